@@ -1,0 +1,1 @@
+//! The SSA form that every pass and back end shares.
