@@ -1,0 +1,183 @@
+//! Typed arrays, and their `.npy` files.
+
+use std::path::Path;
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+
+use crate::Error;
+use crate::float::{BF16, F16};
+
+/// The type of an array's elements.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Element {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    /// Stored in files as `uint16`.
+    Bf16,
+    F32,
+    F64,
+}
+
+/// Each element type's kind and size in a `.npy` header.
+const NPY_TYPES: [(Element, TypeChar, usize); 13] = [
+    (Element::Bool, TypeChar::Bool, 1),
+    (Element::I8, TypeChar::Int, 1),
+    (Element::I16, TypeChar::Int, 2),
+    (Element::I32, TypeChar::Int, 4),
+    (Element::I64, TypeChar::Int, 8),
+    (Element::U8, TypeChar::Uint, 1),
+    (Element::U16, TypeChar::Uint, 2),
+    (Element::U32, TypeChar::Uint, 4),
+    (Element::U64, TypeChar::Uint, 8),
+    (Element::F16, TypeChar::Float, 2),
+    (Element::Bf16, TypeChar::Uint, 2),
+    (Element::F32, TypeChar::Float, 4),
+    (Element::F64, TypeChar::Float, 8),
+];
+
+impl Element {
+    /// The size in bytes.
+    pub fn size(self) -> usize {
+        NPY_TYPES[self as usize].2
+    }
+
+    /// The number that `bits` stands for, if this is a floating-point type.
+    pub fn float(self, bits: u64) -> Option<f64> {
+        match self {
+            Self::F16 => Some(F16.decode(bits)),
+            Self::Bf16 => Some(BF16.decode(bits)),
+            Self::F32 => Some(f32::from_bits(bits as u32).into()),
+            Self::F64 => Some(f64::from_bits(bits)),
+            _ => None,
+        }
+    }
+
+    /// The integer that `bits` stands for, signed if this type is.
+    pub fn integer(self, bits: u64) -> i128 {
+        let unused = 64 - 8 * self.size();
+        match self {
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => {
+                (((bits << unused) as i64) >> unused).into()
+            }
+            _ => bits.into(),
+        }
+    }
+}
+
+/// A little-endian array in C order.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Array {
+    pub element: Element,
+    pub shape: Vec<u64>,
+    pub bytes: Vec<u8>,
+}
+
+impl Array {
+    /// An array of one dimension.
+    pub fn flat(element: Element, bytes: Vec<u8>) -> Self {
+        Self { element, shape: vec![(bytes.len() / element.size()) as u64], bytes }
+    }
+
+    /// An array of one dimension with 32-bit elements, given as bits.
+    pub fn from_words(element: Element, words: impl IntoIterator<Item = u32>) -> Self {
+        Self::flat(element, words.into_iter().flat_map(u32::to_le_bytes).collect())
+    }
+
+    /// The bits of each element.
+    pub fn bits(&self) -> impl Iterator<Item = u64> {
+        self.bytes.chunks_exact(self.element.size()).map(crate::memory::from_le_bytes)
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let file = std::fs::read(path).map_err(|error| Error::file(path, error))?;
+        Self::from_npy(&file).map_err(|cause| Error::file(path, cause))
+    }
+
+    pub fn from_npy(mut file: &[u8]) -> Result<Self, String> {
+        let header = NpyHeader::from_reader(&mut file)
+            .map_err(|error| format!("not a .npy array: {error}"))?;
+        let unknown = || format!("elements of type {} are not supported", header.dtype().descr());
+        let DType::Plain(ty) = header.dtype() else { return Err(unknown()) };
+        let &(element, ..) = NPY_TYPES
+            .iter()
+            .find(|(_, kind, size)| *kind == ty.type_char() && *size as u64 == ty.size_field())
+            .ok_or_else(unknown)?;
+        if ty.endianness() == Endianness::Big && element.size() > 1 {
+            return Err("the array is big-endian; save it little-endian".into());
+        }
+        if header.order() == Order::Fortran {
+            return Err("the array is in Fortran order; save it in C order".into());
+        }
+        let shape = header.shape().to_vec();
+        let size = shape.iter().try_fold(element.size() as u64, |size, &n| size.checked_mul(n));
+        if size != Some(file.len() as u64) {
+            return Err(format!("{} bytes of data do not fit the shape {shape:?}", file.len()));
+        }
+        Ok(Self { element, shape, bytes: file.to_vec() })
+    }
+
+    pub fn to_npy(&self) -> std::io::Result<Vec<u8>> {
+        let (_, kind, size) = NPY_TYPES[self.element as usize];
+        let order = if size == 1 { '|' } else { '<' };
+        let ty =
+            format!("{order}{}{size}", kind.to_str()).parse().map_err(std::io::Error::other)?;
+        let mut file = Vec::new();
+        let options = npyz::WriteOptions::new().dtype(DType::Plain(ty)).shape(&self.shape);
+        let mut writer = options.writer(&mut file).begin_nd()?;
+        for element in self.bytes.chunks_exact(size) {
+            writer.push(&Raw(element))?;
+        }
+        writer.finish()?;
+        Ok(file)
+    }
+}
+
+/// An element that is in its file's form already, whatever its type.
+#[derive(Default)]
+struct Raw<'a>(&'a [u8]);
+
+impl npyz::Serialize for Raw<'_> {
+    type TypeWriter = Self;
+
+    fn writer(_: &DType) -> Result<Self, npyz::DTypeError> {
+        Ok(Self::default())
+    }
+}
+
+impl npyz::TypeWrite for Raw<'_> {
+    type Value = Self;
+
+    fn write_one<W: std::io::Write>(&self, mut file: W, element: &Self) -> std::io::Result<()> {
+        file.write_all(element.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Array, Element, NPY_TYPES};
+
+    #[test]
+    fn every_type_survives_a_file() {
+        for (element, _, size) in NPY_TYPES {
+            let array = Array { element, shape: vec![2, 3], bytes: vec![1; 6 * size] };
+            let read = Array::from_npy(&array.to_npy().unwrap()).unwrap();
+            let stored = if element == Element::Bf16 { Element::U16 } else { element };
+            assert_eq!(read, Array { element: stored, ..array });
+        }
+    }
+
+    #[test]
+    fn a_truncated_file_is_refused() {
+        let file = Array::from_words(Element::F32, 0..4).to_npy().unwrap();
+        let cause = Array::from_npy(&file[..file.len() - 1]).unwrap_err();
+        assert_eq!(cause, "15 bytes of data do not fit the shape [4]");
+    }
+}

@@ -1,0 +1,16 @@
+//! Runs GPU kernels on the CPU, as a judge of the compiler.
+//!
+//! Every executor takes a [`Launch`] and gives an [`Outcome`], over one model of [`memory`] and
+//! of number formats ([`float`]). None shares semantics with the compiler.
+
+mod array;
+mod error;
+pub mod float;
+mod launch;
+pub mod memory;
+mod outcome;
+
+pub use array::{Array, Element};
+pub use error::Error;
+pub use launch::{Arg, Expectation, Launch, LaunchFile};
+pub use outcome::{Outcome, Output, Statistics};
