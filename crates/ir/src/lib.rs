@@ -1,1 +1,35 @@
 //! The SSA form that every pass and back end shares.
+//!
+//! - Values are scalars, or pairs of 16-bit scalars. Vectors, structs and odd widths are
+//!   dissolved on input.
+//! - A [`Type`] says how an instruction reads and writes its bits. Operands need only have the
+//!   right *width*, so a bit cast is no instruction at all.
+//! - Pointers are integers of their address space's width. [`Op::PtrAdd`] keeps their origin
+//!   visible to alias analysis.
+//! - An instruction is its own result: a [`Value`] names both. One with several results has the
+//!   type [`Type::Tuple`], and is read only through [`Op::Result`]s that follow it directly.
+//! - There are no use lists.
+
+mod amd;
+mod builder;
+mod error;
+mod function;
+mod location;
+mod memory;
+mod module;
+mod op;
+mod types;
+
+pub use amd::AmdOp;
+pub use builder::Builder;
+pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+pub use error::Error;
+pub use function::{Block, BlockData, Function, Inst, Slot, SlotData, Value};
+pub use location::{Loc, Location, Locations, SourceFile, SourceLine};
+pub use memory::{Access, AtomicOp, Ordering, Scope, Space};
+pub use module::{
+    ArgumentInfo, Asm, AsmData, AsmOperand, Denormals, Func, Global, GlobalData, Initializer,
+    Kernel, KernelArgument, Linkage, Module, Relocation, Symbol,
+};
+pub use op::{Effects, Flags, FloatCmp, IntCmp, Op};
+pub use types::Type;

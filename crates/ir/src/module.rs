@@ -1,0 +1,151 @@
+//! Modules, globals and what a kernel promises about its launches.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use crate::{Function, Loc, Locations, Space, Type};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Func(u32);
+entity_impl!(Func, "func");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Global(u32);
+entity_impl!(Global, "global");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Asm(u32);
+entity_impl!(Asm, "asm");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Func(Func),
+    Global(Global),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: PrimaryMap<Func, Function>,
+    pub globals: PrimaryMap<Global, GlobalData>,
+    pub asms: PrimaryMap<Asm, AsmData>,
+    pub locations: Locations,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    #[default]
+    Internal,
+    /// Visible to the linker, but not to the loader.
+    Hidden,
+    Exported,
+}
+
+#[derive(Clone, Debug)]
+pub struct GlobalData {
+    pub name: String,
+    pub loc: Loc,
+    pub linkage: Linkage,
+    pub space: Space,
+    pub size: u64,
+    pub align_log2: u8,
+    /// Nothing writes it, and its initializer is what a load sees.
+    pub constant: bool,
+    pub initializer: Initializer,
+}
+
+#[derive(Clone, Debug)]
+pub enum Initializer {
+    /// Defined elsewhere. In shared memory, the start of what the launch adds.
+    External,
+    Undefined,
+    Zero,
+    Bytes {
+        bytes: Vec<u8>,
+        relocations: Vec<Relocation>,
+    },
+}
+
+/// A 64-bit address inside an initializer.
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    pub offset: u64,
+    pub symbol: Symbol,
+    pub addend: i64,
+}
+
+/// Inline assembly.
+#[derive(Clone, Debug)]
+pub struct AsmData {
+    pub template: String,
+    pub outputs: Vec<AsmOperand>,
+    pub inputs: Vec<AsmOperand>,
+    /// Without their braces.
+    pub clobbers: Vec<String>,
+    pub has_side_effects: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct AsmOperand {
+    /// As written, without the `=` of an output.
+    pub constraint: String,
+    /// The values that carry the operand: one scalar, or the dwords of anything wider.
+    pub parts: Vec<Type>,
+}
+
+/// Whether arithmetic keeps denormal numbers or flushes them to zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Denormals {
+    pub flush_f32: bool,
+    /// Covers half and double.
+    pub flush_others: bool,
+}
+
+/// What makes a function an entry point.
+#[derive(Clone, Debug, Default)]
+pub struct Kernel {
+    pub arguments: Vec<KernelArgument>,
+    /// The bytes that the explicit arguments take.
+    pub arguments_size: u32,
+    /// The most lanes in a workgroup.
+    pub max_group_size: u32,
+    pub required_group_size: Option<[u32; 3]>,
+    /// The grid is a whole number of workgroups.
+    pub uniform_groups: bool,
+    /// The least and the most waves to keep on one SIMD, where the input asks.
+    pub min_waves: Option<u32>,
+    pub max_waves: Option<u32>,
+    /// The wave size that the function's target features name.
+    pub wave_size: Option<u32>,
+    /// The attributes that say which hidden arguments go unused, such as `amdgpu-no-heap-ptr`.
+    pub no_hostcall: bool,
+    pub no_multigrid_sync: bool,
+    pub no_heap: bool,
+    pub no_default_queue: bool,
+    pub no_completion_action: bool,
+    pub no_queue_pointer: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KernelArgument {
+    pub offset: u32,
+    pub size: u32,
+    pub align_log2: u8,
+    /// Where it points, if it is a pointer.
+    pub pointer: Option<Space>,
+    /// What it points to is aligned to two to this power.
+    pub pointee_align_log2: u8,
+    /// No other argument reaches what this one reaches, where either writes.
+    pub no_alias: bool,
+    pub read_only: bool,
+    pub write_only: bool,
+    pub name: String,
+    pub opencl: Option<Box<ArgumentInfo>>,
+}
+
+/// OpenCL's `kernel_arg_*` metadata of one argument.
+#[derive(Clone, Debug, Default)]
+pub struct ArgumentInfo {
+    pub type_name: String,
+    pub base_type_name: String,
+    pub access: String,
+    pub qualifiers: String,
+}
