@@ -1,0 +1,262 @@
+//! The intrinsics that the reader knows: their names, without `llvm.` and type suffixes, and their signatures.
+//!
+//! A signature is `result:parameters`, one letter a type:
+//!
+//! | Letter | Type |
+//! |---|---|
+//! | `v b c s i l h f d` | void, `i1`, `i8`, `i16`, `i32`, `i64`, `half`, `float`, `double` |
+//! | `H`, `R` | `<2 x half>`; a buffer resource |
+//! | `A` | any |
+//! | `I`, `F`, `Q` | any integer, float or pointer, or a vector of them |
+//! | `N`, `P` | any one integer or pointer |
+//! | `J`, `G`, `m` | integers, floats or `i1`s, as many as the first capital's type has |
+//! | `V` | a vector of the first capital's type |
+//! | digit | the type of that capital, counted from 0 |
+//! | `{..}` | a struct |
+//! | `#x`, `?x`, `*` | a literal; a literal that may be missing; anything more |
+
+macro_rules! intrinsics {
+    ($($variant:ident $($name:literal)|+ $signature:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Intrinsic {
+            $(#[doc = concat!($("`llvm.", $name, "` ",)+)] $variant,)*
+            /// `llvm.amdgcn.mfma.*`, `smfmac.*`, `wmma.*` or `swmmac.*`. Its name gives its shape.
+            Matrix,
+            /// Any other name. Its operands are not checked.
+            Unknown,
+        }
+
+        impl Intrinsic {
+            fn from_stem(stem: &str) -> Option<Self> {
+                match stem {
+                    $($($name)|+ => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
+            pub(crate) fn signature(self) -> &'static [u8] {
+                match self {
+                    $(Self::$variant => $signature.as_bytes(),)*
+                    Self::Matrix | Self::Unknown => b"A:*",
+                }
+            }
+        }
+    };
+}
+
+intrinsics! {
+    // Integers
+    Abs "abs" "I:0#b",
+    SMin "smin" "I:00",
+    SMax "smax" "I:00",
+    UMin "umin" "I:00",
+    UMax "umax" "I:00",
+    SCmp "scmp" "I:J1",
+    UCmp "ucmp" "I:J1",
+    Ctpop "ctpop" "I:0",
+    Ctlz "ctlz" "I:0#b",
+    Cttz "cttz" "I:0#b",
+    BitReverse "bitreverse" "I:0",
+    ByteSwap "bswap" "I:0",
+    Fshl "fshl" "I:000",
+    Fshr "fshr" "I:000",
+    SAddSat "sadd.sat" "I:00",
+    UAddSat "uadd.sat" "I:00",
+    SSubSat "ssub.sat" "I:00",
+    USubSat "usub.sat" "I:00",
+    SShlSat "sshl.sat" "I:00",
+    UShlSat "ushl.sat" "I:00",
+    SAddOverflow "sadd.with.overflow" "{Im}:00",
+    UAddOverflow "uadd.with.overflow" "{Im}:00",
+    SSubOverflow "ssub.with.overflow" "{Im}:00",
+    USubOverflow "usub.with.overflow" "{Im}:00",
+    SMulOverflow "smul.with.overflow" "{Im}:00",
+    UMulOverflow "umul.with.overflow" "{Im}:00",
+    // Floats
+    FAbs "fabs" "F:0",
+    CopySign "copysign" "F:00",
+    Canonicalize "canonicalize" "F:0",
+    Sqrt "sqrt" "F:0",
+    Fma "fma" "F:000",
+    FMulAdd "fmuladd" "F:000",
+    MinNum "minnum" "F:00",
+    MaxNum "maxnum" "F:00",
+    Minimum "minimum" "F:00",
+    Maximum "maximum" "F:00",
+    MinimumNum "minimumnum" "F:00",
+    MaximumNum "maximumnum" "F:00",
+    Floor "floor" "F:0",
+    Ceil "ceil" "F:0",
+    Trunc "trunc" "F:0",
+    Rint "rint" | "nearbyint" | "roundeven" "F:0",
+    Round "round" "F:0",
+    LRint "lrint" | "llrint" "I:G",
+    LRound "lround" | "llround" "I:G",
+    Exp "exp" "F:0",
+    Exp2 "exp2" "F:0",
+    Exp10 "exp10" "F:0",
+    Log "log" "F:0",
+    Log2 "log2" "F:0",
+    Log10 "log10" "F:0",
+    Sin "sin" "F:0",
+    Cos "cos" "F:0",
+    Pow "pow" "F:00",
+    PowI "powi" "F:0N",
+    Ldexp "ldexp" "F:0J",
+    Frexp "frexp" "{FJ}:0",
+    IsFpClass "is.fpclass" "I:G#i",
+    FpToSiSat "fptosi.sat" "I:G",
+    FpToUiSat "fptoui.sat" "I:G",
+    ConvertToFp16 "convert.to.fp16" "s:F",
+    ConvertFromFp16 "convert.from.fp16" "F:s",
+    ArithmeticFence "arithmetic.fence" "F:0",
+    // Reductions
+    ReduceAdd "vector.reduce.add" "N:V",
+    ReduceMul "vector.reduce.mul" "N:V",
+    ReduceAnd "vector.reduce.and" "N:V",
+    ReduceOr "vector.reduce.or" "N:V",
+    ReduceXor "vector.reduce.xor" "N:V",
+    ReduceSMin "vector.reduce.smin" "N:V",
+    ReduceSMax "vector.reduce.smax" "N:V",
+    ReduceUMin "vector.reduce.umin" "N:V",
+    ReduceUMax "vector.reduce.umax" "N:V",
+    ReduceFAdd "vector.reduce.fadd" "F:0V",
+    ReduceFMul "vector.reduce.fmul" "F:0V",
+    ReduceFMin "vector.reduce.fmin" "F:V",
+    ReduceFMax "vector.reduce.fmax" "F:V",
+    ReduceFMinimum "vector.reduce.fminimum" "F:V",
+    ReduceFMaximum "vector.reduce.fmaximum" "F:V",
+    // Memory. The masked accesses may have an alignment after the pointer, as before LLVM 22.
+    MemCpy "memcpy" | "memcpy.inline" "v:PPN#b",
+    MemMove "memmove" "v:PPN#b",
+    MemSet "memset" | "memset.inline" "v:PcN#b",
+    MaskedLoad "masked.load" "A:P?im0",
+    MaskedStore "masked.store" "v:AP?im",
+    MaskedGather "masked.gather" "A:Q?im0",
+    MaskedScatter "masked.scatter" "v:AQ?im",
+    PtrMask "ptrmask" "Q:0J",
+    // Hints
+    Assume "assume" "v:b",
+    Expect "expect" | "expect.with.probability" "I:00*",
+    Identity "launder.invariant.group" | "strip.invariant.group" | "ssa.copy"
+        | "threadlocal.address" | "annotation" | "ptr.annotation" "A:0*",
+    IsConstant "is.constant" "b:A",
+    ObjectSize "objectsize" "N:P#b#b#b",
+    Nothing "donothing" | "sideeffect" | "lifetime.start"
+        | "lifetime.end" | "invariant.end" | "experimental.noalias.scope.decl"
+        | "dbg.value" | "dbg.declare" | "dbg.label"
+        | "dbg.assign" | "prefetch" | "var.annotation"
+        | "pseudoprobe" | "fake.use" "v:*",
+    Token "invariant.start" | "experimental.convergence.entry" | "experimental.convergence.anchor"
+        | "experimental.convergence.loop" "A:*",
+    Trap "trap" | "ubsantrap" "v:*",
+    DebugTrap "debugtrap" "v:",
+    ReadCycleCounter "readcyclecounter" "l:",
+    ReadSteadyCounter "readsteadycounter" "l:",
+    // AMD: the launch
+    WorkitemIdX "amdgcn.workitem.id.x" "i:",
+    WorkitemIdY "amdgcn.workitem.id.y" "i:",
+    WorkitemIdZ "amdgcn.workitem.id.z" "i:",
+    WorkgroupIdX "amdgcn.workgroup.id.x" "i:",
+    WorkgroupIdY "amdgcn.workgroup.id.y" "i:",
+    WorkgroupIdZ "amdgcn.workgroup.id.z" "i:",
+    DispatchPtr "amdgcn.dispatch.ptr" "P:",
+    DispatchId "amdgcn.dispatch.id" "l:",
+    QueuePtr "amdgcn.queue.ptr" "P:",
+    KernargSegmentPtr "amdgcn.kernarg.segment.ptr" "P:",
+    ImplicitArgPtr "amdgcn.implicitarg.ptr" "P:",
+    WavefrontSize "amdgcn.wavefrontsize" "i:",
+    GroupStaticSize "amdgcn.groupstaticsize" "i:",
+    IsShared "amdgcn.is.shared" "b:P",
+    IsPrivate "amdgcn.is.private" "b:P",
+    // AMD: synchronization and scheduling
+    Barrier "amdgcn.s.barrier" "v:",
+    WaveBarrier "amdgcn.wave.barrier" "v:",
+    SchedBarrier "amdgcn.sched.barrier" "v:#i",
+    SchedGroupBarrier "amdgcn.sched.group.barrier" "v:#i#i#i",
+    IglpOpt "amdgcn.iglp.opt" "v:#i",
+    SetPrio "amdgcn.s.setprio" "v:#s",
+    Sleep "amdgcn.s.sleep" "v:#i",
+    Waitcnt "amdgcn.s.waitcnt" "v:#i",
+    EndProgram "amdgcn.endpgm" "v:",
+    // AMD: across lanes
+    ReadFirstLane "amdgcn.readfirstlane" "A:0",
+    ReadLane "amdgcn.readlane" "A:0i",
+    WriteLane "amdgcn.writelane" "A:0i0",
+    Ballot "amdgcn.ballot" "N:b",
+    InverseBallot "amdgcn.inverse.ballot" "b:N",
+    WaveICmp "amdgcn.icmp" "N:J1#i",
+    WaveFCmp "amdgcn.fcmp" "N:G1#i",
+    MbcntLo "amdgcn.mbcnt.lo" "i:ii",
+    MbcntHi "amdgcn.mbcnt.hi" "i:ii",
+    DsBpermute "amdgcn.ds.bpermute" "i:ii",
+    DsPermute "amdgcn.ds.permute" "i:ii",
+    DsSwizzle "amdgcn.ds.swizzle" "i:i#i",
+    UpdateDpp "amdgcn.update.dpp" "A:00#i#i#i#b",
+    MovDpp "amdgcn.mov.dpp" "A:0#i#i#i#b",
+    MovDpp8 "amdgcn.mov.dpp8" "A:0#i",
+    Permlane16 "amdgcn.permlane16" "A:00ii#b#b",
+    PermlaneX16 "amdgcn.permlanex16" "A:00ii#b#b",
+    Permlane64 "amdgcn.permlane64" "A:0",
+    // AMD: arithmetic
+    Perm "amdgcn.perm" "i:iii",
+    AlignByte "amdgcn.alignbyte" "i:iii",
+    Ubfe "amdgcn.ubfe" "N:0ii",
+    Sbfe "amdgcn.sbfe" "N:0ii",
+    MulU24 "amdgcn.mul.u24" "N:ii",
+    MulI24 "amdgcn.mul.i24" "N:ii",
+    MulHiU24 "amdgcn.mulhi.u24" "i:ii",
+    MulHiI24 "amdgcn.mulhi.i24" "i:ii",
+    FMed3 "amdgcn.fmed3" "F:000",
+    Fract "amdgcn.fract" "F:0",
+    FrexpMant "amdgcn.frexp.mant" "F:0",
+    FrexpExp "amdgcn.frexp.exp" "N:G",
+    AmdClass "amdgcn.class" "b:Fi",
+    AmdRcp "amdgcn.rcp" "F:0",
+    AmdRsq "amdgcn.rsq" "F:0",
+    AmdSqrt "amdgcn.sqrt" "F:0",
+    AmdExp2 "amdgcn.exp2" "F:0",
+    AmdLog2 "amdgcn.log" "F:0",
+    AmdSin "amdgcn.sin" "F:0",
+    AmdCos "amdgcn.cos" "F:0",
+    CvtPkRtz "amdgcn.cvt.pkrtz" "H:ff",
+    // AMD: buffers. The resource is a `ptr addrspace(8)` or a `<4 x i32>`.
+    MakeBufferRsrc "amdgcn.make.buffer.rsrc" "P:PsNi",
+    RawBufferLoad "amdgcn.raw.ptr.buffer.load" | "amdgcn.raw.buffer.load" "A:Rii#i",
+    RawBufferStore "amdgcn.raw.ptr.buffer.store" | "amdgcn.raw.buffer.store" "v:ARii#i",
+}
+
+impl Intrinsic {
+    /// The intrinsic called `llvm.` and then `name`. Type suffixes are ignored, since operands say the same.
+    pub(crate) fn from_name(name: &str) -> Self {
+        let mut stem = name;
+        loop {
+            if let Some(intrinsic) = Self::from_stem(stem) {
+                return intrinsic;
+            }
+            match stem.rsplit_once('.') {
+                Some((shorter, suffix)) if is_type_suffix(suffix) => stem = shorter,
+                _ => break,
+            }
+        }
+        let family = name.strip_prefix("amdgcn.").and_then(|rest| rest.split_once('.'));
+        match family {
+            Some(("mfma" | "smfmac" | "wmma" | "swmmac", _)) => Self::Matrix,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+fn is_type_suffix(suffix: &str) -> bool {
+    matches!(
+        suffix.as_bytes(),
+        [b'i' | b'f' | b'v' | b'p' | b'a', b'0'..=b'9', ..]
+            | [b's', b'_', ..]
+            | [b's', b'l', b'_', ..]
+            | b"bf16"
+            | b"half"
+            | b"bfloat"
+            | b"float"
+            | b"double"
+    )
+}
