@@ -3,9 +3,11 @@
 use std::ops::{Index, IndexMut};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Denormals, Effects, Flags, Kernel, Linkage, Loc, Op, Type};
+use crate::builder::Numbering;
+use crate::{Denormals, Effects, Flags, Kernel, KernelArgument, KnownBits, Linkage, Loc, Op, Type};
 
 /// An instruction, and its result.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -78,12 +80,66 @@ pub struct Function {
     pub slots: PrimaryMap<Slot, SlotData>,
     /// Every instruction ever made, including those that no block holds any more.
     pub insts: PrimaryMap<Value, Inst>,
+    /// Set once a back end has begun to expand what its target lacks. From then on, folding makes
+    /// only operations that the function has already, and plain arithmetic of 32 and 64 bits.
+    pub legalized: bool,
     operands: Vec<Value>,
+    pub(crate) known: PrimaryMap<Value, KnownBits>,
+    floating: FxHashMap<(Op, Type), Value>,
+    pub(crate) numbering: Numbering,
 }
 
 impl Function {
     /// Makes an instruction that no block holds yet.
     pub fn create(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags, loc: Loc) -> Value {
+        self.push(op, ty, args, flags, loc, KnownBits::unknown(ty))
+    }
+
+    /// The one value of an operation that belongs to no block.
+    pub fn floating(&mut self, op: Op, ty: Type) -> Value {
+        let next = self.insts.next_key();
+        let value = *self.floating.entry((op, ty)).or_insert(next);
+        if value == next {
+            let (known, flags) = KnownBits::infer(self, op, ty, &[], Flags::empty());
+            self.push(op, ty, &[], flags, self.loc, known);
+        }
+        value
+    }
+
+    /// The floating values made so far, in no particular order.
+    pub fn floating_values(&self) -> impl Iterator<Item = Value> {
+        self.floating.values().copied()
+    }
+
+    /// The constant that has the low bits of a number.
+    pub fn integer(&mut self, ty: Type, bits: u64) -> Value {
+        self.floating(Op::Const(bits & ty.mask()), ty.as_int())
+    }
+
+    pub fn add_phi(&mut self, block: Block, ty: Type, args: &[Value], loc: Loc) -> Value {
+        let phi = self.create(Op::Phi, ty, args, Flags::empty(), loc);
+        self[block].phis.push(phi);
+        phi
+    }
+
+    /// Appends an instruction without folding it.
+    pub fn add_inst(&mut self, block: Block, op: Op, ty: Type, args: &[Value], loc: Loc) -> Value {
+        let value = self.create(op, ty, args, Flags::empty(), loc);
+        self[block].insts.push(value);
+        value
+    }
+
+    #[inline]
+    pub(crate) fn push(
+        &mut self,
+        op: Op,
+        ty: Type,
+        args: &[Value],
+        flags: Flags,
+        loc: Loc,
+        known: KnownBits,
+    ) -> Value {
+        self.known.push(known);
         let first_operand = self.operands.len() as u32;
         self.operands.extend_from_slice(args);
         let operand_count = args.len() as u32;
@@ -113,6 +169,57 @@ impl Function {
             inst.first_operand = self.operands.len() as u32;
             self.operands.extend_from_slice(args);
         }
+    }
+
+    pub fn terminator(&self, block: Block) -> Value {
+        *self[block].insts.last().expect("a block ends in a terminator")
+    }
+
+    #[inline]
+    pub fn known(&self, value: Value) -> KnownBits {
+        self.known[value]
+    }
+
+    /// Adds to what is known of a value.
+    pub fn assume(&mut self, value: Value, known: KnownBits) {
+        self.known[value] = self.known[value].both(known);
+    }
+
+    /// The most lanes that a workgroup can have along an axis.
+    pub fn group_extent(&self, axis: u8) -> u32 {
+        match &self.kernel {
+            Some(Kernel { required_group_size: Some(size), .. }) => size[usize::from(axis)],
+            Some(kernel) if kernel.max_group_size > 0 => kernel.max_group_size,
+            _ => 1024,
+        }
+    }
+
+    /// An address as a base and a constant offset, which may be zero.
+    #[inline]
+    pub fn split_address(&self, address: Value) -> (Value, i64) {
+        if self[address].op == Op::PtrAdd
+            && let &[base, offset] = self.args(address)
+            && let Some(offset) = self.constant(offset)
+        {
+            return (base, self[address].ty.signed(offset));
+        }
+        (address, 0)
+    }
+
+    /// The kernel's pointer argument that lies `offset` bytes past an address, with its index.
+    pub fn pointer_argument_at(
+        &self,
+        address: Value,
+        offset: u32,
+    ) -> Option<(usize, &KernelArgument)> {
+        let (base, start) = self.split_address(address);
+        if self[base].op != Op::KernelArguments {
+            return None;
+        }
+        let arguments = &self.kernel.as_ref()?.arguments;
+        let offset = start.wrapping_add(offset.into());
+        let index = arguments.binary_search_by_key(&offset, |it| it.offset.into()).ok()?;
+        arguments[index].pointer.map(|_| (index, &arguments[index]))
     }
 
     /// The bits of a value that is a constant.

@@ -12,19 +12,27 @@
 
 mod amd;
 mod builder;
+mod cfg;
 mod error;
+mod fold;
 mod function;
+mod known;
 mod location;
 mod memory;
 mod module;
 mod op;
+mod passes;
+mod print;
 mod types;
+mod verify;
 
 pub use amd::AmdOp;
 pub use builder::Builder;
+pub use cfg::{Cfg, Loop, LoopData};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use error::Error;
 pub use function::{Block, BlockData, Function, Inst, Slot, SlotData, Value};
+pub use known::KnownBits;
 pub use location::{Loc, Location, Locations, SourceFile, SourceLine};
 pub use memory::{Access, AtomicOp, Ordering, Scope, Space};
 pub use module::{
@@ -32,4 +40,5 @@ pub use module::{
     Kernel, KernelArgument, Linkage, Module, Relocation, Symbol,
 };
 pub use op::{Effects, Flags, FloatCmp, IntCmp, Op};
+pub use passes::{Passes, Unit};
 pub use types::Type;

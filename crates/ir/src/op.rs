@@ -310,6 +310,19 @@ impl Op {
         matches!(self, Self::Jump | Self::Branch | Self::Return | Self::Unreachable)
     }
 
+    /// The operation that gives the same result from two operands in the other order.
+    pub const fn commuted(self) -> Option<Self> {
+        match self {
+            Self::Add | Self::Mul | Self::UMulHigh | Self::SMulHigh => Some(self),
+            Self::And | Self::Or | Self::Xor | Self::UAddSat | Self::SAddSat => Some(self),
+            Self::SMin | Self::SMax | Self::UMin | Self::UMax => Some(self),
+            Self::FAdd | Self::FMul | Self::FMin | Self::FMax => Some(self),
+            Self::ICmp(cmp) => Some(Self::ICmp(cmp.swapped())),
+            Self::FCmp(cmp, ty) => Some(Self::FCmp(cmp.swapped(), ty)),
+            _ => None,
+        }
+    }
+
     /// The effects of the operation itself; [`Inst::effects`](crate::Inst::effects) adds its flags.
     pub fn effects(self) -> Effects {
         let atomic = |access: Access| match access.ordering {

@@ -63,6 +63,10 @@ impl Type {
         }
     }
 
+    pub const fn sign_bit(self) -> u64 {
+        self.mask() ^ self.mask() >> 1
+    }
+
     /// Reads `bits` as a signed number of this width.
     pub const fn signed(self, bits: u64) -> i64 {
         let spare = 64 - self.bits();

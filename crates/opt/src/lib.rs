@@ -1,0 +1,118 @@
+//! The middle end. A function goes through [`optimize`], then a back end expands what its target
+//! lacks with [`rewrite`], and [`prepare`] readies it for instruction selection.
+
+mod alias;
+mod close_loops;
+mod dead_code;
+mod divergence;
+mod rewrite;
+
+use ir::{Block, Cfg, EntityRef, Error, Func, Function, Loop, Module, Passes, Value};
+
+pub use alias::Object;
+pub use rewrite::{Replacement, rewrite};
+
+/// What passes keep between functions, to reuse its memory.
+#[derive(Default)]
+pub struct Context {
+    prepared: Prepared,
+}
+
+/// The target-independent passes. Afterwards the function calls no other.
+pub fn optimize(
+    module: &mut Module,
+    func: Func,
+    cx: &mut Context,
+    passes: &mut Passes,
+) -> Result<(), Error> {
+    let func = &mut module.functions[func];
+    passes.run("normalize", func, |func| {
+        cx.prepared.cfg.normalize(func);
+        Ok(())
+    })
+}
+
+/// The late passes. Afterwards the function has no dead instruction, its control flow is in the
+/// normal form of [`Cfg`], and a value that leaves a divergent loop does so through a phi.
+pub fn prepare<'cx>(
+    func: &mut Function,
+    cx: &'cx mut Context,
+    passes: &mut Passes,
+) -> Result<&'cx Prepared, Error> {
+    let Prepared { cfg, divergence, uses, homes, objects } = &mut cx.prepared;
+    passes.run("prepare", func, |func| {
+        cfg.normalize(func);
+        dead_code::remove(func, uses);
+        homes.compute(func);
+        divergence.compute(func, cfg, homes);
+        divergence.close_loops(func, cfg, homes);
+        dead_code::remove(func, uses);
+        objects.compute(func, cfg);
+        alias::mark_unclobbered(func, cfg, objects);
+        Ok(())
+    })?;
+    Ok(&cx.prepared)
+}
+
+/// What a back end may ask about a prepared function. [`Function::known`] has the known bits.
+#[derive(Default)]
+pub struct Prepared {
+    pub cfg: Cfg,
+    divergence: divergence::Divergence,
+    uses: Vec<u32>,
+    homes: Homes,
+    objects: alias::Objects,
+}
+
+impl Prepared {
+    /// Whether the lanes that compute a value together can get different results.
+    pub fn is_divergent(&self, value: Value) -> bool {
+        self.divergence.of(value)
+    }
+
+    /// Whether lanes that began an iteration together can part, some leaving and some not, or
+    /// leaving by different exits.
+    pub fn is_divergent_loop(&self, id: Loop) -> bool {
+        self.divergence.of_loop(id)
+    }
+
+    /// How many operands name a value.
+    pub fn uses(&self, value: Value) -> u32 {
+        self.uses[value.index()]
+    }
+
+    /// The block that holds a value; the entry for a floating one.
+    pub fn block_of(&self, value: Value) -> Block {
+        self.homes.of(value)
+    }
+
+    /// What an address points into.
+    pub fn object(&self, address: Value) -> Object {
+        self.objects.of(address)
+    }
+}
+
+/// The block of each value.
+#[derive(Default)]
+struct Homes(Vec<Block>);
+
+impl Homes {
+    fn compute(&mut self, func: &Function) {
+        self.0.clear();
+        self.0.resize(func.insts.len(), Block::ENTRY);
+        for (block, data) in func.blocks.iter().skip(1) {
+            data.phis.iter().chain(&data.insts).for_each(|value| self.0[value.index()] = block);
+        }
+    }
+
+    fn of(&self, value: Value) -> Block {
+        self.0.get(value.index()).copied().unwrap_or(Block::ENTRY)
+    }
+
+    fn set(&mut self, value: Value, block: Block) {
+        if self.0.len() <= value.index() {
+            self.0.resize(value.index() + 1, Block::ENTRY);
+        }
+        self.0[value.index()] = block;
+    }
+}
