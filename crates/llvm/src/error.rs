@@ -28,6 +28,8 @@ impl Error {
     }
 }
 
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
 /// A line and a column, both from 1. Columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
@@ -44,6 +46,9 @@ impl Position {
         let before = before.strip_prefix(BYTE_ORDER_MARK).unwrap_or(before);
         let line_start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
         let characters = before[line_start..].iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
-        Self { line: memchr::memchr_iter(b'\n', before).count() as u32 + 1, column: characters as u32 + 1 }
+        Self {
+            line: memchr::memchr_iter(b'\n', before).count() as u32 + 1,
+            column: characters as u32 + 1,
+        }
     }
 }

@@ -1,12 +1,41 @@
 //! LLVM IR, read without LLVM.
 
+mod check;
 mod error;
+pub mod limits;
 mod module;
+mod text;
 
 pub use error::{Error, Position};
 pub use module::{
-    Access, AtomicOp, Attributes, BinaryOp, Block, Body, CallingConvention, CastOp, Constant, ConstantId, ConstantKind,
-    Flags, FloatPredicate, Function, Global, GlobalId, GlobalKind, InlineAsm, Inst, IntPredicate, Intrinsic, Layout,
-    Linkage, List, Location, Module, Op, OpenClArgument, Ordering, Param, ParamFlags, Scope, SourceFile, Str,
-    SyncScope, Type, TypeKind, Types, Value, ValueKind, Variable, Visibility,
+    Access, AtomicOp, Attributes, BinaryOp, Block, Body, CallingConvention, CastOp, Constant,
+    ConstantId, ConstantKind, Flags, FloatPredicate, Function, Global, GlobalId, GlobalKind,
+    InlineAsm, Inst, IntPredicate, Intrinsic, Layout, Linkage, List, Location, Module, Op,
+    OpenClArgument, Ordering, Param, ParamFlags, Scope, SourceFile, Str, SyncScope, Type, TypeKind,
+    Types, Value, ValueKind, Variable, Visibility,
 };
+
+/// Reads modules one after another, and keeps its buffers between them.
+#[derive(Default)]
+pub struct Reader {
+    module: Module,
+    text: text::Scratch,
+}
+
+impl Reader {
+    /// Parses and checks LLVM's text form. `!dbg` attachments are read only if `debug_locations` is set.
+    pub fn parse(&mut self, text: &[u8], debug_locations: bool) -> Result<&Module, Error> {
+        let result = text::parse(text, debug_locations, &mut self.module, &mut self.text);
+        result.inspect_err(|_| self.module.clear())?;
+        Ok(&self.module)
+    }
+
+    /// The last module read, which is empty after an error.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    pub fn into_module(self) -> Module {
+        self.module
+    }
+}

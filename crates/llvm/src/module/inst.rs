@@ -16,6 +16,21 @@ pub struct Inst {
     pub location: u32,
 }
 
+impl Inst {
+    /// An `unreachable`, for a reader to fill in.
+    #[inline]
+    pub(crate) fn at(offset: u32) -> Self {
+        Self {
+            op: Op::Unreachable,
+            ty: Type::VOID,
+            flags: Flags::empty(),
+            operands: List::default(),
+            offset,
+            location: 0,
+        }
+    }
+}
+
 const _: () = assert!(size_of::<Inst>() == 32);
 
 /// What an instruction does. Each comment lists the operands.
@@ -44,15 +59,28 @@ pub enum Op {
     /// `vector, element, index`
     InsertElement,
     /// `a, b`; the mask is in [`Module::indices`](super::Module::indices).
-    ShuffleVector { mask: u32 },
+    ShuffleVector {
+        mask: u32,
+    },
     /// `aggregate`; the path is in [`Module::indices`](super::Module::indices).
-    ExtractValue { path: u32, depth: u8 },
+    ExtractValue {
+        path: u32,
+        depth: u8,
+    },
     /// `aggregate, field`
-    InsertValue { path: u32, depth: u8 },
+    InsertValue {
+        path: u32,
+        depth: u8,
+    },
     /// `pointer, indices...`; any of them may be a vector. The first index steps over `element`s.
-    GetElementPtr { element: Type },
+    GetElementPtr {
+        element: Type,
+    },
     /// `count`. The result is in the address space written, which hand-written IR leaves at 0.
-    Alloca { element: Type, align_log2: u8 },
+    Alloca {
+        element: Type,
+        align_log2: u8,
+    },
     /// `pointer`
     Load(Access),
     /// `value, pointer`
@@ -60,7 +88,10 @@ pub enum Op {
     /// `pointer, value`
     AtomicRmw(AtomicOp, Access),
     /// `pointer, expected, new`; the result is `{old, i1 success}`.
-    CmpXchg { access: Access, failure: Ordering },
+    CmpXchg {
+        access: Access,
+        failure: Ordering,
+    },
     /// None. The alignment means nothing.
     Fence(Access),
     /// `arguments...`, which need not fit the callee's signature. The callee may be an alias.
@@ -265,9 +296,10 @@ bitflags::bitflags! {
         const IGNORE_DENORMAL_MODE = 1 << 24;
         /// `!noalias.addrspace` rules out private memory.
         const NOT_PRIVATE = 1 << 25;
-        /// On a loop's back edge: `!llvm.loop` forbids unrolling.
-        const NO_UNROLL = 1 << 26;
-        /// On a loop's back edge: `!llvm.loop` asks for unrolling.
-        const UNROLL = 1 << 27;
+        /// On a fence, `!mmra` names the memory that it orders. If it names none, it orders all.
+        const FENCES_SHARED = 1 << 26;
+        const FENCES_GLOBAL = 1 << 27;
+        /// `!fpmath` allows an error of 2 ulp or more.
+        const ULP_2 = 1 << 28;
     }
 }

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `v b c s i l h f d` | void, `i1`, `i8`, `i16`, `i32`, `i64`, `half`, `float`, `double` |
 //! | `H`, `R` | `<2 x half>`; a buffer resource |
-//! | `A` | any |
+//! | `_`, `A` | anything; anything that has a size |
 //! | `I`, `F`, `Q` | any integer, float or pointer, or a vector of them |
 //! | `N`, `P` | any one integer or pointer |
 //! | `J`, `G`, `m` | integers, floats or `i1`s, as many as the first capital's type has |
@@ -37,7 +37,7 @@ macro_rules! intrinsics {
             pub(crate) fn signature(self) -> &'static [u8] {
                 match self {
                     $(Self::$variant => $signature.as_bytes(),)*
-                    Self::Matrix | Self::Unknown => b"A:*",
+                    Self::Matrix | Self::Unknown => b"_:*",
                 }
             }
         }
@@ -148,7 +148,7 @@ intrinsics! {
         | "dbg.assign" | "prefetch" | "var.annotation"
         | "pseudoprobe" | "fake.use" "v:*",
     Token "invariant.start" | "experimental.convergence.entry" | "experimental.convergence.anchor"
-        | "experimental.convergence.loop" "A:*",
+        | "experimental.convergence.loop" "_:*",
     Trap "trap" | "ubsantrap" "v:*",
     DebugTrap "debugtrap" "v:",
     ReadCycleCounter "readcyclecounter" "l:",

@@ -9,11 +9,12 @@ mod intrinsic;
 mod types;
 
 pub use global::{
-    Attributes, CallingConvention, Function, Global, GlobalId, GlobalKind, Linkage, OpenClArgument, Param, ParamFlags,
-    Variable, Visibility,
+    Attributes, CallingConvention, Function, Global, GlobalId, GlobalKind, Linkage, OpenClArgument,
+    Param, ParamFlags, Variable, Visibility,
 };
 pub use inst::{
-    Access, AtomicOp, BinaryOp, CastOp, Flags, FloatPredicate, Inst, IntPredicate, Op, Ordering, SyncScope,
+    Access, AtomicOp, BinaryOp, CastOp, Flags, FloatPredicate, Inst, IntPredicate, Op, Ordering,
+    SyncScope,
 };
 pub use intrinsic::Intrinsic;
 pub use types::{Layout, Type, TypeKind, Types};
@@ -211,9 +212,13 @@ pub struct Module {
     pub words: Vec<u64>,
     pub bytes: Vec<u8>,
     pub inline_asm: Vec<InlineAsm>,
+    /// What `!llvm.loop` asks of a back edge: the offset of its branch, in rising order, and an unroll
+    /// count, where 1 forbids unrolling and `u32::MAX` asks for all of it.
+    pub unroll_hints: Vec<(u32, u32)>,
     /// Empty unless the reader was asked for debug locations.
     pub locations: Vec<Location>,
     pub scopes: Vec<Scope>,
+    /// The compile unit's own file comes first.
     pub files: Vec<SourceFile>,
     pub(crate) strings: String,
 }
@@ -221,6 +226,60 @@ pub struct Module {
 impl Module {
     /// In a shuffle mask, an element that is `poison` or `undef`.
     pub const NO_ELEMENT: u32 = u32::MAX;
+
+    /// Empties the module and keeps its allocations.
+    pub(crate) fn clear(&mut self) {
+        self.source_name = Str::default();
+        self.triple = Str::default();
+        self.code_object_version = None;
+        self.opencl_version = None;
+        self.types.reset(Layout::default());
+        self.assembly.clear();
+        self.globals.clear();
+        self.params.clear();
+        self.opencl_arguments.clear();
+        self.string_attributes.clear();
+        self.insts.clear();
+        self.blocks.clear();
+        self.block_order.clear();
+        self.operands.clear();
+        self.constants.clear();
+        self.expressions.clear();
+        self.indices.clear();
+        self.words.clear();
+        self.bytes.clear();
+        self.inline_asm.clear();
+        self.unroll_hints.clear();
+        self.locations.clear();
+        self.scopes.clear();
+        self.files.clear();
+        self.strings.clear();
+    }
+
+    pub(crate) fn add_string(&mut self, text: &str) -> Str {
+        let start = self.strings.len();
+        self.strings.push_str(text);
+        Str(List::between(start, self.strings.len()))
+    }
+
+    #[inline]
+    pub(crate) fn add_constant(&mut self, ty: Type, kind: ConstantKind) -> ConstantId {
+        self.constants.push(Constant { ty, kind });
+        ConstantId(self.constants.len() as u32 - 1)
+    }
+
+    /// The blocks to which `block` may branch, once for each edge.
+    pub fn successors(
+        &self,
+        body: Body<'_>,
+        block: usize,
+    ) -> impl DoubleEndedIterator<Item = usize> {
+        let terminator = &body.insts[body.blocks[block].insts.range().end - 1];
+        self.operands(terminator.operands).iter().filter_map(|operand| match operand.kind() {
+            ValueKind::Block(target) => Some(target as usize),
+            _ => None,
+        })
+    }
 
     #[inline]
     pub fn operands(&self, list: List) -> &[Value] {
@@ -232,7 +291,9 @@ impl Module {
     pub fn indices(&self, inst: &Inst) -> &[u32] {
         let (start, len) = match inst.op {
             Op::ShuffleVector { mask } => (mask, self.types.lanes(inst.ty)),
-            Op::ExtractValue { path, depth } | Op::InsertValue { path, depth } => (path, u32::from(depth)),
+            Op::ExtractValue { path, depth } | Op::InsertValue { path, depth } => {
+                (path, u32::from(depth))
+            }
             _ => (0, 0),
         };
         &self.indices[List { start, len }.range()]
@@ -274,7 +335,10 @@ impl Module {
     }
 
     pub fn find_global(&self, name: &str) -> Option<GlobalId> {
-        self.globals.iter().position(|global| &self[global.name] == name).map(|index| GlobalId(index as u32))
+        self.globals
+            .iter()
+            .position(|global| &self[global.name] == name)
+            .map(|index| GlobalId(index as u32))
     }
 
     /// The function that `id` is, or is an alias of.

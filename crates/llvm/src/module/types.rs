@@ -286,7 +286,11 @@ impl Types {
 
     #[inline]
     pub(crate) fn pointer(&mut self, space: u32) -> Type {
-        if space < FIXED_SPACES { Type(Type::PTR.0 + space) } else { self.intern(TypeKind::Ptr(space)) }
+        if space < FIXED_SPACES {
+            Type(Type::PTR.0 + space)
+        } else {
+            self.intern(TypeKind::Ptr(space))
+        }
     }
 
     pub(crate) fn int(&mut self, bits: u32) -> Type {
@@ -318,14 +322,18 @@ impl Types {
     pub(crate) fn structure(&mut self, fields: &[Type], packed: bool) -> Type {
         let hash = FxBuildHasher.hash_one((fields, packed));
         let same = |&(_, ty): &(u64, Type)| {
-            matches!(self.kind(ty), TypeKind::Struct { packed: other, .. } if other == packed) && self.fields(ty) == fields
+            matches!(self.kind(ty), TypeKind::Struct { packed: other, .. } if other == packed)
+                && self.fields(ty) == fields
         };
         if let Some(&(_, ty)) = self.interned.find(hash, same) {
             return ty;
         }
         let start = self.fields.len();
         self.fields.extend_from_slice(fields);
-        self.insert(hash, TypeKind::Struct { fields: List::between(start, self.fields.len()), packed })
+        self.insert(
+            hash,
+            TypeKind::Struct { fields: List::between(start, self.fields.len()), packed },
+        )
     }
 
     fn field_list(&self, ty: Type) -> List {
@@ -364,9 +372,20 @@ impl Types {
         };
         let store_size = u64::from(bits.div_ceil(8));
         let align_log2 = store_size.next_power_of_two().ilog2() as u8;
-        let mut entry = Entry { kind, scalar: ty, lanes: 1, bits, store_size, align_log2, depth: 0, sized: bits != 0 };
+        let mut entry = Entry {
+            kind,
+            scalar: ty,
+            lanes: 1,
+            bits,
+            store_size,
+            align_log2,
+            depth: 0,
+            sized: bits != 0,
+        };
         match kind {
-            TypeKind::Int(_) => entry.align_log2 = align_log2.min(self.layout.max_int_align.ilog2() as u8),
+            TypeKind::Int(_) => {
+                entry.align_log2 = align_log2.min(self.layout.max_int_align.ilog2() as u8)
+            }
             TypeKind::Vector { element, len } => (entry.scalar, entry.lanes) = (element, len),
             TypeKind::Array { element, len } => {
                 entry.store_size = self.size(element).saturating_mul(len);

@@ -1,0 +1,232 @@
+//! Parses LLVM's text form into a [`Module`], checking types as it goes.
+//!
+//! In: what LLVM 15 to 22 print, and what front ends write by hand.
+//! Out: a well-typed module, or the first fault with its place.
+//!
+//! There is no token stream: recursive descent reads the bytes, and tries the printer's own spelling first.
+//!
+//! Cost: one pass over the text, with no allocation once the buffers have grown.
+
+mod attribute;
+mod body;
+mod call;
+mod constant;
+mod cursor;
+mod debug;
+mod global;
+mod keyword;
+mod memory;
+mod metadata;
+mod names;
+mod operation;
+mod types;
+
+use self::keyword::Keyword;
+use crate::check::Flow;
+use crate::error::{BYTE_ORDER_MARK, Error, Result};
+use crate::{GlobalId, Layout, List, Module, Type, Value, limits};
+
+/// The buffers that outlive one module.
+#[derive(Default)]
+pub struct Scratch {
+    types: types::TypeTables,
+    locals: body::Locals,
+    metadata: metadata::Metadata,
+    flow: Flow,
+    global_names: names::NameTable<GlobalId>,
+    symbols: Vec<global::Symbol>,
+    /// Each use of a global as a constant, with the type that it is given there and its offset.
+    addresses: Vec<(GlobalId, Type, u32)>,
+    groups: Vec<attribute::Group>,
+    group_uses: Vec<(GlobalId, u32)>,
+    /// Operands whose list is not complete: a constant among them may have a list of its own.
+    stack: Vec<Value>,
+    /// The result and argument types of the call being read.
+    call_types: Vec<Type>,
+    checked_types: Vec<Type>,
+    /// For each metadata node, its index as a scope and as a file.
+    debug_indices: Vec<[u32; 2]>,
+    unescaped: Vec<u8>,
+}
+
+impl Scratch {
+    fn clear(&mut self) {
+        self.types.clear();
+        self.metadata.clear();
+        self.global_names.clear();
+        self.symbols.clear();
+        self.addresses.clear();
+        self.groups.clear();
+        self.group_uses.clear();
+        self.stack.clear();
+        self.checked_types.clear();
+        self.debug_indices.clear();
+    }
+}
+
+struct Parser<'a> {
+    text: &'a [u8],
+    at: usize,
+    module: &'a mut Module,
+    scratch: &'a mut Scratch,
+    wants_locations: bool,
+    /// Inside a constant expression, where no local may appear.
+    in_constant: bool,
+    depth: u32,
+    /// The result of the last function type read.
+    function_type_result: Type,
+    /// The spelling of the last global that was called.
+    last_global: (List, GlobalId),
+}
+
+pub fn parse(
+    text: &[u8],
+    wants_locations: bool,
+    module: &mut Module,
+    scratch: &mut Scratch,
+) -> Result<()> {
+    module.clear();
+    scratch.clear();
+    let refusal = match text {
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
+            "this is LLVM bitcode; only text can be read"
+        }
+        [0xff, 0xfe, ..]
+        | [0xfe, 0xff, ..]
+        | [1..=255, 0, 1..=255, 0, ..]
+        | [0, 1..=255, 0, 1..=255, ..] => "this text is in UTF-16; save it as UTF-8",
+        _ if text.len() > limits::TEXT_BYTES => "the text is longer than the limit of 512 MiB",
+        _ => "",
+    };
+    if !refusal.is_empty() {
+        return Err(Error::new(0, refusal));
+    }
+    let mut parser = Parser {
+        text,
+        at: 0,
+        module,
+        scratch,
+        wants_locations,
+        in_constant: false,
+        depth: 0,
+        function_type_result: Type::OPAQUE,
+        last_global: (List::default(), GlobalId(0)),
+    };
+    parser.seek(if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
+    parser.entities()?;
+    parser.resolve_metadata()?;
+    parser.check_globals()?;
+    for index in 0..parser.scratch.group_uses.len() {
+        let (function, group) = parser.scratch.group_uses[index];
+        parser.apply_group(function, group)?;
+    }
+    Ok(())
+}
+
+impl<'a> Parser<'a> {
+    fn entities(&mut self) -> Result<()> {
+        let mut data_layout = None;
+        while self.at < self.text.len() {
+            match self.peek() {
+                b'!' => self.metadata_definition()?,
+                b'@' => self.variable_or_alias()?,
+                b'%' => self.type_definition()?,
+                // Comdats and summaries matter only to a linker of IR.
+                b'$' | b'^' => self.seek(self.line_end(self.at)),
+                _ => self.keyword_entity(&mut data_layout)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn keyword_entity(&mut self, data_layout: &mut Option<&'a [u8]>) -> Result<()> {
+        let (start, (keyword, len)) = (self.at, self.keyword());
+        self.advance(len);
+        match keyword {
+            Keyword::Define => self.function(true)?,
+            Keyword::Declare => self.function(false)?,
+            Keyword::Attributes => self.group_definition()?,
+            Keyword::Target => self.target_line(start as u32, data_layout)?,
+            Keyword::SourceFilename => {
+                self.expect(b'=')?;
+                let mut name = std::mem::take(&mut self.scratch.unescaped);
+                name.clear();
+                cursor::unescape(self.quoted()?, &mut name);
+                self.module.source_name = self.module.add_string(&String::from_utf8_lossy(&name));
+                self.scratch.unescaped = name;
+            }
+            Keyword::Module => {
+                self.expect_keyword(Keyword::Asm, "asm")?;
+                let line = self.string()?;
+                self.module.assembly.push(line);
+            }
+            Keyword::UseListOrder => self.seek(self.line_end(start)),
+            _ => {
+                self.at = start;
+                return Err(self.expected("a definition or declaration of LLVM IR"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Like llc, takes AMD's layout as fixed, whatever the module says. It also serves a module with no triple.
+    fn target_line(&mut self, offset: u32, data_layout: &mut Option<&'a [u8]>) -> Result<()> {
+        if self.eat_keyword(Keyword::Triple) {
+            self.expect(b'=')?;
+            self.module.triple = self.string()?;
+        } else {
+            self.expect_keyword(Keyword::DataLayout, "triple` or `datalayout")?;
+            self.expect(b'=')?;
+            *data_layout = Some(self.quoted()?);
+        }
+        let triple = &self.module[self.module.triple];
+        let layout = match triple.split('-').next() {
+            None | Some("" | "amdgcn") => Layout::default(),
+            Some(architecture) => other_layout(architecture, data_layout.unwrap_or_default()),
+        };
+        if layout != *self.module.types.layout() {
+            if !self.module.globals.is_empty() || self.scratch.types.has_names() {
+                return Err(Error::new(
+                    offset,
+                    "the target must come before all types, variables and functions",
+                ));
+            }
+            self.module.types.reset(layout);
+        }
+        Ok(())
+    }
+
+    /// Runs `read` one level deeper, so that no input can exhaust the stack.
+    #[inline]
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth >= limits::NESTING {
+            return Err(self.too_deep());
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    #[cold]
+    fn too_deep(&self) -> Error {
+        self.error(format!("types and constants may nest at most {} deep", limits::NESTING))
+    }
+}
+
+fn other_layout(architecture: &str, data_layout: &[u8]) -> Layout {
+    let pointer =
+        if matches!(architecture, "r600" | "nvptx" | "spir" | "spirv32") { 32 } else { 64 };
+    let max_int_align = if architecture.starts_with("nvptx") { 16 } else { 8 };
+    let mut layout = Layout { pointer_bits: [pointer; _], max_int_align };
+    for part in data_layout.split(|&byte| byte == b'-') {
+        match *part {
+            [b'p', space @ b'0'..=b'9', b':', b'3', b'2', ..] => {
+                layout.pointer_bits[usize::from(space - b'0')] = 32
+            }
+            [b'i', b'2', b'5', b'6', b':', b'2', b'5', b'6', ..] => layout.max_int_align = 32,
+            _ => {}
+        }
+    }
+    layout
+}
