@@ -22,6 +22,12 @@ struct Numbered {
     scope: u32,
 }
 
+fn hash_of(op: Op, ty: Type, args: &[Value]) -> u32 {
+    args.iter().fold(FxBuildHasher.hash_one((op, ty)) as u32, |hash, arg| {
+        (hash ^ arg.as_u32()).wrapping_mul(0x9e37_79b1).rotate_left(15)
+    })
+}
+
 /// The table takes its tag from the top of a hash and its bucket from the bottom.
 fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
@@ -147,9 +153,7 @@ impl<'f> Builder<'f> {
             if let Some(simpler) = self.fold(op, ty, args, flags) {
                 return simpler;
             }
-            hash = args.iter().fold(FxBuildHasher.hash_one((op, ty)) as u32, |hash, arg| {
-                (hash ^ arg.as_u32()).wrapping_mul(0x9e37_79b1).rotate_left(15)
-            });
+            hash = hash_of(op, ty, args);
             if let Some(earlier) = self.find(hash, op, ty, args) {
                 // It now has users that made fewer promises.
                 self.func[earlier].flags &= flags;
@@ -167,11 +171,15 @@ impl<'f> Builder<'f> {
             None => self.func.push(op, ty, args, flags, self.loc, known),
         };
         if shared {
-            let entry = Numbered { value, hash, scope: self.scope };
-            self.func.numbering.0.insert_unique(spread(hash), entry, |entry| spread(entry.hash));
+            self.remember(value, hash);
         }
         self.append(value);
         value
+    }
+
+    fn remember(&mut self, value: Value, hash: u32) {
+        let entry = Numbered { value, hash, scope: self.scope };
+        self.func.numbering.0.insert_unique(spread(hash), entry, |entry| spread(entry.hash));
     }
 
     /// Orders the operands of a commutative operation: constants last, otherwise by age.

@@ -95,6 +95,11 @@ impl Function {
         self.push(op, ty, args, flags, loc, KnownBits::unknown(ty))
     }
 
+    /// Makes a copy of an instruction, with other operands, that no block holds yet.
+    pub fn copy(&mut self, inst: Inst, known: KnownBits, args: &[Value]) -> Value {
+        self.push(inst.op, inst.ty, args, inst.flags, inst.loc, known)
+    }
+
     /// The one value of an operation that belongs to no block.
     pub fn floating(&mut self, op: Op, ty: Type) -> Value {
         let next = self.insts.next_key();

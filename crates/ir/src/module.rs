@@ -99,6 +99,17 @@ pub struct Denormals {
     pub flush_others: bool,
 }
 
+impl Denormals {
+    /// Whether arithmetic on a scalar type may flush. Bfloat is computed in either mode.
+    pub const fn flushes(self, ty: Type) -> bool {
+        match ty {
+            Type::F32 => self.flush_f32,
+            Type::BF16 => self.flush_f32 || self.flush_others,
+            _ => self.flush_others,
+        }
+    }
+}
+
 /// What makes a function an entry point.
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {

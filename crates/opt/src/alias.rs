@@ -1,18 +1,16 @@
 //! The one alias analysis: which object each pointer points into.
-//!
-//! Cost: one walk, and one more each time that a back edge proves a guess wrong, up to a bound.
 
 use ir::{
-    AmdOp, Cfg, Effects, EntityRef, Flags, Function, Global, Op, Ordering, Scope, Slot, Space,
-    Symbol, Type, Value,
+    AmdOp, Cfg, Effects, Flags, Function, Global, KernelArgument, Op, Ordering, Scope, Slot, Space,
+    Symbol, Value,
 };
 
-/// After this many walks, loop-carried pointers are taken to point anywhere.
-const MAX_WALKS: u32 = 4;
+use crate::origins::Origins;
 
 /// What a pointer points into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Object {
+    #[default]
     Unknown,
     /// What one of the kernel's arguments points into.
     Argument {
@@ -42,87 +40,88 @@ impl Object {
     }
 }
 
+/// The bytes that a plain load or store moves.
+#[derive(Clone, Copy)]
+pub(crate) struct Location {
+    pub space: Space,
+    pub object: Object,
+    pub base: Value,
+    pub offset: i64,
+    pub size: u32,
+}
+
+impl Location {
+    /// Whether two accesses may meet, whatever their offsets.
+    pub(crate) fn may_share_object(self, other: Self) -> bool {
+        let spaces_meet = match (self.space, other.space) {
+            (Space::Constant, _) | (_, Space::Constant) => false,
+            (Space::Flat, _) | (_, Space::Flat) => true,
+            (a, b) => a == b,
+        };
+        spaces_meet && self.object.may_overlap(other.object)
+    }
+
+    /// Whether two accesses by one lane may meet.
+    pub(crate) fn may_overlap(self, other: Self) -> bool {
+        let is_before = |a: Self, b: Self| a.offset.saturating_add(a.size.into()) <= b.offset;
+        self.may_share_object(other)
+            && !(self.base == other.base && (is_before(self, other) || is_before(other, self)))
+    }
+}
+
+/// The kernel's pointer argument that a value loads, with its index.
+#[inline]
+pub(crate) fn loaded_argument(func: &Function, value: Value) -> Option<(usize, &KernelArgument)> {
+    let loaded_dword = |result: Value| match (func[result].op, func.args(result)) {
+        (Op::Result(index), &[load]) if matches!(func[load].op, Op::Load(_)) => {
+            Some((func.args(load)[0], index * 4))
+        }
+        _ => None,
+    };
+    let (address, offset) = match func[value].op {
+        Op::Load(_) => (func.args(value)[0], 0),
+        Op::Result(_) => loaded_dword(value)?,
+        Op::Pack => {
+            let (address, offset) = loaded_dword(func.args(value)[0])?;
+            (loaded_dword(func.args(value)[1])? == (address, offset + 4))
+                .then_some((address, offset))?
+        }
+        _ => return None,
+    };
+    func.pointer_argument_at(address, offset)
+        .filter(|(_, argument)| argument.size * 8 == func[value].ty.bits())
+}
+
 #[derive(Default)]
-pub(crate) struct Objects(Vec<Object>);
+pub(crate) struct Objects(Origins<Object>);
 
 impl Objects {
     pub(crate) fn of(&self, pointer: Value) -> Object {
-        self.0.get(pointer.index()).copied().unwrap_or(Object::Unknown)
+        self.0.of(pointer)
     }
 
     pub(crate) fn compute(&mut self, func: &Function, cfg: &Cfg) {
-        self.0.clear();
-        self.0.resize(func.insts.len(), Object::Unknown);
-        for value in func.floating_values() {
-            match func[value].op {
-                Op::Address(Symbol::Global(global)) => {
-                    self.0[value.index()] = Object::Global(global)
-                }
-                Op::SlotAddress(slot) => self.0[value.index()] = Object::Slot(slot),
-                _ => {}
-            }
-        }
-        // A header's phi is guessed to point where it does on entry, until that proves wrong.
-        let mut mixed = vec![false; if cfg.loops.is_empty() { 0 } else { func.insts.len() }];
-        for walk in 1.. {
-            for (block, data) in &func.blocks {
-                let is_header = cfg.loop_headed_by(block).is_some();
-                for &phi in &data.phis {
-                    self.0[phi.index()] = match is_header {
-                        true if mixed[phi.index()] || walk > MAX_WALKS => Object::Unknown,
-                        true => self.of(func.args(phi)[0]),
-                        false => self.common(func.args(phi)),
-                    };
-                }
-                for &value in &data.insts {
-                    self.0[value.index()] = self.derive(func, value);
-                }
-            }
-            let mut settled = true;
-            for &phi in cfg.loops.values().flat_map(|data| &func[data.header].phis) {
-                if self.of(phi) != Object::Unknown && self.of(phi) != self.of(func.args(phi)[1]) {
-                    mixed[phi.index()] = true;
-                    settled = false;
-                }
-            }
-            if settled {
-                break;
-            }
-        }
+        self.0.compute(func, cfg, |value| match func[value].op {
+            Op::Address(Symbol::Global(global)) => Some(Object::Global(global)),
+            Op::SlotAddress(slot) => Some(Object::Slot(slot)),
+            _ => loaded_argument(func, value).map(|(index, argument)| Object::Argument {
+                index: index as u32,
+                no_alias: argument.no_alias,
+            }),
+        });
     }
 
-    fn common(&self, pointers: &[Value]) -> Object {
-        let first = self.of(pointers[0]);
-        if pointers.iter().all(|&other| self.of(other) == first) { first } else { Object::Unknown }
-    }
-
-    #[inline]
-    fn derive(&self, func: &Function, value: Value) -> Object {
-        let argument = |address, offset, ty: Type| match func.pointer_argument_at(address, offset) {
-            Some((index, argument)) if argument.size * 8 == ty.bits() => {
-                Object::Argument { index: index as u32, no_alias: argument.no_alias }
-            }
-            _ => Object::Unknown,
+    /// `None` for all but loads and stores that are neither atomic nor volatile.
+    pub(crate) fn location(&self, func: &Function, value: Value) -> Option<Location> {
+        let (access, ty) = match func[value].op {
+            _ if func[value].effects().contains(Effects::ORDERED) => return None,
+            Op::Load(access) => (access, func[value].ty),
+            Op::Store(access) => (access, func[func.args(value)[1]].ty),
+            _ => return None,
         };
-        let loaded_dword = |result: Value| match (func[result].op, func.args(result)) {
-            (Op::Result(index), &[load]) if matches!(func[load].op, Op::Load(_)) => {
-                Some((func.args(load)[0], index * 4))
-            }
-            _ => None,
-        };
-        let (inst, args) = (&func[value], func.args(value));
-        match inst.op {
-            Op::PtrAdd | Op::SpaceCast { .. } | Op::Freeze => self.of(args[0]),
-            Op::Select => self.common(&args[1..]),
-            Op::Load(_) => argument(args[0], 0, inst.ty),
-            Op::Pack => match (loaded_dword(args[0]), loaded_dword(args[1])) {
-                (Some((address, offset)), Some(high)) if high == (address, offset + 4) => {
-                    argument(address, offset, inst.ty)
-                }
-                _ => Object::Unknown,
-            },
-            _ => Object::Unknown,
-        }
+        let (base, offset) = func.split_address(func.args(value)[0]);
+        let size = if access.count > 1 { u32::from(access.count) * 4 } else { ty.bits() / 8 };
+        Some(Location { space: access.space, object: self.of(base), base, offset, size })
     }
 
     /// What an instruction that writes memory other than shared or private writes to.
@@ -164,7 +163,7 @@ impl Written {
     }
 }
 
-/// Flags the global loads that no write of the kernel can precede.
+/// Flags the global loads that no write of the kernel can precede, and those that none can reach.
 pub(crate) fn mark_unclobbered(func: &mut Function, cfg: &Cfg, objects: &Objects) {
     let Some(kernel) = &func.kernel else { return };
     let (mut anywhere, mut before) = (Written::default(), Written::default());
@@ -187,7 +186,7 @@ pub(crate) fn mark_unclobbered(func: &mut Function, cfg: &Cfg, objects: &Objects
     events.sort_by_key(|&(place, is_late, _)| (place, is_late));
 
     let mut acquired = None;
-    let mut unclobbered = Vec::new();
+    let mut flagged = Vec::new();
     for (_, _, value) in events {
         objects.global_target(func, value).into_iter().for_each(|object| before.add(object));
         match func[value].op {
@@ -197,7 +196,9 @@ pub(crate) fn mark_unclobbered(func: &mut Function, cfg: &Cfg, objects: &Objects
             Op::Load(access) | Op::Atomic(_, access) if access.ordering != Ordering::NotAtomic => {
                 acquired = acquired.max(access.ordering.acquires().then_some(access.scope));
             }
-            Op::Load(access) if access.space == Space::Global => {
+            Op::Load(access)
+                if access.space == Space::Global && func[value].effects() == Effects::READS =>
+            {
                 let object = objects.of(func.args(value)[0]);
                 let is_constant = matches!(object, Object::Argument { index, no_alias: true }
                     if kernel.arguments[index as usize].read_only);
@@ -206,12 +207,17 @@ pub(crate) fn mark_unclobbered(func: &mut Function, cfg: &Cfg, objects: &Objects
                     None => before.may_hold(object),
                     Some(scope) => scope > Scope::Group || anywhere.may_hold(object),
                 };
-                if (is_constant || !is_clobbered) && !func[value].flags.contains(Flags::VOLATILE) {
-                    unclobbered.push(value);
+                let is_invariant = is_constant
+                    || matches!(object, Object::Argument { no_alias: true, .. })
+                        && !anywhere.may_hold(object);
+                if is_invariant {
+                    flagged.push((value, Flags::INVARIANT | Flags::NOT_CLOBBERED));
+                } else if !is_clobbered || func[value].flags.contains(Flags::INVARIANT) {
+                    flagged.push((value, Flags::NOT_CLOBBERED));
                 }
             }
             _ => {}
         }
     }
-    unclobbered.into_iter().for_each(|load| func[load].flags |= Flags::NOT_CLOBBERED);
+    flagged.into_iter().for_each(|(load, flags)| func[load].flags |= flags);
 }

@@ -3,33 +3,32 @@
 
 mod alias;
 mod close_loops;
+mod cost;
 mod dead_code;
 mod divergence;
+mod flatten;
+mod forward;
+mod induction;
+mod inline;
+mod optimize;
+mod origins;
+mod promote;
 mod rewrite;
+mod rotate;
+mod simplify;
+mod spaces;
+mod unroll;
 
-use ir::{Block, Cfg, EntityRef, Error, Func, Function, Loop, Module, Passes, Value};
+use ir::{Block, Cfg, EntityRef, Error, Function, Loop, Passes, Value};
 
 pub use alias::Object;
+pub use optimize::optimize;
 pub use rewrite::{Replacement, rewrite};
 
 /// What passes keep between functions, to reuse its memory.
 #[derive(Default)]
 pub struct Context {
     prepared: Prepared,
-}
-
-/// The target-independent passes. Afterwards the function calls no other.
-pub fn optimize(
-    module: &mut Module,
-    func: Func,
-    cx: &mut Context,
-    passes: &mut Passes,
-) -> Result<(), Error> {
-    let func = &mut module.functions[func];
-    passes.run("normalize", func, |func| {
-        cx.prepared.cfg.normalize(func);
-        Ok(())
-    })
 }
 
 /// The late passes. Afterwards the function has no dead instruction, its control flow is in the

@@ -1,6 +1,6 @@
 //! Walks a function and replaces instructions in place, without use lists.
 //!
-//! Blocks are visited in layout order, so a definition is replaced before its users are seen. Only
+//! Blocks are visited in pre-order of the dominator tree, so a definition is replaced before its users are seen. Only
 //! the operands of phis wait until the end.
 
 use ir::{Block, Builder, Cfg, EntityRef, Error, Function, Op, Value};
@@ -76,6 +76,12 @@ impl Forwarding {
         changed
     }
 
+    pub(crate) fn apply_everywhere(&self, func: &mut Function) {
+        if !self.0.is_empty() {
+            func.insts.keys().for_each(|value| _ = self.apply(func, value));
+        }
+    }
+
     pub(crate) fn apply_to_phis(&self, func: &mut Function) {
         for block in func.blocks.keys() {
             for index in 0..func[block].phis.len() {
@@ -94,10 +100,10 @@ pub(crate) fn walk(
     let count = func.blocks.len();
     let mut builder = Builder::resume(func, cfg);
     let mut forwarding = Forwarding::default();
-    let mut tails = Vec::with_capacity(count);
+    let mut tails = vec![Block::ENTRY; count];
     let mut insts = Vec::new();
     let mut results = SmallVec::new();
-    for home in (0..count).map(Block::new) {
+    for &home in cfg.preorder() {
         insts.clear();
         insts.append(&mut builder.func[home].insts);
         let succs = std::mem::take(&mut builder.func[home].succs);
@@ -129,7 +135,7 @@ pub(crate) fn walk(
         }
         let tail = builder.block();
         builder.func[tail].succs = succs;
-        tails.push(tail);
+        tails[home.index()] = tail;
     }
     if func.blocks.len() > count {
         for data in func.blocks.values_mut().take(count) {

@@ -63,6 +63,7 @@ impl Subtree {
 pub struct Cfg {
     pub loops: PrimaryMap<Loop, LoopData>,
     idoms: Vec<Block>,
+    preorder: Vec<Block>,
     subtrees: Vec<Subtree>,
     innermost: Vec<Option<Loop>>,
     analysis: analysis::Analysis,
@@ -72,6 +73,11 @@ impl Cfg {
     /// The immediate dominator. The entry is its own.
     pub fn idom(&self, block: Block) -> Block {
         self.idoms[block.index()]
+    }
+
+    /// The blocks in a pre-order of the dominator tree, in which only back edges go backward.
+    pub fn preorder(&self) -> &[Block] {
+        &self.preorder
     }
 
     /// A block dominates itself.

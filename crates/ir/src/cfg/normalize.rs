@@ -15,6 +15,7 @@ impl Cfg {
             self.loops.clear();
             self.idoms.clear();
             self.idoms.push(Block::ENTRY);
+            self.preorder.clone_from(&self.idoms);
             self.subtrees.clear();
             self.subtrees.push(Subtree::ALONE);
             self.innermost.clear();
@@ -60,6 +61,8 @@ impl Cfg {
             places[number as usize] = Block::from_u32(place);
             analysis.node_mut(number).scratch = place + 1;
         }
+        self.preorder.clear();
+        self.preorder.extend(preorder.iter().map(|&number| places[number as usize]));
         let mut layout = preorder;
         for (number, place) in (0..).zip(&places) {
             layout[place.index()] = number;

@@ -1,0 +1,173 @@
+//! Inlines every call.
+//!
+//! Bodies are copied from the top down, straight into the one caller, so a chain of calls costs
+//! time in step with its length. Nothing is folded here.
+
+use ir::{Block, BlockData, EntityRef, Error, Func, Function, Op, PrimaryMap, Slot, Type, Value};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use crate::rewrite::Forwarding;
+
+/// Calls that multiply can make a function of any size.
+const MAX_INSTRUCTIONS: u64 = 8_000_000;
+
+/// The copies of a callee share its larger slots, which seldom become registers.
+const MAX_COPIED_SLOT: u32 = 256;
+
+fn calls(func: &Function) -> impl Iterator<Item = Value> {
+    let insts = func.blocks.values().flat_map(|data| &data.insts).copied();
+    insts.filter(|&value| matches!(func[value].op, Op::Call(_) | Op::CallIndirect))
+}
+
+/// Refuses the calls that cannot be inlined, among all that a function can reach.
+pub(crate) fn check_calls(functions: &PrimaryMap<Func, Function>, root: Func) -> Result<(), Error> {
+    // A function's size with its callees inlined; `None` while it is on the stack.
+    let mut sizes: FxHashMap<Func, Option<u64>> = [(root, None)].into_iter().collect();
+    let frame = |id: Func| (id, calls(&functions[id]).peekable(), functions[id].insts.len() as u64);
+    let mut stack = vec![frame(root)];
+    while let Some((id, remaining, size)) = stack.last_mut() {
+        let Some(&call) = remaining.peek() else {
+            sizes.insert(*id, Some(*size));
+            stack.pop();
+            continue;
+        };
+        let inst = &functions[*id][call];
+        let refuse = |message: String| Err(Error::new(inst.loc, message));
+        let Op::Call(callee) = inst.op else {
+            return refuse("indirect calls are not supported".into());
+        };
+        let name = &functions[callee].name;
+        match sizes.get(&callee) {
+            Some(None) => {
+                return refuse(format!("recursion is not supported: `{name}` calls itself"));
+            }
+            Some(Some(inlined)) => {
+                *size += inlined;
+                if *size > MAX_INSTRUCTIONS {
+                    let limit = format!("the limit of {MAX_INSTRUCTIONS} instructions");
+                    return refuse(format!("inlining `{name}` takes its caller past {limit}"));
+                }
+                remaining.next();
+            }
+            None if functions[callee].blocks.is_empty() => {
+                return refuse(format!("call to undefined function `{name}`"));
+            }
+            None => {
+                sizes.insert(callee, None);
+                stack.push(frame(callee));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The calls must have passed [`check_calls`].
+pub(crate) fn inline_calls(func: &mut Function, callees: &PrimaryMap<Func, Function>) {
+    let mut copier = Copier::default();
+    let mut forwarding = Forwarding::default();
+    let mut tails = Vec::new();
+    while tails.len() < func.blocks.len() {
+        let mut block = Block::new(tails.len());
+        if func[block].insts.iter().any(|&value| matches!(func[value].op, Op::Call(_))) {
+            let succs = std::mem::take(&mut func[block].succs);
+            for value in std::mem::take(&mut func[block].insts) {
+                match func[value].op {
+                    Op::Call(callee) => {
+                        block = copier.copy_body(func, callee, &callees[callee], value, block)
+                    }
+                    Op::Result(index) if matches!(func[func.args(value)[0]].op, Op::Call(_)) => {
+                        forwarding.set(value, func[block].phis[index as usize]);
+                    }
+                    _ => func[block].insts.push(value),
+                }
+            }
+            func[block].succs = succs;
+        }
+        tails.push(block);
+    }
+    for block in func.blocks.keys() {
+        for index in 0..func[block].preds.len() {
+            let pred = func[block].preds[index];
+            if !func[pred].succs.contains(&block) {
+                func[block].preds[index] = tails[pred.index()];
+            }
+        }
+    }
+    forwarding.apply_everywhere(func);
+}
+
+#[derive(Default)]
+struct Copier {
+    copies: Vec<Value>,
+    shared_slots: FxHashMap<(Func, Slot), Slot>,
+}
+
+impl Copier {
+    /// Ends `from` with a jump to a copy of the callee. Gives the block to which that returns,
+    /// whose phis are the results.
+    fn copy_body(
+        &mut self,
+        func: &mut Function,
+        id: Func,
+        callee: &Function,
+        call: Value,
+        from: Block,
+    ) -> Block {
+        let loc = func[call].loc;
+        let first_value = func.insts.len();
+        self.copies.clear();
+        for (value, inst) in &callee.insts {
+            self.copies.push(match inst.op {
+                Op::Param(index) => func.args(call)[index as usize],
+                Op::SlotAddress(slot) => {
+                    let data = callee.slots[slot];
+                    let copy = if data.size > MAX_COPIED_SLOT {
+                        *self
+                            .shared_slots
+                            .entry((id, slot))
+                            .or_insert_with(|| func.slots.push(data))
+                    } else {
+                        func.slots.push(data)
+                    };
+                    func.floating(Op::SlotAddress(copy), inst.ty)
+                }
+                op if op.is_floating() => func.floating(op, inst.ty),
+                _ => func.copy(*inst, callee.known(value), callee.args(value)),
+            });
+        }
+        for value in (first_value..func.insts.len()).map(Value::new) {
+            func.args_mut(value).iter_mut().for_each(|arg| *arg = self.copies[arg.index()]);
+        }
+
+        let entry = func.blocks.next_key();
+        let after = Block::new(entry.index() + callee.blocks.len());
+        let moved = |block: &Block| Block::new(entry.index() + block.index());
+        let copied = |value: &Value| self.copies[value.index()];
+        let mut returns = SmallVec::new();
+        for (block, data) in &callee.blocks {
+            if data.insts.last().is_some_and(|&last| callee[last].op == Op::Return) {
+                returns.push(moved(&block));
+            }
+            func.blocks.push(BlockData {
+                phis: data.phis.iter().map(copied).collect(),
+                insts: data.insts.iter().map(copied).collect(),
+                preds: data.preds.iter().map(moved).collect(),
+                succs: data.succs.iter().map(moved).collect(),
+                unroll: data.unroll,
+            });
+        }
+        func.add_inst(from, Op::Jump, Type::Void, &[], loc);
+        func[from].succs = smallvec![entry];
+        func[entry].preds.push(from);
+
+        func.blocks.push(BlockData { preds: returns.clone(), ..BlockData::default() });
+        for (index, &ty) in callee.results.iter().enumerate() {
+            let result = |&block: &Block| func.args(func.terminator(block))[index];
+            let incoming: SmallVec<[Value; 4]> = returns.iter().map(result).collect();
+            func.add_phi(after, ty, &incoming, loc);
+        }
+        returns.into_iter().for_each(|block| func.make_jump(block, after));
+        after
+    }
+}

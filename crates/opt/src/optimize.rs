@@ -1,0 +1,201 @@
+//! The target-independent passes, in order. Each one finds control flow in normal form.
+
+use ir::{
+    Error, Func, Function, Global, GlobalData, Initializer, KnownBits, Module, Op, Passes,
+    PrimaryMap, Space, Symbol,
+};
+
+use crate::{
+    Context, Prepared, alias, dead_code, flatten, forward, inline, promote, rotate, simplify,
+    spaces, unroll,
+};
+
+/// How many levels of a loop nest can be unrolled.
+const MAX_UNROLL_ROUNDS: u32 = 4;
+const MAX_CLEAN_ROUNDS: u32 = 3;
+
+/// Afterwards the function calls no other.
+pub fn optimize(
+    module: &mut Module,
+    id: Func,
+    cx: &mut Context,
+    passes: &mut Passes,
+) -> Result<(), Error> {
+    let mut contents = Contents::of(&module.functions[id]);
+    if contents.calls {
+        inline::check_calls(&module.functions, id)?;
+    }
+    let mut func = std::mem::take(&mut module.functions[id]);
+    let mut run = |func: &mut Function| {
+        if contents.calls {
+            passes.run("inline", func, |func| {
+                inline::inline_calls(func, &module.functions);
+                contents = Contents::of(func);
+                Ok(())
+            })?;
+        }
+        Pipeline { func, globals: &module.globals, cx: &mut cx.prepared, passes }.run(contents)
+    };
+    let result = run(&mut func);
+    module.functions[id] = func;
+    result
+}
+
+/// What decides which passes have work.
+#[derive(Clone, Copy, Default)]
+struct Contents {
+    calls: bool,
+    flat_accesses: bool,
+}
+
+impl Contents {
+    fn of(func: &Function) -> Self {
+        let mut contents = Self::default();
+        for inst in func.insts.values() {
+            match inst.op {
+                Op::Call(_) | Op::CallIndirect => contents.calls = true,
+                Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
+                    contents.flat_accesses |= access.space == Space::Flat;
+                }
+                _ => {}
+            }
+        }
+        contents
+    }
+}
+
+struct Pipeline<'a> {
+    func: &'a mut Function,
+    globals: &'a PrimaryMap<Global, GlobalData>,
+    cx: &'a mut Prepared,
+    passes: &'a mut Passes,
+}
+
+impl Pipeline<'_> {
+    fn run(&mut self, contents: Contents) -> Result<(), Error> {
+        let globals = self.globals;
+        describe_globals(self.func, globals);
+        self.passes.run("normalize", self.func, |func| {
+            self.cx.cfg.normalize(func);
+            Ok(())
+        })?;
+        if contents.flat_accesses {
+            self.pass("spaces", |func, cx| spaces::infer_spaces(func, &cx.cfg, globals))?;
+        }
+        self.promote(false)?;
+        self.clean()?;
+        if self.restructure("rotate", |func, cx| rotate::rotate(func, &cx.cfg, &mut cx.homes))? {
+            self.clean()?;
+        }
+        for _ in 0..MAX_UNROLL_ROUNDS {
+            if !self
+                .restructure("unroll", |func, cx| unroll::unroll(func, &cx.cfg, &mut cx.homes))?
+            {
+                break;
+            }
+            self.clean()?;
+            if self.promote(false)? {
+                self.clean()?;
+            }
+        }
+        if self.promote(true)? {
+            self.clean()?;
+            // Pointers that went through a slot are in sight now.
+            if contents.flat_accesses {
+                self.pass("spaces", |func, cx| spaces::infer_spaces(func, &cx.cfg, globals))?;
+            }
+        }
+        self.pass("forward", |func, Prepared { cfg, objects, .. }| {
+            objects.compute(func, cfg);
+            alias::mark_unclobbered(func, cfg, objects);
+            forward::forward_memory(func, cfg, objects, globals);
+        })
+    }
+
+    fn pass<T: Default>(
+        &mut self,
+        name: &'static str,
+        pass: impl FnOnce(&mut Function, &mut Prepared) -> T,
+    ) -> Result<T, Error> {
+        self.passes.optional(name, self.func, |func| pass(func, self.cx))
+    }
+
+    /// Runs a pass over loops that says whether it changed edges.
+    fn restructure(
+        &mut self,
+        name: &'static str,
+        pass: impl FnOnce(&mut Function, &mut Prepared) -> bool,
+    ) -> Result<bool, Error> {
+        if self.cx.cfg.loops.is_empty() {
+            return Ok(false);
+        }
+        self.pass(name, |func, cx| {
+            let changed = pass(func, cx);
+            if changed {
+                cx.cfg.normalize(func);
+            }
+            changed
+        })
+    }
+
+    fn promote(&mut self, allow_indexed: bool) -> Result<bool, Error> {
+        if self.func.slots.values().all(|slot| slot.size == 0) {
+            return Ok(false);
+        }
+        self.pass("promote", |func, cx| {
+            dead_code::remove(func, &mut cx.uses);
+            let changed = promote::promote(func, &cx.cfg, allow_indexed);
+            if changed {
+                dead_code::remove(func, &mut cx.uses);
+            }
+            changed
+        })
+    }
+
+    /// Folds instructions and control flow, each of which can expose more of the other.
+    fn clean(&mut self) -> Result<(), Error> {
+        for _ in 0..MAX_CLEAN_ROUNDS {
+            let again = self.pass("simplify", |func, cx| {
+                let mut again = simplify::simplify(func, &cx.cfg);
+                if func.blocks.len() > 1 {
+                    again |= flatten::flatten(func, &cx.cfg);
+                    cx.cfg.normalize(func);
+                }
+                dead_code::remove(func, &mut cx.uses);
+                again
+            })?;
+            if !again {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Notes what is known of the addresses of globals. The shared ones that are defined elsewhere all
+/// begin at one address, so the most aligned stands for the rest.
+fn describe_globals(func: &mut Function, globals: &PrimaryMap<Global, GlobalData>) {
+    if globals.is_empty() {
+        return;
+    }
+    let addresses = func.floating_values().filter_map(|value| match func[value].op {
+        Op::Address(Symbol::Global(global)) => Some((value, global)),
+        _ => None,
+    });
+    let addresses: Vec<_> = addresses.collect();
+    let is_dynamic = |&global: &Global| {
+        globals[global].space == Space::Shared
+            && matches!(globals[global].initializer, Initializer::External)
+    };
+    let dynamic = addresses.iter().map(|&(_, global)| global).filter(is_dynamic);
+    let dynamic = dynamic.max_by_key(|&global| (globals[global].align_log2, global));
+    for (value, global) in addresses {
+        let global = dynamic.filter(|_| is_dynamic(&global)).unwrap_or(global);
+        func[value].op = Op::Address(Symbol::Global(global));
+        func.assume(value, KnownBits::aligned(func[value].ty, globals[global].align_log2.into()));
+        if globals[global].space == Space::Shared {
+            // No target has sixteen megabytes of it.
+            func.assume(value, KnownBits::at_most(0xff_ffff));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Folds and numbers every instruction again, now with dominance and with known bits for phis.
+//! Removes trivial phis, and the edges of branches whose outcome is known.
+//!
+//! Cost: one walk. A loop whose back edge dies keeps phis of one operand for the next walk.
+
+use ir::{Block, Builder, Cfg, EntityRef, Function, KnownBits, Op, Value};
+use rustc_hash::FxHashMap;
+
+use crate::induction;
+use crate::rewrite::Forwarding;
+
+/// Says whether another walk would find more.
+pub(crate) fn simplify(func: &mut Function, cfg: &Cfg) -> bool {
+    let mut live = vec![false; func.blocks.len()];
+    let mut forwarding = Forwarding::default();
+    // The block from which on a condition is known to be false, and true.
+    let mut decided: FxHashMap<(Value, bool), Block> = FxHashMap::default();
+    let mut insts = Vec::new();
+    let mut builder = Builder::resume(func, cfg);
+    for &block in cfg.preorder() {
+        let func = &mut *builder.func;
+        func.prune_preds(block, |pred| pred >= block || live[pred.index()]);
+        if block != Block::ENTRY && func[block].preds.iter().all(|&pred| pred >= block) {
+            continue;
+        }
+        live[block.index()] = true;
+        if let [pred] = func[block].preds[..]
+            && let &[condition] = func.args(func.terminator(pred))
+        {
+            decided.insert((condition, func[pred].succs[0] == block), block);
+        }
+        simplify_phis(func, cfg, block, &mut forwarding);
+
+        insts.clear();
+        insts.append(&mut func[block].insts);
+        builder.enter(block, block);
+        for &value in &insts {
+            forwarding.apply(builder.func, value);
+            let new = builder.reemit(value);
+            if new != value {
+                forwarding.set(value, new);
+            }
+        }
+        simplify_branch(builder.func, block, |condition, outcome| {
+            decided.get(&(condition, outcome)).is_some_and(|&from| cfg.dominates(from, block))
+        });
+    }
+
+    let mut again = false;
+    for data in cfg.loops.values().filter(|data| live[data.header.index()]) {
+        func.prune_preds(data.header, |pred| live[pred.index()]);
+        for index in 0..func[data.header].phis.len() {
+            let phi = func[data.header].phis[index];
+            forwarding.apply(func, phi);
+            again |= only_operand(func, phi).is_some();
+        }
+    }
+    again
+}
+
+fn only_operand(func: &Function, phi: Value) -> Option<Value> {
+    let mut others = func.args(phi).iter().copied().filter(|&arg| arg != phi);
+    // An instruction need not dominate the edges that bring an undefined value.
+    let first = others.clone().find(|&arg| func[arg].op != Op::Undef).or(others.clone().next())?;
+    let takes_undefined = func[first].op.is_floating();
+    others.all(|arg| arg == first || takes_undefined && func[arg].op == Op::Undef).then_some(first)
+}
+
+fn simplify_phis(func: &mut Function, cfg: &Cfg, block: Block, forwarding: &mut Forwarding) {
+    let mut phis = std::mem::take(&mut func[block].phis);
+    let headed = cfg.loop_headed_by(block).map(|id| &cfg.loops[id]);
+    phis.retain(|&phi| {
+        forwarding.apply(func, phi);
+        if let Some(only) = only_operand(func, phi) {
+            forwarding.set(phi, only);
+            return false;
+        }
+        let known = match headed {
+            Some(data) => induction::known_bits(func, data, phi),
+            None => func.args(phi).iter().map(|&arg| func.known(arg)).reduce(KnownBits::either),
+        };
+        known.into_iter().for_each(|known| func.assume(phi, known));
+        true
+    });
+    func[block].phis = phis;
+}
+
+fn simplify_branch(func: &mut Function, block: Block, is_decided: impl Fn(Value, bool) -> bool) {
+    let branch = func.terminator(block);
+    if func[branch].op != Op::Branch {
+        return;
+    }
+    let mut condition = func.args(branch)[0];
+    if func[condition].op == Op::Xor
+        && let &[inverse, one] = func.args(condition)
+        && func.constant(one) == Some(1)
+    {
+        condition = inverse;
+        func.args_mut(branch)[0] = inverse;
+        func[block].succs.swap(0, 1);
+    }
+    for (outcome, taken, other) in [(false, 1, 0), (true, 0, 1)] {
+        let (taken, other) = (func[block].succs[taken], func[block].succs[other]);
+        if func.constant(condition) == Some(outcome.into())
+            || func[func[other].insts[0]].op == Op::Unreachable
+            || is_decided(condition, outcome)
+        {
+            return func.make_jump(block, taken);
+        }
+    }
+}
