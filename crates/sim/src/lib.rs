@@ -6,6 +6,7 @@
 mod array;
 mod error;
 pub mod float;
+pub mod interp;
 mod launch;
 pub mod memory;
 mod outcome;

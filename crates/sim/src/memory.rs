@@ -143,6 +143,13 @@ impl Memory {
         base
     }
 
+    /// Makes the buffer at `address` read-only.
+    pub fn protect(&mut self, address: u64) {
+        if let Some(buffer) = self.buffers.get_mut(Self::window(address)) {
+            buffer.writable = false;
+        }
+    }
+
     #[inline]
     fn window(address: u64) -> usize {
         ((address >> WINDOW_BITS) as usize).wrapping_sub(1)
