@@ -1,0 +1,81 @@
+//! Reading inputs and writing outputs. The path `-` is standard input or output.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use lanelift::{Diagnostic, Input};
+
+fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// A file that has been read.
+pub struct File {
+    name: String,
+    bytes: Vec<u8>,
+}
+
+impl File {
+    pub fn input(&self) -> Input<'_> {
+        Input { name: &self.name, bytes: &self.bytes }
+    }
+}
+
+pub fn read(path: &Path) -> Result<File, Diagnostic> {
+    let (name, contents) = if is_standard_stream(path) {
+        let mut bytes = Vec::new();
+        ("<stdin>".to_owned(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+    } else {
+        (path.display().to_string(), fs::read(path))
+    };
+    match contents {
+        Ok(bytes) => Ok(File { name, bytes }),
+        Err(error) => Err(Diagnostic::new(format_args!("cannot read: {error}")).in_file(name)),
+    }
+}
+
+/// Writes all of `bytes` or nothing: a failure keeps an existing file as it was.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    if is_standard_stream(path) {
+        return print(bytes);
+    }
+    replace(path, bytes).map_err(|error| {
+        Diagnostic::new(format_args!("cannot write: {error}")).in_file(path.display())
+    })
+}
+
+/// Writes to standard output. A reader that has stopped, such as `head`, is no failure.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Diagnostic> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::new(format_args!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints `value` as JSON on one line.
+pub fn print_json(value: &impl serde::Serialize) -> Result<(), Diagnostic> {
+    print(serde_json::to_string(value).map_err(Diagnostic::new)? + "\n")
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    // A rename would put a plain file in the place of a device or a pipe.
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return fs::write(path, bytes);
+    }
+    // Through a symbolic link, it is the file behind that is replaced.
+    let path =
+        if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+    let directory = path.parent().unwrap_or(&path);
+    let mut file =
+        tempfile::Builder::new().make_in(directory, |temporary| fs::File::create_new(temporary))?;
+    file.write_all(bytes)?;
+    if let Some(metadata) = existing {
+        file.as_file().set_permissions(metadata.permissions())?;
+    }
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}

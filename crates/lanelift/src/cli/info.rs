@@ -1,0 +1,24 @@
+//! `lanelift info`
+
+use std::path::PathBuf;
+
+use lanelift::Diagnostic;
+
+use super::files;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A code object or a relocatable object
+    file: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// LDS that the launch adds, to count against occupancy
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    shared: u32,
+}
+
+pub fn run(args: &Args) -> Result<(), Diagnostic> {
+    let info = lanelift::info(files::read(&args.file)?.input(), args.shared)?;
+    if args.json { files::print_json(&info) } else { files::print(info.to_string()) }
+}

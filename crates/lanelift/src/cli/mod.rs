@@ -1,0 +1,26 @@
+//! The subcommands, one file each: its `Args`, and a `run` that calls the library.
+
+mod files;
+mod info;
+mod link;
+
+use lanelift::Diagnostic;
+
+/// A GPU compiler back end: LLVM IR in, loadable code objects out.
+#[derive(clap::Parser)]
+#[command(name = "lanelift", version)]
+pub enum Command {
+    /// Link AMD objects into a loadable code object
+    Link(link::Args),
+    /// Report each kernel's registers, memory, occupancy and arguments
+    Info(info::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<(), Diagnostic> {
+        match self {
+            Self::Link(args) => link::run(&args),
+            Self::Info(args) => info::run(&args),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The public API of lanelift. The command line is a thin layer on it.
+//!
+//! Nothing here prints, exits or panics on input: a failure is a [`Diagnostic`].
+
+mod diagnostic;
+mod info;
+mod link;
+
+pub use amd_object::Undefined;
+pub use diagnostic::{Diagnostic, Location};
+pub use info::{ArgumentInfo, Info, KernelInfo, info};
+pub use link::link;
+
+/// The contents of a file, and the name that diagnostics call it by.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<'a> {
+    pub name: &'a str,
+    pub bytes: &'a [u8],
+}
+
+impl Input<'_> {
+    /// An error about the file as a whole.
+    pub fn error(&self, cause: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::new(cause).in_file(self.name)
+    }
+
+    /// An error about the bytes `span` of a text file.
+    pub fn error_at(
+        &self,
+        span: std::ops::Range<usize>,
+        cause: impl std::fmt::Display,
+    ) -> Diagnostic {
+        Diagnostic::new(cause).at(self.name, self.bytes, span)
+    }
+}

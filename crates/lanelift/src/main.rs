@@ -1,0 +1,22 @@
+//! The `lanelift` command. Exits with 0, with 1 for bad input or a failed run, or with 2 for bad usage.
+
+mod cli;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    match cli::Command::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(diagnostic) => {
+            // With standard error closed there is nowhere left to report to.
+            let _ = writeln!(std::io::stderr(), "{diagnostic}");
+            ExitCode::FAILURE
+        }
+    }
+}
