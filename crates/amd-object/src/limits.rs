@@ -107,7 +107,7 @@ impl Limits {
             _ if unified_vgprs => (8, 512, 8),
             ..10 => (10, 256, 4),
             _ if target.has(Feature::OneAndAHalfXVGPRs) => (16, 1536 / rows, 24 / rows),
-            _ if target.has(Feature::GFX10_3Insts) => (16, 1024 / rows, 16 / rows),
+            _ if target.has(Feature::GFX103Insts) => (16, 1024 / rows, 16 / rows),
             _ => (20, 1024 / rows, 8 / rows),
         };
         let lds_per_workgroup = target.processor().lds_bytes();

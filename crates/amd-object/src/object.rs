@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use amd_isa::Target;
 use object::elf;
 
-use crate::{Descriptor, Error, Relocation};
+use crate::{Descriptor, Error, NOP, Relocation};
 
 #[derive(Clone, Debug)]
 pub struct Object<'a> {
@@ -186,7 +186,6 @@ impl<'a> Section<'a> {
 
     /// Pads to a multiple of `alignment`, code with `s_nop`, and returns the new size.
     pub fn align_end(&mut self, alignment: u64) -> u64 {
-        const NOP: [u8; 4] = 0xbf80_0000_u32.to_le_bytes();
         self.alignment = self.alignment.max(alignment);
         let end = self.size().next_multiple_of(alignment.max(1));
         if self.is_zero_filled() {
@@ -195,7 +194,7 @@ impl<'a> Section<'a> {
             let data = self.data.to_mut();
             data.resize(data.len().next_multiple_of(4).min(end as usize), 0);
             while data.len() < end as usize {
-                data.extend_from_slice(&NOP);
+                data.extend_from_slice(&NOP.to_le_bytes());
             }
         } else {
             self.data.to_mut().resize(end as usize, 0);

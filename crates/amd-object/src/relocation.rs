@@ -57,6 +57,10 @@ impl RelocationKind {
         Self::SPECIFIERS.iter().map(|row| row.0).find(|&kind| kind as u32 == number)
     }
 
+    pub fn specifiers() -> impl Iterator<Item = &'static str> {
+        Self::SPECIFIERS.iter().filter_map(|row| row.0.specifier())
+    }
+
     pub fn from_specifier(text: &str) -> Option<Self> {
         Self::SPECIFIERS
             .iter()
