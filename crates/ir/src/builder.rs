@@ -156,7 +156,8 @@ impl<'f> Builder<'f> {
             hash = hash_of(op, ty, args);
             if let Some(earlier) = self.find(hash, op, ty, args) {
                 // It now has users that made fewer promises.
-                self.func[earlier].flags &= flags;
+                self.func[earlier].flags &= flags | Flags::BASE;
+                self.func[earlier].flags |= flags & Flags::BASE;
                 self.func.known[earlier] = self.func.known[earlier].either(known);
                 return earlier;
             }

@@ -203,6 +203,7 @@ impl Function {
     #[inline]
     pub fn split_address(&self, address: Value) -> (Value, i64) {
         if self[address].op == Op::PtrAdd
+            && !self[address].flags.contains(Flags::BASE)
             && let &[base, offset] = self.args(address)
             && let Some(offset) = self.constant(offset)
         {

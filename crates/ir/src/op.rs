@@ -292,6 +292,10 @@ bitflags! {
         const NOT_REMOTE = 1 << 21;
         /// An atomic operation may flush or keep denormals.
         const ANY_DENORMALS = 1 << 22;
+
+        /// A `PtrAdd` of a constant is a base for accesses to share: nothing merges its constant
+        /// with theirs.
+        const BASE = 1 << 30;
     }
 }
 

@@ -25,7 +25,8 @@ pub(crate) fn close_loops(
     }
     let mut phis: FxHashMap<(Value, Block), Value> = FxHashMap::default();
     let mut work = Vec::new();
-    for block in func.blocks.keys().skip(cfg.loops[first].header.index()) {
+    let nest = cfg.loops_of(cfg.loops[first].header).last().unwrap_or(first);
+    for block in func.blocks.keys().skip(cfg.loops[nest].header.index()) {
         work.extend(func[block].phis.iter().chain(&func[block].insts).map(|&user| (user, block)));
         while let Some((user, block)) = work.pop() {
             for index in 0..func.args(user).len() {

@@ -27,3 +27,8 @@ pub(crate) fn is_speculable(func: &Function, value: Value) -> bool {
         && inst.ty != Type::Tuple
         && !matches!(inst.op, Op::Result(_) | Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
 }
+
+/// The registers that a value takes. A tuple's are counted with its results.
+pub(crate) fn registers(func: &Function, value: Value) -> i32 {
+    func[value].ty.bits().div_ceil(32) as i32
+}

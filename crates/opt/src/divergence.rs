@@ -101,6 +101,22 @@ impl Divergence {
         }
     }
 
+    /// Covers the values made since, by their operands alone. That is good enough to guide a pass.
+    #[inline]
+    pub(crate) fn extend(&mut self, func: &Function) {
+        for value in (self.values.len()..func.insts.len()).map(Value::new) {
+            let by_operands =
+                || func.args(value).iter().any(|arg| self.values.get(arg.index()) != Some(&false));
+            let divergent =
+                intrinsic_divergence(func[value].op, func[value].flags).unwrap_or_else(by_operands);
+            self.values.push(divergent);
+        }
+    }
+
+    pub(crate) fn copy(&mut self, from: Value, to: Value) {
+        self.values[to.index()] = self.of(from);
+    }
+
     /// Gives the values that leave divergent loops their phis.
     pub(crate) fn close_loops(&mut self, func: &mut Function, cfg: &Cfg, homes: &mut Homes) {
         close_loops(func, cfg, homes, |id| self.of_loop(id));

@@ -1,6 +1,7 @@
 //! The middle end. A function goes through [`optimize`], then a back end expands what its target
 //! lacks with [`rewrite`], and [`prepare`] readies it for instruction selection.
 
+mod address;
 mod alias;
 mod close_loops;
 mod cost;
@@ -8,49 +9,35 @@ mod dead_code;
 mod divergence;
 mod flatten;
 mod forward;
+mod hoist;
 mod induction;
 mod inline;
+mod merge;
 mod optimize;
 mod origins;
+mod prepare;
 mod promote;
 mod rewrite;
 mod rotate;
 mod simplify;
+mod sink;
 mod spaces;
+mod strength;
 mod unroll;
 
-use ir::{Block, Cfg, EntityRef, Error, Function, Loop, Passes, Value};
+use ir::{Block, Cfg, EntityRef, Function, Loop, Value};
 
+pub use address::OffsetBits;
 pub use alias::Object;
 pub use optimize::optimize;
+pub use prepare::prepare;
 pub use rewrite::{Replacement, rewrite};
 
 /// What passes keep between functions, to reuse its memory.
 #[derive(Default)]
 pub struct Context {
+    pub offset_bits: OffsetBits,
     prepared: Prepared,
-}
-
-/// The late passes. Afterwards the function has no dead instruction, its control flow is in the
-/// normal form of [`Cfg`], and a value that leaves a divergent loop does so through a phi.
-pub fn prepare<'cx>(
-    func: &mut Function,
-    cx: &'cx mut Context,
-    passes: &mut Passes,
-) -> Result<&'cx Prepared, Error> {
-    let Prepared { cfg, divergence, uses, homes, objects } = &mut cx.prepared;
-    passes.run("prepare", func, |func| {
-        cfg.normalize(func);
-        dead_code::remove(func, uses);
-        homes.compute(func);
-        divergence.compute(func, cfg, homes);
-        divergence.close_loops(func, cfg, homes);
-        dead_code::remove(func, uses);
-        objects.compute(func, cfg);
-        alias::mark_unclobbered(func, cfg, objects);
-        Ok(())
-    })?;
-    Ok(&cx.prepared)
 }
 
 /// What a back end may ask about a prepared function. [`Function::known`] has the known bits.
@@ -106,6 +93,10 @@ impl Homes {
 
     fn of(&self, value: Value) -> Block {
         self.0.get(value.index()).copied().unwrap_or(Block::ENTRY)
+    }
+
+    fn has(&self, value: Value) -> bool {
+        value.index() < self.0.len()
     }
 
     fn set(&mut self, value: Value, block: Block) {

@@ -35,21 +35,21 @@ pub(super) fn add_dispatch_headers(func: &mut Function, analysis: &Analysis) {
         let (mut work, mut entries) = (vec![root], Vec::new());
         while let Some(member) = work.pop() {
             let block = analysis.node(member).block;
-            let mut is_entry = false;
+            let mut edges = Vec::new();
             for &pred in &func[block].preds {
-                match sibling_above(pred, member) {
-                    Some(source) if component[source as usize] == NONE => {
-                        component[source as usize] = root;
-                        work.push(source);
-                    }
-                    Some(source) => is_entry |= component[source as usize] != root,
-                    None => is_entry = true,
+                let source = sibling_above(pred, member);
+                if let Some(source) = source.filter(|&source| component[source as usize] == NONE) {
+                    component[source as usize] = root;
+                    work.push(source);
+                }
+                // An entry's own back edges stay, so that its loop is kept.
+                if source != Some(member) {
+                    edges.push((pred, source.is_some_and(|it| component[it as usize] == root)));
                 }
             }
-            if is_entry {
-                // An entry's own back edges stay, so that its loop is kept.
-                let outside = |&pred: &Block| !analysis.dominates(member, analysis.number(pred));
-                entries.push((block, func[block].preds.iter().map(outside).collect()));
+            if edges.iter().any(|&(_, is_inside)| !is_inside) {
+                edges.sort_unstable();
+                entries.push((block, edges));
             }
         }
         if entries.len() > 1 {
@@ -61,32 +61,34 @@ pub(super) fn add_dispatch_headers(func: &mut Function, analysis: &Analysis) {
     }
 }
 
-/// Each entry comes with a flag for each predecessor, set on the edges to lead through the header.
-fn dispatch(func: &mut Function, entries: &[(Block, Vec<bool>)]) {
+/// Each entry comes with its sorted predecessors, and whether each is in the cycle.
+fn dispatch(func: &mut Function, entries: &[(Block, Vec<(Block, bool)>)]) {
     let header = func.blocks.push(BlockData::default());
     let loc = func[func.terminator(entries[0].0)].loc;
     let mut choices = Vec::new();
     let mut test = header;
-    for (index, (entry, chosen)) in entries.iter().enumerate() {
+    for (index, (entry, edges)) in entries.iter().enumerate() {
         let entry = *entry;
-        let preds = func[entry].preds.iter().zip(chosen).filter(|(_, chosen)| **chosen);
-        let mut preds: Vec<Block> = preds.map(|(&pred, _)| pred).collect();
-        preds.sort_unstable();
-        func.split_preds(entry, |pred| preds.binary_search(&pred).is_ok());
-        let last = func[entry].preds.len() - 1;
-        let gather = func[entry].preds[last];
-        func.retarget(gather, entry, header);
-        func[header].preds.push(gather);
-        choices.push(func.integer(Type::I32, index as u64));
-
+        // The last two predecessors now gather the edges from outside and those from inside.
+        func.group_preds(entry, |pred| {
+            edges.binary_search_by_key(&pred, |edge| edge.0).ok().map(|at| edges[at].1)
+        });
+        let kept = func[entry].preds.len() - 2;
+        for gather in func[entry].preds.drain(kept..).collect::<Vec<_>>() {
+            func.retarget(gather, entry, header);
+            func[header].preds.push(gather);
+            choices.push(func.integer(Type::I32, index as u64));
+        }
         for position in 0..func[entry].phis.len() {
             let phi = func[entry].phis[position];
             let ty = func[phi].ty;
-            let mut incoming: Vec<Value> = vec![func.floating(Op::Undef, ty); entries.len()];
-            incoming[index] = func.args(phi)[last];
-            func.args_mut(phi)[last] = func.add_phi(header, ty, &incoming, loc);
+            let mut incoming: Vec<Value> = vec![func.floating(Op::Undef, ty); entries.len() * 2];
+            let mut args = func.args(phi).to_vec();
+            incoming[index * 2..][..2].copy_from_slice(&args.split_off(kept));
+            args.push(func.add_phi(header, ty, &incoming, loc));
+            func.set_args(phi, &args);
         }
-        func[entry].preds[last] = test;
+        func[entry].preds.push(test);
         func[test].succs.push(entry);
         if index + 1 < entries.len() {
             let next = func.blocks.push(BlockData { preds: smallvec![test], ..Default::default() });
@@ -96,7 +98,7 @@ fn dispatch(func: &mut Function, entries: &[(Block, Vec<bool>)]) {
     }
     let choice = func.add_phi(header, Type::I32, &choices, loc);
     let mut test = header;
-    for &index in &choices[..choices.len() - 1] {
+    for &index in choices.iter().step_by(2).take(entries.len() - 1) {
         let is_chosen = func.add_inst(test, Op::ICmp(IntCmp::Eq), Type::I1, &[choice, index], loc);
         func.add_inst(test, Op::Branch, Type::Void, &[is_chosen], loc);
         test = func[test].succs[1];

@@ -221,7 +221,11 @@ impl Function {
     }
 
     /// Leads the edges into a block through one new block for each key, if they have one.
-    fn group_preds<K: Ord + Copy>(&mut self, block: Block, key: impl Fn(Block) -> Option<K>) {
+    pub(super) fn group_preds<K: Ord + Copy>(
+        &mut self,
+        block: Block,
+        key: impl Fn(Block) -> Option<K>,
+    ) {
         let old_preds = std::mem::take(&mut self[block].preds);
         let mut edges: Vec<_> = old_preds.iter().map(|&pred| key(pred)).zip(0..).collect();
         edges.sort_unstable();

@@ -85,6 +85,9 @@ impl Builder<'_> {
             return Some(pointer);
         }
         let (base, inner) = self.with_constant(Op::PtrAdd, pointer)?;
+        if self.func[pointer].flags.contains(Flags::BASE) {
+            return None;
+        }
         let sum = i128::from(ty.signed(inner)) + i128::from(ty.signed(outer));
         let flags = merged_flags(ty, flags & self.func[pointer].flags, sum);
         Some(self.emit_immediate(Op::PtrAdd, ty, base, sum as u64, flags))

@@ -1,0 +1,61 @@
+//! The late passes, in order. None changes an edge.
+
+use ir::{Error, Function, Passes};
+
+use crate::{Context, Prepared, address, dead_code, hoist, merge, sink, strength};
+
+/// Afterwards the function has no dead instruction, its control flow is in the normal form of
+/// [`ir::Cfg`], and a value that leaves a divergent loop does so through a phi.
+pub fn prepare<'cx>(
+    func: &mut Function,
+    cx: &'cx mut Context,
+    passes: &mut Passes,
+) -> Result<&'cx Prepared, Error> {
+    let Prepared { cfg, divergence, uses, homes, objects } = &mut cx.prepared;
+    func.legalized = true;
+    passes.run("analyze", func, |func| {
+        cfg.normalize(func);
+        dead_code::remove(func, uses);
+        homes.compute(func);
+        divergence.compute(func, cfg, homes);
+        Ok(())
+    })?;
+    passes.optional("addresses", func, |func| {
+        address::split_addresses(func, cfg, homes, divergence, cx.offset_bits);
+    })?;
+    passes.optional("merge", func, |func| {
+        objects.compute(func, cfg);
+        merge::merge_accesses(func, cfg, objects, divergence);
+    })?;
+    if !cfg.loops.is_empty() {
+        passes.optional("hoist", func, |func| {
+            dead_code::remove(func, uses);
+            homes.compute(func);
+            hoist::hoist(func, cfg, homes, divergence, uses);
+        })?;
+        passes.optional("strength", func, |func| {
+            homes.compute(func);
+            strength::reduce(func, cfg, homes, divergence);
+        })?;
+    }
+    if func.blocks.len() > 1 {
+        passes.optional("sink", func, |func| {
+            dead_code::remove(func, uses);
+            divergence.extend(func);
+            sink::sink(func, cfg, divergence);
+        })?;
+    }
+    passes.run("prepare", func, |func| {
+        dead_code::remove(func, uses);
+        homes.compute(func);
+        divergence.compute(func, cfg, homes);
+        let count = func.insts.len();
+        divergence.close_loops(func, cfg, homes);
+        if func.insts.len() > count {
+            dead_code::remove(func, uses);
+        }
+        objects.compute(func, cfg);
+        Ok(())
+    })?;
+    Ok(&cx.prepared)
+}
