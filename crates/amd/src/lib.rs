@@ -1,0 +1,3 @@
+//! The back end for AMD processors.
+
+pub mod mir;
