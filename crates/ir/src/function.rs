@@ -90,6 +90,20 @@ pub struct Function {
 }
 
 impl Function {
+    /// Makes the function as new, and keeps its larger allocations.
+    pub fn clear(&mut self) {
+        let Self { name, blocks, insts, operands, known, floating, numbering, .. } =
+            std::mem::take(self);
+        *self =
+            Self { name, blocks, insts, operands, known, floating, numbering, ..Self::default() };
+        self.name.clear();
+        self.blocks.clear();
+        self.insts.clear();
+        self.operands.clear();
+        self.known.clear();
+        self.floating.clear();
+    }
+
     /// Makes an instruction that no block holds yet.
     pub fn create(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags, loc: Loc) -> Value {
         self.push(op, ty, args, flags, loc, KnownBits::unknown(ty))

@@ -3,6 +3,7 @@
 mod check;
 mod error;
 pub mod limits;
+mod lower;
 mod module;
 mod text;
 
@@ -20,6 +21,7 @@ pub use module::{
 pub struct Reader {
     module: Module,
     text: text::Scratch,
+    lower: lower::Scratch,
 }
 
 impl Reader {
@@ -28,6 +30,11 @@ impl Reader {
         let result = text::parse(text, debug_locations, &mut self.module, &mut self.text);
         result.inspect_err(|_| self.module.clear())?;
         Ok(&self.module)
+    }
+
+    /// Replaces `out` with the last module read: its kernels, what it exports and all that they reach.
+    pub fn lower(&mut self, out: &mut ir::Module) -> Result<(), Error> {
+        lower::lower(&self.module, out, &mut self.lower)
     }
 
     /// The last module read, which is empty after an error.

@@ -2,13 +2,12 @@
 
 use smallvec::SmallVec;
 
-use crate::{Intrinsic, Type, TypeKind, Types};
+use crate::{Type, TypeKind, Types};
 
 /// `call` is the result's type and then the arguments'. If they fit, gives a bit for each argument that must be
 /// a literal.
-pub fn signature(types: &Types, intrinsic: Intrinsic, call: &[Type]) -> Option<u32> {
-    let mut matcher =
-        Matcher { types, letters: intrinsic.signature().iter(), bound: SmallVec::new() };
+pub fn signature(types: &Types, letters: &'static [u8], call: &[Type]) -> Option<u32> {
+    let mut matcher = Matcher { types, letters: letters.iter(), bound: SmallVec::new() };
     let (&result, arguments) = call.split_first()?;
     let letter = *matcher.letters.next()?;
     if !matcher.fits(letter, result) {

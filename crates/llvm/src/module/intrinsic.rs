@@ -22,6 +22,8 @@ macro_rules! intrinsics {
             $(#[doc = concat!($("`llvm.", $name, "` ",)+)] $variant,)*
             /// `llvm.amdgcn.mfma.*`, `smfmac.*`, `wmma.*` or `swmmac.*`. Its name gives its shape.
             Matrix,
+            /// `llvm.amdgcn.{raw,struct}[.ptr].buffer.atomic.*`. Its name gives its operation.
+            BufferAtomic,
             /// Any other name. Its operands are not checked.
             Unknown,
         }
@@ -37,7 +39,8 @@ macro_rules! intrinsics {
             pub(crate) fn signature(self) -> &'static [u8] {
                 match self {
                     $(Self::$variant => $signature.as_bytes(),)*
-                    Self::Matrix | Self::Unknown => b"_:*",
+                    Self::Matrix | Self::BufferAtomic => b"A:*",
+                    Self::Unknown => b"_:*",
                 }
             }
         }
@@ -127,9 +130,9 @@ intrinsics! {
     ReduceFMinimum "vector.reduce.fminimum" "F:V",
     ReduceFMaximum "vector.reduce.fmaximum" "F:V",
     // Memory. The masked accesses may have an alignment after the pointer, as before LLVM 22.
-    MemCpy "memcpy" | "memcpy.inline" "v:PPN#b",
-    MemMove "memmove" "v:PPN#b",
-    MemSet "memset" | "memset.inline" "v:PcN#b",
+    MemCpy "memcpy" | "memcpy.inline" "v:PPN?i#b",
+    MemMove "memmove" "v:PPN?i#b",
+    MemSet "memset" | "memset.inline" "v:PcN?i#b",
     MaskedLoad "masked.load" "A:P?im0",
     MaskedStore "masked.store" "v:AP?im",
     MaskedGather "masked.gather" "A:Q?im0",
@@ -220,10 +223,27 @@ intrinsics! {
     AmdSin "amdgcn.sin" "F:0",
     AmdCos "amdgcn.cos" "F:0",
     CvtPkRtz "amdgcn.cvt.pkrtz" "H:ff",
+    CvtPkU8F32 "amdgcn.cvt.pk.u8.f32" "i:fii",
+    LeadingSignBits "amdgcn.sffbh" "i:i",
+    MulLegacy "amdgcn.fmul.legacy" "f:ff",
+    FmaLegacy "amdgcn.fma.legacy" "f:fff",
+    DivScale "amdgcn.div.scale" "{Fb}:00#b",
+    DivFmas "amdgcn.div.fmas" "F:000b",
+    DivFixup "amdgcn.div.fixup" "F:000",
+    TrigPreop "amdgcn.trig.preop" "d:di",
+    FDot2 "amdgcn.fdot2" "f:HHf#b",
+    UDot4 "amdgcn.udot4" "i:iii#b",
+    UDot8 "amdgcn.udot8" "i:iii#b",
+    SDot4 "amdgcn.sdot4" "i:iii#b",
+    SDot8 "amdgcn.sdot8" "i:iii#b",
+    SUDot4 "amdgcn.sudot4" "i:#bi#bii#b",
+    SUDot8 "amdgcn.sudot8" "i:#bi#bii#b",
     // AMD: buffers. The resource is a `ptr addrspace(8)` or a `<4 x i32>`.
     MakeBufferRsrc "amdgcn.make.buffer.rsrc" "P:PsNi",
     RawBufferLoad "amdgcn.raw.ptr.buffer.load" | "amdgcn.raw.buffer.load" "A:Rii#i",
     RawBufferStore "amdgcn.raw.ptr.buffer.store" | "amdgcn.raw.buffer.store" "v:ARii#i",
+    StructBufferLoad "amdgcn.struct.ptr.buffer.load" | "amdgcn.struct.buffer.load" "A:Riii#i",
+    StructBufferStore "amdgcn.struct.ptr.buffer.store" | "amdgcn.struct.buffer.store" "v:ARiii#i",
 }
 
 impl Intrinsic {
@@ -242,6 +262,11 @@ impl Intrinsic {
         let family = name.strip_prefix("amdgcn.").and_then(|rest| rest.split_once('.'));
         match family {
             Some(("mfma" | "smfmac" | "wmma" | "swmmac", _)) => Self::Matrix,
+            Some(("raw" | "struct", rest))
+                if rest.trim_start_matches("ptr.").starts_with("buffer.atomic.") =>
+            {
+                Self::BufferAtomic
+            }
             _ => Self::Unknown,
         }
     }

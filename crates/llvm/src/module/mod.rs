@@ -215,6 +215,9 @@ pub struct Module {
     /// What `!llvm.loop` asks of a back edge: the offset of its branch, in rising order, and an unroll
     /// count, where 1 forbids unrolling and `u32::MAX` asks for all of it.
     pub unroll_hints: Vec<(u32, u32)>,
+    /// The offset of a call, in rising order, and the logarithms of the `align` attributes of its
+    /// first two arguments.
+    pub argument_alignments: Vec<(u32, [u8; 2])>,
     /// Empty unless the reader was asked for debug locations.
     pub locations: Vec<Location>,
     pub scopes: Vec<Scope>,
@@ -250,6 +253,7 @@ impl Module {
         self.bytes.clear();
         self.inline_asm.clear();
         self.unroll_hints.clear();
+        self.argument_alignments.clear();
         self.locations.clear();
         self.scopes.clear();
         self.files.clear();

@@ -181,6 +181,11 @@ impl Types {
         &self.layout
     }
 
+    /// Every type, each after its parts.
+    pub(crate) fn all(&self) -> impl Iterator<Item = Type> + use<> {
+        (0..self.entries.len() as u32).map(Type)
+    }
+
     pub fn count(&self) -> usize {
         self.entries.len()
     }

@@ -27,7 +27,11 @@ impl Parser<'_> {
         self.expect(b'(')?;
         self.scratch.call_types.clear();
         self.scratch.call_types.push(inst.ty);
-        self.list(b')', |parser| parser.argument(inst))?;
+        let mut alignments = [0; 2];
+        self.list(b')', |parser| parser.argument(inst, &mut alignments))?;
+        if alignments != [0; 2] {
+            self.module.argument_alignments.push((inst.offset, alignments));
+        }
         inst.operands = self.pop_operands(first);
         if self.peek() != b',' && self.peek() != b'%' {
             self.call_suffix()?;
@@ -92,14 +96,18 @@ impl Parser<'_> {
     }
 
     #[inline]
-    fn argument(&mut self, inst: &Inst) -> Result<()> {
+    fn argument(&mut self, inst: &Inst, alignments: &mut [u8; 2]) -> Result<()> {
         let ty = self.ty()?;
         let value = if ty == Type::METADATA {
             self.skip_metadata_operand()?;
             Value::METADATA
         } else {
             if self.peek() >= b'a' || self.peek() == b'"' {
-                self.param_attributes(&mut Param::default())?;
+                let mut param = Param::default();
+                self.param_attributes(&mut param)?;
+                if let Some(align_log2) = alignments.get_mut(self.scratch.call_types.len() - 1) {
+                    *align_log2 = param.align.max(1).ilog2() as u8;
+                }
             }
             if ty != Type::TOKEN {
                 self.require_sized(inst, ty)?;
@@ -130,7 +138,8 @@ impl Parser<'_> {
         let (scratch, module) = (&mut *self.scratch, &mut *self.module);
         let checked = &mut scratch.symbols[name.0 as usize].checked;
         if !scratch.checked_types[checked.types.range()].iter().eq(&scratch.call_types) {
-            let Some(literals) = check::signature(&module.types, intrinsic, &scratch.call_types)
+            let Some(literals) =
+                check::signature(&module.types, intrinsic.signature(), &scratch.call_types)
             else {
                 let types: Vec<_> =
                     self.scratch.call_types.iter().map(|&ty| self.show(ty)).collect();

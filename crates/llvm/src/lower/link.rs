@@ -1,0 +1,201 @@
+//! Decides which globals the output holds, and gives each its symbol when it is first reached.
+
+use ir::Symbol;
+
+use super::pointer::space;
+use crate::error::{Error, Result};
+use crate::{
+    CallingConvention, ConstantKind, Global, GlobalId, GlobalKind, Inst, Linkage, Module,
+    Visibility,
+};
+
+#[derive(Default)]
+pub struct Scratch {
+    symbols: Vec<Option<Symbol>>,
+    /// Globals in the order in which they got their symbols.
+    reached: Vec<(GlobalId, Symbol)>,
+    defined: usize,
+    roots: Vec<GlobalId>,
+    /// Functions of earlier outputs, for their allocations.
+    spare: Vec<ir::Function>,
+}
+
+pub struct Linker<'a> {
+    pub module: &'a Module,
+    pub out: &'a mut ir::Module,
+    scratch: &'a mut Scratch,
+}
+
+pub fn linkage(global: &Global) -> ir::Linkage {
+    match (global.linkage, global.visibility) {
+        (Linkage::Internal | Linkage::LinkOnce, _) => ir::Linkage::Internal,
+        (_, Visibility::Hidden) => ir::Linkage::Hidden,
+        _ => ir::Linkage::Exported,
+    }
+}
+
+impl<'a> Linker<'a> {
+    /// Empties `out`, and reaches the kernels and what is exported.
+    pub fn new(
+        module: &'a Module,
+        out: &'a mut ir::Module,
+        scratch: &'a mut Scratch,
+    ) -> Result<Self> {
+        let triple = &module[module.triple];
+        if !matches!(
+            triple.split('-').next(),
+            None | Some("" | "amdgcn" | "r600" | "nvptx" | "nvptx64")
+        ) {
+            return Err(Error::new(
+                0,
+                format!("the triple `{triple}` is not that of a supported GPU"),
+            ));
+        }
+        scratch.spare.extend(out.functions.values_mut().rev().map(std::mem::take));
+        out.functions.clear();
+        out.globals.clear();
+        out.asms.clear();
+        out.locations.table.clear();
+        out.locations.table.push(ir::Location::default());
+        out.locations.files.clear();
+        let file = |file: &crate::SourceFile| ir::SourceFile {
+            directory: module[file.directory].to_owned(),
+            name: module[file.name].to_owned(),
+        };
+        out.locations.files.extend(module.files.iter().map(file));
+        scratch.symbols.clear();
+        scratch.symbols.resize(module.globals.len(), None);
+        scratch.reached.clear();
+        scratch.defined = 0;
+        scratch.roots.clear();
+        scratch.roots.extend(
+            (0..module.globals.len() as u32).map(GlobalId).filter(|&id| is_root(module, id)),
+        );
+        scratch.roots.sort_unstable_by_key(|&id| module[id].offset);
+        let mut linker = Self { module, out, scratch };
+        for index in 0..linker.scratch.roots.len() {
+            linker.reach(linker.scratch.roots[index])?;
+        }
+        Ok(linker)
+    }
+
+    pub fn reborrow(&mut self) -> Linker<'_> {
+        Linker { module: self.module, out: self.out, scratch: self.scratch }
+    }
+
+    /// A global that has a symbol but no definition yet.
+    pub fn next_pending(&mut self) -> Option<(GlobalId, Symbol)> {
+        let next = *self.scratch.reached.get(self.scratch.defined)?;
+        self.scratch.defined += 1;
+        Some(next)
+    }
+
+    /// The symbol and offset for which a global stands. `offset` is the place of the use.
+    pub fn symbol(&mut self, id: GlobalId, offset: u32) -> Result<(Symbol, i64)> {
+        if let GlobalKind::Alias(target) = self.module[id].kind {
+            return match self.evaluate(target, offset)? {
+                (Some(symbol), addend) => Ok((symbol, addend as i64)),
+                (None, _) => {
+                    Err(Error::new(offset, "this alias does not lead to a variable or a function"))
+                }
+            };
+        }
+        if matches!(&self.module[id].kind, GlobalKind::Function(function) if !function.is_defined())
+        {
+            let name = &self.module[self.module[id].name];
+            return Err(Error::new(
+                offset,
+                format!("the function `@{name}` is undefined: it is only declared"),
+            ));
+        }
+        Ok((self.reach(id)?, 0))
+    }
+
+    fn reach(&mut self, id: GlobalId) -> Result<Symbol> {
+        if let Some(symbol) = self.scratch.symbols[id.0 as usize] {
+            return Ok(symbol);
+        }
+        let (module, global) = (self.module, &self.module[id]);
+        let symbol = if let GlobalKind::Variable(variable) = &global.kind {
+            let space =
+                match space(module.types.address_space(global.ty).unwrap_or(0), global.offset)? {
+                    ir::Space::Flat => ir::Space::Global,
+                    ir::Space::Private => {
+                        return Err(Error::new(
+                            global.offset,
+                            "a global cannot lie in private memory",
+                        ));
+                    }
+                    space => space,
+                };
+            let is_fixed = variable.initializer.is_some()
+                && !variable.externally_initialized
+                && global.linkage != Linkage::Weak;
+            let data = ir::GlobalData {
+                name: module[global.name].to_owned(),
+                loc: self.add_location(global.offset, ir::SourceLine::default()),
+                linkage: linkage(global),
+                space,
+                size: module.types.size(variable.ty),
+                align_log2: variable.align.ilog2() as u8,
+                constant: variable.is_constant && is_fixed,
+                initializer: ir::Initializer::External,
+            };
+            Symbol::Global(self.out.globals.push(data))
+        } else {
+            let mut function = self.scratch.spare.pop().unwrap_or_default();
+            function.clear();
+            Symbol::Func(self.out.functions.push(function))
+        };
+        self.scratch.symbols[id.0 as usize] = Some(symbol);
+        self.scratch.reached.push((id, symbol));
+        Ok(symbol)
+    }
+
+    #[inline]
+    pub fn add_location(&mut self, offset: u32, source: ir::SourceLine) -> ir::Loc {
+        self.out.locations.table.push(ir::Location { offset, source })
+    }
+
+    #[inline]
+    pub fn location(&mut self, inst: &Inst) -> ir::Loc {
+        let source = match self.module.locations.get((inst.location as usize).wrapping_sub(1)) {
+            Some(&crate::Location { line, column, scope, .. }) => {
+                ir::SourceLine { file: self.module.scopes[scope as usize].file, line, column }
+            }
+            None => ir::SourceLine::default(),
+        };
+        self.add_location(inst.offset, source)
+    }
+
+    pub fn space_of(&self, symbol: Symbol) -> ir::Space {
+        match symbol {
+            Symbol::Func(_) => ir::Space::Flat,
+            Symbol::Global(global) => self.out.globals[global].space,
+        }
+    }
+}
+
+/// An exported alias of a function is a root too: it becomes a copy under its own name.
+fn is_root(module: &Module, id: GlobalId) -> bool {
+    let global = &module[id];
+    let is_exported =
+        linkage(global) != ir::Linkage::Internal && !module[global.name].starts_with("llvm.");
+    match &global.kind {
+        GlobalKind::Variable(variable) => {
+            is_exported
+                && variable.initializer.is_some()
+                && module.types.address_space(global.ty) != Some(3)
+        }
+        GlobalKind::Function(function) => {
+            function.is_defined()
+                && (is_exported || function.convention == CallingConvention::Kernel)
+        }
+        GlobalKind::Alias(target) => {
+            is_exported
+                && matches!(module[*target].kind, ConstantKind::Global(_))
+                && module.function(id).is_some_and(|function| function.is_defined())
+        }
+        GlobalKind::Intrinsic(_) => false,
+    }
+}

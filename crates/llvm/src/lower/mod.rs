@@ -1,0 +1,251 @@
+//! Lowers an LLVM module to `ir`.
+//!
+//! In: a checked [`Module`].
+//! Out: the kernels, what is exported and all that they reach, as scalar SSA. What `ir` has no
+//! operation for is expanded, and what cannot be is an error at its place in the text.
+//!
+//! Each LLVM value is a row of parts (see `shape` and `parts`), so moving elements and fields and
+//! casting bits emit nothing.
+//!
+//! Cost: one walk over the reachable blocks in reverse post-order, and one over their phis.
+
+mod amd;
+mod arithmetic;
+mod bulk;
+mod call;
+mod control;
+mod emit;
+mod float;
+mod header;
+mod initializer;
+mod int;
+mod intrinsic;
+mod link;
+mod memory;
+mod operand;
+mod parts;
+mod pointer;
+mod shape;
+mod soft_float;
+mod vector;
+
+use self::int::Int;
+use self::link::Linker;
+use self::parts::{Part, Row, Values};
+use self::shape::{Leaf, Shape, Shapes};
+use crate::error::{Error, Result};
+use crate::{Body, Function, GlobalId, Inst, Module, Op, Types, limits};
+
+/// The buffers that outlive one module.
+#[derive(Default)]
+pub struct Scratch {
+    shapes: Shapes,
+    links: link::Scratch,
+    function: FunctionScratch,
+}
+
+#[derive(Default)]
+struct FunctionScratch {
+    parts: Vec<Part>,
+    rows: Vec<Row>,
+    blocks: control::Blocks,
+    /// How often each local is used, up to 255. Empty until it is needed.
+    use_counts: Vec<u8>,
+}
+
+/// Lowers one function.
+struct Lowerer<'a> {
+    module: &'a Module,
+    types: &'a Types,
+    shapes: &'a Shapes,
+    function: &'a Function,
+    body: Body<'a>,
+    ir: ir::Builder<'a>,
+    linker: Linker<'a>,
+    scratch: &'a mut FunctionScratch,
+    /// The pool of all rows.
+    parts: Vec<Part>,
+    /// The row of each local.
+    rows: Vec<Row>,
+    implied_flags: ir::Flags,
+    /// The high dword of addresses in the 32-bit constant space.
+    high_address_bits: u32,
+    /// The instruction being lowered.
+    offset: u32,
+    /// A failure inside a constant, reported when its user is done.
+    postponed: Option<Error>,
+}
+
+pub fn lower(module: &Module, out: &mut ir::Module, scratch: &mut Scratch) -> Result<()> {
+    let Scratch { shapes, links, function: scratch } = scratch;
+    shapes.compute(&module.types);
+    let mut linker = Linker::new(module, out, links)?;
+    while let Some((id, symbol)) = linker.next_pending() {
+        match symbol {
+            ir::Symbol::Global(global) => linker.define_variable(id, global)?,
+            ir::Symbol::Func(func) => {
+                let mut built = std::mem::take(&mut linker.out.functions[func]);
+                let result = lower_function(id, &mut built, linker.reborrow(), shapes, scratch);
+                linker.out.functions[func] = built;
+                result?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn lower_function(
+    id: GlobalId,
+    out: &mut ir::Function,
+    mut linker: Linker<'_>,
+    shapes: &Shapes,
+    scratch: &mut FunctionScratch,
+) -> Result<()> {
+    let module = linker.module;
+    let function = module.function(id).expect("only functions become functions");
+    let settings = header::describe(id, function, shapes, &mut linker, out)?;
+    let body = module.body(function);
+    let (mut parts, mut rows) =
+        (std::mem::take(&mut scratch.parts), std::mem::take(&mut scratch.rows));
+    parts.clear();
+    rows.resize(body.insts.len(), 0);
+    scratch.use_counts.clear();
+    let mut lowerer = Lowerer {
+        module,
+        types: &module.types,
+        shapes,
+        function,
+        body,
+        ir: ir::Builder::new(out),
+        linker: linker.reborrow(),
+        scratch,
+        parts,
+        rows,
+        implied_flags: settings.implied_flags,
+        high_address_bits: settings.high_address_bits,
+        offset: module[id].offset,
+        postponed: None,
+    };
+    let result = lowerer.blocks();
+    (scratch.parts, scratch.rows) = (lowerer.parts, lowerer.rows);
+    result
+}
+
+impl Lowerer<'_> {
+    #[inline]
+    fn lower(&mut self, index: usize) -> Result<()> {
+        let inst = &self.body.insts[index];
+        self.offset = inst.offset;
+        self.check_sizes(inst)?;
+        let only_moves_parts = matches!(
+            inst.op,
+            Op::ExtractElement
+                | Op::InsertElement
+                | Op::ShuffleVector { .. }
+                | Op::ExtractValue { .. }
+                | Op::InsertValue { .. }
+        );
+        if !only_moves_parts {
+            self.locate(inst);
+        }
+        self.rows[index] = self.instruction(inst)?;
+        self.check_progress(inst)
+    }
+
+    /// Makes what is emitted from now on come from `inst`.
+    #[inline]
+    fn locate(&mut self, inst: &Inst) {
+        self.ir.loc = self.linker.location(inst);
+    }
+
+    #[inline]
+    fn check_sizes(&self, inst: &Inst) -> Result<()> {
+        if !self.shapes.has_oversized {
+            return Ok(());
+        }
+        let mut types =
+            self.operands(inst).iter().map(|&operand| self.type_of(operand)).chain([inst.ty]);
+        types.try_for_each(|ty| header::check_size(self.types, self.shapes, ty, inst.offset))
+    }
+
+    #[inline]
+    fn check_progress(&mut self, inst: &Inst) -> Result<()> {
+        if self.postponed.is_some()
+            || (self.parts.len() / 4).max(self.ir.func.insts.len()) > limits::SCALAR_OPERATIONS
+        {
+            let message = || {
+                format!(
+                    "this function needs more than {} scalar operations",
+                    limits::SCALAR_OPERATIONS
+                )
+            };
+            return Err(self
+                .postponed
+                .take()
+                .unwrap_or_else(|| Error::new(inst.offset, message())));
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, inst: &Inst) -> Result<Row> {
+        match inst.op {
+            Op::Binary(op) => return self.binary(op, inst),
+            Op::FNeg => return self.float_operation::<1>(ir::Op::FNeg, inst),
+            Op::Freeze => return Ok(self.freeze(inst)),
+            Op::Cast(op) => return self.cast(op, inst),
+            Op::ICmp(predicate) => return Ok(self.compare_integers(predicate, inst)),
+            Op::FCmp(predicate) => return Ok(self.compare_floats(predicate, inst)),
+            Op::Select => return Ok(self.select_instruction(inst)),
+            Op::Phi => return Ok(self.push_chunks(inst.ty, |this, ty| this.ir.phi(ty))),
+            Op::ExtractElement => return Ok(self.extract_element(inst)),
+            Op::InsertElement => return Ok(self.insert_element(inst)),
+            Op::ShuffleVector { .. } => return Ok(self.shuffle(inst)),
+            Op::ExtractValue { .. } => return Ok(self.extract_value(inst)),
+            Op::InsertValue { .. } => return Ok(self.insert_value(inst)),
+            Op::GetElementPtr { element } => return self.element_pointer(element, inst),
+            Op::Alloca { element, align_log2 } => return self.alloca(element, align_log2, inst),
+            Op::Load(access) => return self.load(access, inst),
+            Op::Store(access) => return self.store(access, inst),
+            Op::AtomicRmw(op, access) => return self.read_modify_write(op, access, inst),
+            Op::CmpXchg { access, failure } => return self.compare_exchange(access, failure, inst),
+            Op::Call(callee) => return self.call(callee, inst),
+            Op::CallIndirect => {
+                return Ok(self.emit_call(ir::Op::CallIndirect, self.operands(inst), inst));
+            }
+            Op::Intrinsic(intrinsic, _) => return self.intrinsic(intrinsic, inst),
+            Op::InlineAsm(index) => return self.inline_asm(index, inst),
+            Op::VaArg => return Err(Error::new(inst.offset, "`va_arg` is not supported")),
+            Op::Fence(access) => self.fence(access, inst),
+            Op::Jump | Op::Branch => self.branch(inst),
+            Op::Switch => self.switch(inst),
+            Op::Return => self.ret(inst),
+            Op::Unreachable => drop(self.emit(ir::Op::Unreachable, ir::Type::Void, &[])),
+            Op::Param => unreachable!("a parameter lies in no block"),
+        }
+        Ok(0)
+    }
+
+    /// The error for an instruction or intrinsic that cannot be lowered `when` some condition holds.
+    #[cold]
+    fn unsupported(&self, inst: &Inst, when: &str) -> Error {
+        let what = match inst.op {
+            Op::Intrinsic(_, name) => {
+                format!("the intrinsic `{}`", &self.module[self.module[name].name])
+            }
+            _ => "this operation".to_owned(),
+        };
+        Error::new(inst.offset, format!("{what} is not supported {when}").trim_end())
+    }
+
+    fn global_address(&mut self, id: GlobalId) -> Result<Row> {
+        let (symbol, addend) = self.linker.symbol(id, self.offset)?;
+        let space = match symbol {
+            ir::Symbol::Func(_) => ir::Space::Flat,
+            ir::Symbol::Global(global) => self.linker.out.globals[global].space,
+        };
+        let start = self.emit(ir::Op::Address(symbol), space.pointer_type(), &[]);
+        let address =
+            self.offset_pointer(start, space.pointer_type(), addend as u64, ir::Flags::empty());
+        self.push_address(address, space, self.module[id].ty, self.offset)
+    }
+}
