@@ -317,7 +317,7 @@ impl Target {
     }
 
     #[inline]
-    pub(crate) fn since(&self, generation: Generation) -> bool {
+    pub fn since(&self, generation: Generation) -> bool {
         self.generation() >= generation
     }
 

@@ -1,3 +1,6 @@
 //! The back end for AMD processors.
 
+pub mod emit;
+pub mod late;
+pub mod legalize;
 pub mod mir;

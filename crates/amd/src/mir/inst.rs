@@ -22,7 +22,9 @@ pub enum Op {
     /// Saves EXEC in its definition, and keeps the lanes in its use, or if `inverted` those not in
     /// it. It leads to an empty lane block in which allocation may put copies, and then to
     /// `LeaveEdge`. If no copy comes, neither is emitted. Changes SCC.
-    EnterEdge { inverted: bool },
+    EnterEdge {
+        inverted: bool,
+    },
     /// Restores EXEC from its use, which nothing else reads.
     LeaveEdge,
     /// Nothing is scheduled across it but the kinds in the mask of `llvm.amdgcn.sched.barrier`.

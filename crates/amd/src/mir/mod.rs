@@ -68,7 +68,9 @@ pub enum Exit {
     IfScc,
     /// An `optional` branch only saves time: the code on the other path is right with no lane
     /// enabled, if it is straight and holds only ALU, vector memory and LDS instructions.
-    IfNoLanes { optional: bool },
+    IfNoLanes {
+        optional: bool,
+    },
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,0 +1,213 @@
+//! Encodes a finished program: each node's prefix, then its instruction.
+//!
+//! Cost: one walk, and one more over the code if it is too long for a branch to span.
+
+mod islands;
+
+use amd_isa::{DepCtr, Generation, Inst, Operand, Reg, Target, Waitcnt, encode, op};
+use amd_object::{Item, Reference, RelocationKind};
+use ir::{Error, Loc};
+
+use self::islands::{Branch, Islands};
+use crate::late::program::{Counter, Counts, Kind, Prefix, Program, Remedy};
+
+/// The message that gives a wave's VGPRs back.
+const DEALLOC_VGPRS: u16 = 3;
+/// The most wait states that `s_nop` gives on every processor.
+const LONGEST_NOP: u8 = 8;
+
+/// One function's machine code.
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    pub bytes: Vec<u8>,
+    /// The offset at which each run of instructions with one location starts.
+    pub lines: Vec<(u32, Loc)>,
+    /// Their items are the indices of the IR's globals.
+    pub references: Vec<Reference>,
+}
+
+#[derive(Default)]
+pub struct Emitter {
+    code: Code,
+    /// The offset of each block, and of the end of each of the program's instructions.
+    labels: Vec<u32>,
+    ends: Vec<u32>,
+    branches: Vec<Branch>,
+    islands: Islands,
+}
+
+impl Emitter {
+    pub fn emit(&mut self, program: &Program, target: &Target) -> Result<&Code, Error> {
+        let Self { code, labels, ends, branches, islands } = self;
+        code.bytes.clear();
+        code.lines.clear();
+        labels.clear();
+        branches.clear();
+        islands.clear();
+        ends.resize(program.insts.len(), 0);
+        ends.fill(0);
+        let mut out = Writer { bytes: &mut code.bytes, target, loc: Loc::default() };
+        // No island may come inside a clause.
+        let mut bound_nodes = 0u8;
+        for block in &program.blocks {
+            labels.push(out.offset());
+            let mut wait = Counts::NO_WAIT;
+            for node in &program.nodes[block.nodes.clone()] {
+                if node.is(Kind::MARKER) {
+                    wait = wait.and(node.prefix.wait);
+                    continue;
+                }
+                if node.loc != out.loc || code.lines.is_empty() {
+                    code.lines.push((out.offset(), node.loc));
+                    out.loc = node.loc;
+                }
+                if bound_nodes == 0 {
+                    islands.offer(out.offset());
+                }
+                if node.prefix != Prefix::NONE || wait != Counts::NO_WAIT {
+                    out.wait(std::mem::replace(&mut wait, Counts::NO_WAIT).and(node.prefix.wait))?;
+                    out.prefix(node.prefix)?;
+                    bound_nodes = bound_nodes.max(node.prefix.clause);
+                }
+                bound_nodes = bound_nodes.saturating_sub(1);
+                if node.op == op::S_ENDPGM && node.is(Kind::STORE) && program.releases_vgprs {
+                    // The message goes wrong right after a vector instruction.
+                    out.put(&Inst::new(op::S_NOP))?;
+                    out.put(&Inst::new(op::S_SENDMSG).imm(DEALLOC_VGPRS))?;
+                }
+                out.put(program.inst(node))?;
+                ends[node.detail as usize] = out.offset();
+            }
+            out.wait(wait)?;
+            branches.extend(block.target.map(|to| Branch { at: out.offset() - 4, to: to as u32 }));
+        }
+        let loc = out.loc;
+        branches.iter_mut().for_each(|branch| branch.to = labels[branch.to as usize]);
+        let jump = encode(target, &Inst::new(op::S_BRANCH))
+            .map_err(|cause| internal(loc, op::S_BRANCH, &cause))?;
+        islands
+            .link(&mut code.bytes, branches, jump.words()[0])
+            .map_err(|message| Error::new(loc, message))?;
+        code.lines.iter_mut().for_each(|(offset, _)| *offset = islands.moved(*offset));
+        code.references.clear();
+        for address in &program.addresses {
+            let last_word =
+                |inst: u32| ends[inst as usize].checked_sub(4).map(|at| islands.moved(at));
+            let halves = [
+                (address.add_low, RelocationKind::Rel32Lo),
+                (address.add_high, RelocationKind::Rel32Hi),
+            ];
+            for (add, kind) in halves {
+                // A half that nothing read has been removed.
+                if let (Some(get_pc), Some(offset)) = (last_word(address.get_pc), last_word(add)) {
+                    let (item, addend) =
+                        (Item::Global(address.global.as_u32()), (offset - get_pc - 4).into());
+                    code.references.push(Reference { offset, kind, item, addend });
+                }
+            }
+        }
+        Ok(code)
+    }
+}
+
+#[cold]
+fn internal(loc: Loc, op: amd_isa::Opcode, cause: &amd_isa::EncodeError) -> Error {
+    Error::new(loc, format!("internal error: cannot encode `{op}`: {cause}"))
+}
+
+struct Writer<'a> {
+    bytes: &'a mut Vec<u8>,
+    target: &'a Target,
+    loc: Loc,
+}
+
+impl Writer<'_> {
+    fn offset(&self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    #[inline]
+    fn put(&mut self, inst: &Inst) -> Result<(), Error> {
+        encode(self.target, inst)
+            .map_err(|cause| internal(self.loc, inst.op, &cause))?
+            .append_to(self.bytes);
+        Ok(())
+    }
+
+    fn wait(&mut self, wait: Counts) -> Result<(), Error> {
+        if wait == Counts::NO_WAIT {
+            return Ok(());
+        }
+        let [load, store, sample, shared, scalar] = wait.0;
+        if self.target.since(Generation::Gfx12) {
+            return self.split_wait(wait);
+        }
+        let stores_apart = self.target.since(Generation::Gfx10);
+        let vm = load.min(sample).min(if stores_apart { Counts::ANY } else { store });
+        let lgkm = shared.min(scalar);
+        if vm.min(lgkm) != Counts::ANY {
+            self.put(
+                &Inst::new(op::S_WAITCNT).imm(Waitcnt { vm, lgkm, exp: u8::MAX }.pack(self.target)),
+            )?;
+        }
+        if stores_apart && store != Counts::ANY {
+            self.put(&Inst::new(op::S_WAITCNT_VSCNT).srcs([Operand::Null]).imm(store.into()))?;
+        }
+        Ok(())
+    }
+
+    fn split_wait(&mut self, mut wait: Counts) -> Result<(), Error> {
+        let mut take = |counter: Counter| {
+            let count = std::mem::replace(&mut wait.0[counter as usize], Counts::ANY);
+            (count != Counts::ANY).then_some(u16::from(count))
+        };
+        let mut shared = take(Counter::Shared);
+        let forms = [
+            (Counter::Load, op::S_WAIT_LOADCNT, Some(op::S_WAIT_LOADCNT_DSCNT)),
+            (Counter::Store, op::S_WAIT_STORECNT, Some(op::S_WAIT_STORECNT_DSCNT)),
+            (Counter::Sample, op::S_WAIT_SAMPLECNT, None),
+            (Counter::Scalar, op::S_WAIT_KMCNT, None),
+        ];
+        for (counter, alone, with_shared) in forms {
+            let Some(count) = take(counter) else { continue };
+            self.put(&match with_shared.and_then(|both| Some((both, shared.take()?))) {
+                Some((both, shared)) => Inst::new(both).imm(count << 8 | shared),
+                None => Inst::new(alone).imm(count),
+            })?;
+        }
+        shared.map_or(Ok(()), |count| self.put(&Inst::new(op::S_WAIT_DSCNT).imm(count)))
+    }
+
+    /// All of a prefix but its wait.
+    fn prefix(&mut self, prefix: Prefix) -> Result<(), Error> {
+        let Prefix { remedy, mut wait_states, delay, clause, .. } = prefix;
+        if remedy.contains(Remedy::V_MOV) {
+            self.put(&Inst::new(op::V_MOV_B32).dsts([Reg::vgpr(0)]).srcs([Reg::vgpr(0)]))?;
+        } else if remedy.contains(Remedy::V_NOP) {
+            self.put(&Inst::new(op::V_NOP))?;
+        }
+        if remedy.intersects(Remedy::DEPCTR) {
+            let count = |field| if remedy.contains(field) { 0 } else { u8::MAX };
+            let counts = DepCtr {
+                va_vdst: count(Remedy::VA_VDST),
+                va_sdst: count(Remedy::VA_SDST),
+                va_vcc: count(Remedy::VA_VCC),
+                sa_sdst: count(Remedy::SA_SDST),
+                ..DepCtr::NONE
+            };
+            self.put(&Inst::new(op::S_WAITCNT_DEPCTR).imm(counts.pack(self.target)))?;
+        }
+        while wait_states > 0 {
+            let count = wait_states.min(LONGEST_NOP);
+            self.put(&Inst::new(op::S_NOP).imm(u16::from(count) - 1))?;
+            wait_states -= count;
+        }
+        if delay != 0 {
+            self.put(&Inst::new(op::S_DELAY_ALU).imm(delay))?;
+        }
+        if clause != 0 {
+            self.put(&Inst::new(op::S_CLAUSE).imm(u16::from(clause) - 1))?;
+        }
+        Ok(())
+    }
+}

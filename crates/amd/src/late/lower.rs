@@ -1,0 +1,214 @@
+//! Turns allocated machine IR into instructions of the processor.
+//!
+//! Pseudo-instructions are expanded, copies of a register to itself go, and each instruction takes
+//! its shortest form. A block that only its neighbour jumps to continues that neighbour.
+//!
+//! Cost: one walk.
+
+use amd_isa::{Class, Form, Generation, Inst, Opcode, Operand, OperandInfo, Reg, Target};
+use amd_isa::{Traits, Type, Waitcnt, op};
+use ir::{EntityRef, Error, Loc};
+
+use super::flow::{Condition, Exit, Flow};
+use super::program::{Address, Counter, Counts, Kind, Program, Span};
+use super::shrink::shrink;
+use crate::mir::{self, MemoryFlags, Op, OperandFlags, WaitFor};
+
+pub fn lower(
+    func: &mir::Function,
+    target: &Target,
+    program: &mut Program,
+    flow: &mut Flow,
+) -> Result<(), Error> {
+    program.clear();
+    flow.clear();
+    let mut lowering = Lowering { func, target, program, open_edge: None };
+    let mut start = 0;
+    for (id, block) in func.blocks.iter() {
+        flow.alias_next_block();
+        for inst in &block.insts {
+            lowering.inst(inst)?;
+        }
+        let succ = |index: usize| block.wave_succs[index].index();
+        let branch = |condition| Exit::Branch { condition, taken: succ(0), other: succ(1) };
+        let exit = match block.exit {
+            mir::Exit::Jump
+                if succ(0) == id.index() + 1
+                    && func.blocks[block.wave_succs[0]].wave_preds.len() == 1 =>
+            {
+                continue;
+            }
+            mir::Exit::End => Exit::End,
+            mir::Exit::Jump => Exit::Jump(succ(0)),
+            mir::Exit::IfScc => branch(Condition::Scc),
+            mir::Exit::IfNoLanes { optional } => branch(Condition::NoLanes { optional }),
+        };
+        let end = lowering.program.nodes.len();
+        flow.add_block(start..end, exit);
+        (start, lowering.open_edge) = (end, None);
+    }
+    flow.resolve_aliases();
+    Ok(())
+}
+
+struct Lowering<'a> {
+    func: &'a mir::Function,
+    target: &'a Target,
+    program: &'a mut Program,
+    /// How many nodes there were just after the last `EnterEdge` of this block.
+    open_edge: Option<usize>,
+}
+
+impl Lowering<'_> {
+    fn inst(&mut self, inst: &mir::Inst) -> Result<(), Error> {
+        let (func, loc) = (self.func, inst.loc);
+        let wave64 = self.target.wave_size() == 64;
+        match inst.op {
+            Op::Machine(op::S_WAITCNT) => {
+                let Waitcnt { vm, lgkm, .. } = Waitcnt::unpack(self.target, inst.modifiers.imm);
+                let none = Waitcnt::none(self.target);
+                let mut request = Counts::NO_WAIT;
+                if vm < none.vm {
+                    request.limit(Counter::Load, vm);
+                }
+                if lgkm < none.lgkm {
+                    request.limit(Counter::Shared, lgkm);
+                }
+                self.marker(request, loc);
+            }
+            Op::Machine(opcode) => self.machine(opcode, inst),
+            Op::Start => {}
+            Op::Phi => return Err(Error::new(loc, "internal error: a phi outlived allocation")),
+            Op::Address(global) => self.address(global, func.defs(inst)[0].reg, loc),
+            Op::Wait(what) => {
+                let mut request = Counts::NO_WAIT;
+                let counters = [
+                    (WaitFor::LOADS, Counter::Load),
+                    (WaitFor::LOADS, Counter::Sample),
+                    (WaitFor::STORES, Counter::Store),
+                    (WaitFor::SHARED, Counter::Shared),
+                ];
+                for (_, counter) in counters.into_iter().filter(|entry| what.contains(entry.0)) {
+                    request.limit(counter, 0);
+                }
+                self.marker(request, loc);
+            }
+            Op::EnterEdge { inverted } => {
+                let opcode = match (inverted, wave64) {
+                    (false, false) => op::S_AND_SAVEEXEC_B32,
+                    (false, true) => op::S_AND_SAVEEXEC_B64,
+                    (true, false) => op::S_AND_NOT0_SAVEEXEC_B32,
+                    (true, true) => op::S_AND_NOT0_SAVEEXEC_B64,
+                };
+                let saved = self.operand(func.defs(inst), None);
+                let lanes = self.operand(func.uses(inst), opcode.src(0));
+                self.push(Inst::new(opcode).dsts([saved]).srcs([lanes]), loc);
+                self.open_edge = Some(self.program.nodes.len());
+            }
+            Op::LeaveEdge if self.open_edge.take() == Some(self.program.nodes.len()) => {
+                self.program.nodes.pop();
+            }
+            Op::LeaveEdge => {
+                let opcode = if wave64 { op::S_MOV_B64 } else { op::S_MOV_B32 };
+                let saved = self.operand(func.uses(inst), None);
+                self.push(Inst::new(opcode).dsts([self.target.exec()]).srcs([saved]), loc);
+            }
+            Op::SchedBarrier(_) => self.marker(Counts::NO_WAIT, loc),
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, inst: Inst, loc: Loc) -> u32 {
+        let node = self.program.node(inst, loc);
+        self.program.nodes.push(node);
+        node.detail
+    }
+
+    fn marker(&mut self, request: Counts, loc: Loc) {
+        let node = self.program.marker(request, Kind::FENCE, loc);
+        self.program.nodes.push(node);
+    }
+
+    fn address(&mut self, global: ir::Global, first: u16, loc: Loc) {
+        let [low, high] = [first, first + 1].map(|index| Operand::from(Reg::sgpr(index)));
+        let get_pc = self.push(Inst::new(op::S_GETPC_B64).dsts([Reg::sgprs(first, 2)]), loc);
+        if self.target.since(Generation::Gfx12) {
+            // The counter has 48 bits, and comes back without its sign.
+            self.push(Inst::new(op::S_SEXT_I32_I16).dsts([high]).srcs([high]), loc);
+        }
+        let [add_low, add_high] =
+            [(op::S_ADD_U32, low), (op::S_ADDC_U32, high)].map(|(add, half)| {
+                self.push(Inst::new(add).dsts([half]).srcs([half, Operand::Literal(0)]), loc)
+            });
+        self.program.addresses.push(Address { global, get_pc, add_low, add_high });
+    }
+
+    fn machine(&mut self, opcode: Opcode, source: &mir::Inst) {
+        let is_alu = matches!(opcode.class(), Class::Valu | Class::Salu);
+        let mut inst = Inst::new(opcode);
+        inst.mods = source.modifiers;
+        for (slot, group) in mir::groups(self.func.defs(source)).enumerate() {
+            inst.dst[slot] = match group[0].kind {
+                mir::Kind::Off if is_alu => Operand::Null,
+                _ => self.operand(group, None),
+            };
+        }
+        let (mut def, mut read) = (None, None);
+        for (slot, group) in mir::groups(self.func.uses(source)).enumerate() {
+            let info = opcode.src(slot);
+            let operand = self.operand(group, info);
+            if info.is_some()
+                || !group[0].flags.intersects(OperandFlags::TIED | OperandFlags::IN_VCC)
+            {
+                inst.src[slot] = operand;
+            } else if group[0].temp().is_some() {
+                read = operand.reg().map(Span::of);
+            }
+        }
+        if inst.mods.row_mask != 0 {
+            inst.form = Form::Dpp16;
+        } else if inst.mods.dpp != 0 {
+            (inst.form, inst.mods.dpp) = (Form::Dpp8, inst.mods.dpp & 0xff_ffff);
+        } else if is_alu {
+            if matches!(opcode, op::V_MOV_B32 | op::S_MOV_B32 | op::S_MOV_B64)
+                && inst.dst[0] == inst.src[0]
+                && inst.mods == Default::default()
+            {
+                return;
+            }
+            shrink(&mut inst, self.target);
+        } else if source.memory.flags.contains(MemoryFlags::GLOBAL) {
+            if opcode.class() == Class::Smem {
+                def = Some(Span::SCALAR_MEMORY);
+            } else if opcode.is(Traits::STORE) {
+                read = read.or(Some(Span::SCALAR_MEMORY));
+            }
+        }
+        self.program.insts.push(inst);
+        let node = self.program.summarize_last(def, read, source.loc);
+        self.program.nodes.push(node);
+    }
+
+    #[inline]
+    fn operand(&self, group: &[mir::Operand], info: Option<OperandInfo>) -> Operand {
+        let mir::Operand { value, reg, kind, width, .. } = group[0];
+        let count = || match info {
+            Some(OperandInfo { ty: Type::Mask, .. }) => self.target.mask_count(),
+            _ => info.map_or(1, |info| info.count),
+        };
+        match kind {
+            mir::Kind::Sgpr | mir::Kind::UndefSgpr => Reg::sgprs(reg, width).into(),
+            mir::Kind::Vgpr | mir::Kind::UndefVgpr => Reg::vgprs(reg, width).into(),
+            mir::Kind::Const if info.is_some_and(|info| info.ty.is_16_bit()) => {
+                Operand::imm32(value & 0xffff)
+            }
+            mir::Kind::Const => Operand::imm32(value),
+            mir::Kind::Const64 => Operand::Imm(i64::from(value as i32) as u64),
+            mir::Kind::Const64High => Operand::Imm(u64::from(value) << 32),
+            mir::Kind::Exec => self.target.exec().into(),
+            mir::Kind::M0 => Reg::M0.into(),
+            mir::Kind::Special => Reg::sgprs(value as u16, count()).into(),
+            mir::Kind::Off => Operand::None,
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Everything between register allocation and bytes.
+//!
+//! The passes work on a [`Program`]: a flat list of short nodes. Those that come after scheduling
+//! insert nothing. They write on a node what must precede it, and [`emit`] spells that out.
+
+mod clauses;
+mod dataflow;
+mod dead_scalars;
+mod delays;
+mod dual;
+mod flow;
+mod hazards;
+mod latency;
+mod lower;
+pub(crate) mod program;
+mod schedule;
+mod shrink;
+mod waits;
+
+use amd_isa::{Generation, Target};
+use ir::{Error, Passes};
+
+use self::program::Program;
+use crate::emit::{Code, Emitter};
+use crate::mir;
+
+/// What the passes keep between functions, to reuse its memory.
+#[derive(Default)]
+pub struct Context {
+    program: Program,
+    flow: flow::Flow,
+    dead_scalars: dead_scalars::Liveness,
+    scheduler: schedule::Scheduler,
+    waits: waits::Waits,
+    hazards: hazards::Hazards,
+    emitter: Emitter,
+}
+
+/// Turns an allocated function into code.
+pub fn finish<'cx>(
+    func: &mir::Function,
+    target: &Target,
+    cx: &'cx mut Context,
+    passes: &mut Passes,
+) -> Result<&'cx Code, Error> {
+    let Context { program, flow, dead_scalars, scheduler, waits, hazards, emitter } = cx;
+    passes.run("lower", program, |program| lower::lower(func, target, program, flow))?;
+    passes.optional("drop-skips", program, |program| flow.drop_skips(program))?;
+    passes.optional("dead-scalars", program, |program| {
+        dead_scalars.prune(program, flow, target.wave_size())
+    })?;
+    passes.run("layout", program, |program| {
+        flow.lay_out(program);
+        Ok(())
+    })?;
+    passes.optional("reschedule", program, |program| scheduler.run(program, target))?;
+    let counted = passes.optional("count-waits", program, |program| {
+        waits.run(program, target);
+        true
+    })?;
+    if !counted {
+        waits::wait_after_every_access(program);
+    }
+    passes.optional("release-vgprs", program, |program| {
+        waits::release_vgprs(func, program, target)
+    })?;
+    passes.run("hazards", program, |program| {
+        hazards.run(program, target);
+        Ok(())
+    })?;
+    if target.since(Generation::Gfx10) {
+        passes.optional("clauses", program, clauses::mark)?;
+    }
+    if target.since(Generation::Gfx11) {
+        passes.optional("delays", program, |program| delays::hint(program, target))?;
+    }
+    passes.timed("encode", || emitter.emit(program, target))
+}
