@@ -204,6 +204,11 @@ impl Function {
         self.known[value] = self.known[value].both(known);
     }
 
+    /// For a value whose bits are about to change.
+    pub fn forget(&mut self, value: Value) {
+        self.known[value] = KnownBits::unknown(self[value].ty);
+    }
+
     /// The most lanes that a workgroup can have along an axis.
     pub fn group_extent(&self, axis: u8) -> u32 {
         match &self.kernel {

@@ -6,6 +6,7 @@ mod alias;
 mod close_loops;
 mod cost;
 mod dead_code;
+mod demanded;
 mod divergence;
 mod flatten;
 mod forward;

@@ -2,7 +2,7 @@
 
 use ir::{Error, Function, Passes};
 
-use crate::{Context, Prepared, address, dead_code, hoist, merge, sink, strength};
+use crate::{Context, Prepared, address, dead_code, demanded, hoist, merge, sink, strength};
 
 /// Afterwards the function has no dead instruction, its control flow is in the normal form of
 /// [`ir::Cfg`], and a value that leaves a divergent loop does so through a phi.
@@ -13,9 +13,17 @@ pub fn prepare<'cx>(
 ) -> Result<&'cx Prepared, Error> {
     let Prepared { cfg, divergence, uses, homes, objects } = &mut cx.prepared;
     func.legalized = true;
-    passes.run("analyze", func, |func| {
+    passes.run("normalize", func, |func| {
         cfg.normalize(func);
         dead_code::remove(func, uses);
+        Ok(())
+    })?;
+    passes.optional("demanded", func, |func| {
+        if demanded::drop_unread_bits(func, cfg) {
+            dead_code::remove(func, uses);
+        }
+    })?;
+    passes.run("divergence", func, |func| {
         homes.compute(func);
         divergence.compute(func, cfg, homes);
         Ok(())
