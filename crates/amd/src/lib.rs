@@ -4,3 +4,5 @@ pub mod emit;
 pub mod late;
 pub mod legalize;
 pub mod mir;
+pub mod regalloc;
+pub mod schedule;

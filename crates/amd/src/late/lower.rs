@@ -169,6 +169,10 @@ impl Lowering<'_> {
             inst.form = Form::Dpp16;
         } else if inst.mods.dpp != 0 {
             (inst.form, inst.mods.dpp) = (Form::Dpp8, inst.mods.dpp & 0xff_ffff);
+        } else if opcode == op::V_SWAP_B32 {
+            // Its encoding names each register once.
+            def = inst.dst[1].reg().map(Span::of);
+            (inst.dst[1], inst.src[1]) = (Operand::None, Operand::None);
         } else if is_alu {
             if matches!(opcode, op::V_MOV_B32 | op::S_MOV_B32 | op::S_MOV_B64)
                 && inst.dst[0] == inst.src[0]

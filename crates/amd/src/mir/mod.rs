@@ -19,14 +19,22 @@
 //! the instructions that touch them. SCC and M0 are never live between blocks, but may be live
 //! where allocation adds code, so copies and spills leave them alone.
 
+mod effects;
 mod inst;
 mod operand;
+mod print;
+mod queries;
+#[cfg(test)]
+pub(crate) mod random;
+mod validate;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
+pub use effects::Effects;
 pub use inst::{Inst, Memory, MemoryFlags, Op, WaitFor};
 pub use operand::{Bank, Kind, Operand, OperandFlags, Temp, groups};
+pub use queries::VCC;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BlockId(u32);
@@ -87,6 +95,7 @@ pub struct Function {
     pub scratch_bytes: u32,
     /// Filled in by allocation.
     pub registers: Registers,
+    pub is_allocated: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

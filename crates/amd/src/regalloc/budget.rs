@@ -1,0 +1,103 @@
+//! How many registers of a bank a function may take, and what each costs in occupancy.
+
+use amd_isa::{Feature, Target};
+use amd_object::Limits;
+
+use super::register_set::{MAX_REGISTERS, Reg};
+use crate::mir::{Bank, Function};
+
+/// Kept out of allocation, to break cycles of copies and to address far spill slots.
+pub const SPARE_SGPRS: u32 = 1;
+
+/// The alignment of a bank's widest tuples. Pairs need at most 2.
+#[derive(Clone, Copy, Debug)]
+pub struct Alignment(Reg);
+
+impl Alignment {
+    pub fn new(target: &Target, bank: Bank) -> Self {
+        Self(match bank {
+            Bank::Scalar => 4,
+            Bank::Vector if target.has(Feature::RequiresAlignedVGPRs) => 2,
+            Bank::Vector => 1,
+        })
+    }
+
+    #[inline]
+    pub fn of(self, width: Reg) -> Reg {
+        self.0.min(if width > 2 { 4 } else { width })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// The registers in use. It grows to the ceiling before anything is spilled.
+    pub limit: Reg,
+    pub ceiling: Reg,
+    pub alignment: Alignment,
+    bank: Bank,
+    limits: Limits,
+    reserved: u32,
+    /// What the waves that the function needs leave to each.
+    most: Reg,
+}
+
+impl Budget {
+    /// Starts at the function's best occupancy. `reserved` registers are set aside.
+    pub fn new(
+        func: &Function,
+        target: &Target,
+        bank: Bank,
+        reserved: u32,
+        cap: Option<u32>,
+    ) -> Self {
+        let (limits, alignment) = (Limits::of(target), Alignment::new(target, bank));
+        let mut budget = Self { limit: 0, ceiling: 0, most: 0, alignment, bank, limits, reserved };
+        let given = func
+            .start_values()
+            .iter()
+            .filter(|def| def.kind == bank.kind())
+            .map(|def| def.reg + 1)
+            .max();
+        budget.most = budget.registers_for(func.min_waves);
+        let cap = cap.map_or(budget.most, |cap| cap.min(budget.most.into()) as Reg);
+        budget.ceiling = cap.max(given.unwrap_or(1));
+        budget.limit =
+            budget.registers_for(func.max_waves).max(given.unwrap_or(1)).min(budget.ceiling);
+        budget
+    }
+
+    fn registers_for(&self, waves: u32) -> Reg {
+        let limits = &self.limits;
+        let all = match self.bank {
+            Bank::Scalar if limits.sgpr_file.is_none() => limits.addressable_sgprs,
+            Bank::Scalar => (limits.sgprs_for_waves(waves) - limits.reserved_sgprs(true, true))
+                .min(limits.addressable_sgprs),
+            Bank::Vector => limits.vgprs_for_waves(waves).min(MAX_REGISTERS as u32),
+        };
+        all.saturating_sub(self.reserved) as Reg
+    }
+
+    /// Raises the limit by one step of occupancy, unless it is at the ceiling.
+    pub fn grow(&mut self) -> bool {
+        if self.limit >= self.ceiling {
+            return false;
+        }
+        let mut steps = (1..=self.limits.max_waves).rev().map(|waves| self.registers_for(waves));
+        self.limit =
+            steps.find(|&step| step > self.limit).unwrap_or(self.ceiling).min(self.ceiling);
+        true
+    }
+
+    /// Grows as far toward `pressure` as is allowed.
+    pub fn cover(&mut self, pressure: u32) {
+        while u32::from(self.limit) < pressure && self.grow() {}
+    }
+
+    /// Passes a cap that is too low for a single instruction.
+    pub fn exceed(&mut self) -> Option<()> {
+        (self.ceiling < self.most).then(|| {
+            self.ceiling += 1;
+            self.limit = self.ceiling;
+        })
+    }
+}
