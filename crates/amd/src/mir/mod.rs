@@ -25,7 +25,7 @@ mod operand;
 mod print;
 mod queries;
 #[cfg(test)]
-pub(crate) mod random;
+pub(crate) mod samples;
 mod validate;
 
 use cranelift_entity::{PrimaryMap, entity_impl};

@@ -68,6 +68,20 @@ pub fn remove_dead_code(func: &mut Function, target: &Target, cx: &mut Context) 
 }
 
 pub fn allocate(func: &mut Function, target: &Target, cx: &mut Context) -> Result<(), ir::Error> {
+    let added_from = func.operands.len() as u32;
+    let frame = allocate_leaving_phis(func, target, cx)?;
+    if cx.options.check {
+        check::check(func, target, &frame, &cx.moves, added_from)?;
+    }
+    func.blocks.values_mut().for_each(|block| block.phis.clear());
+    Ok(())
+}
+
+fn allocate_leaving_phis(
+    func: &mut Function,
+    target: &Target,
+    cx: &mut Context,
+) -> Result<Frame, ir::Error> {
     cx.liveness.compute(func);
     cx.lifetimes.compute(func, &cx.liveness);
     let limits = Limits::of(target);
@@ -100,7 +114,6 @@ pub fn allocate(func: &mut Function, target: &Target, cx: &mut Context) -> Resul
         slots: [cx.moves[0].slots, cx.moves[1].slots],
         uses_spare: false,
     };
-    let added_from = func.operands.len() as u32;
     lower::lower(func, target, &cx.lifetimes, &mut cx.moves, &mut frame, &mut cx.lower)?;
     let [scalar_slots, vector_slots] = frame.slots;
     if vector_slots > 0 {
@@ -124,11 +137,7 @@ pub fn allocate(func: &mut Function, target: &Target, cx: &mut Context) -> Resul
         spilled_vgprs: stores(&cx.moves[1]),
     };
     func.is_allocated = true;
-    if cx.options.check {
-        check::check(func, target, &frame, &cx.moves, added_from)?;
-    }
-    func.blocks.values_mut().for_each(|block| block.phis.clear());
-    Ok(())
+    Ok(frame)
 }
 
 fn allocate_bank(

@@ -1,9 +1,12 @@
 use std::collections::HashMap;
 
+use amd_isa::op;
 use ir::Unit;
 
 use super::{Context, schedule};
-use crate::mir::{Effects, Function, Inst, MemoryFlags, random};
+use crate::mir::samples::{self, Builder};
+use crate::mir::{Effects, Function, Inst, MemoryFlags, Op};
+use crate::regalloc;
 
 /// For each reader of SCC, its writer. An instruction is known by its first operand.
 fn scc_sources(func: &Function) -> HashMap<u32, u32> {
@@ -33,10 +36,10 @@ fn conflict(a: &Inst, b: &Inst) -> bool {
 fn random_code_keeps_its_dependencies() {
     let mut cx = Context::default();
     let mut moved = 0;
-    for seed in 0..random::cases(100) {
-        let mut func = random::function(seed);
+    for seed in 0..samples::cases(100) {
+        let mut func = samples::random(seed);
         let before = func.clone();
-        schedule(&mut func, &random::target(seed), &mut cx);
+        schedule(&mut func, &samples::target(seed), &mut cx);
         func.verify().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         assert_eq!(scc_sources(&func), scc_sources(&before), "seed {seed}");
         for (block, original) in func.blocks.values().zip(before.blocks.values()) {
@@ -58,4 +61,37 @@ fn random_code_keeps_its_dependencies() {
         }
     }
     assert!(moved > 0);
+}
+
+/// Loads `count` values, all ahead of their uses or each at its use, and sums them.
+fn sum(count: usize, ahead: bool) -> Function {
+    let mut code = Builder::new();
+    let mut early =
+        (0..count * usize::from(ahead)).map(|_| code.load(1)[0]).collect::<Vec<_>>().into_iter();
+    let mut total = code.load(1)[0];
+    for _ in 0..count {
+        let term = early.next().unwrap_or_else(|| code.load(1)[0]);
+        total = code.add(total, term);
+    }
+    code.store(&[total]);
+    code.0
+}
+
+#[test]
+fn loads_go_ahead_of_their_uses() {
+    let mut func = sum(20, false);
+    schedule(&mut func, &samples::target(0), &mut Context::default());
+    let insts = &func.blocks.values().next().unwrap().insts;
+    assert!(insts[..21].iter().all(|inst| inst.op == Op::Machine(op::GLOBAL_LOAD_B128)), "{func}");
+}
+
+#[test]
+fn loads_do_not_cost_occupancy() {
+    let target = samples::target(0);
+    for ahead in [false, true] {
+        let mut func = sum(500, ahead);
+        schedule(&mut func, &target, &mut Context::default());
+        regalloc::allocate(&mut func, &target, &mut regalloc::Context::default()).unwrap();
+        assert!((80..=96).contains(&func.registers.vgprs) && func.scratch_bytes == 0, "{func}");
+    }
 }

@@ -1,10 +1,11 @@
-//! Seeded random machine code for property tests: valid in form, but not meant to run.
+//! Machine code for tests, seeded or written by hand: valid in form, but not meant to run.
 
 use amd_isa::{Opcode, Target, op};
 use fastrand::Rng;
 
 use super::{
-    Bank, Block, BlockId, Exit, Function, Memory, MemoryFlags, Op, Operand, OperandFlags, Temp,
+    Bank, Block, BlockId, Exit, Function, Inst, Memory, MemoryFlags, Op, Operand, OperandFlags,
+    Temp,
 };
 
 /// How many cases a property test runs: `LANELIFT_CASES`, or else `quick`.
@@ -17,7 +18,7 @@ pub fn target(seed: u64) -> Target {
     ["gfx1100", "gfx942", "gfx1201"][seed as usize % 3].parse().expect("a known target")
 }
 
-pub fn function(seed: u64) -> Function {
+pub fn random(seed: u64) -> Function {
     let mut rng = Rng::with_seed(seed);
     let mut generator = Generator {
         mask_width: target(seed).mask_count().into(),
@@ -73,24 +74,9 @@ impl Generator {
             loop_depth: self.depth,
             ..Block::default()
         });
-        wave_preds.iter().for_each(|&pred| self.link(pred, self.block, Bank::Scalar));
-        lane_preds.iter().for_each(|&pred| self.link(pred, self.block, Bank::Vector));
+        wave_preds.iter().for_each(|&pred| link(&mut self.func, pred, self.block, Bank::Scalar));
+        lane_preds.iter().for_each(|&pred| link(&mut self.func, pred, self.block, Bank::Vector));
         self.block
-    }
-
-    fn link(&mut self, from: BlockId, to: BlockId, bank: Bank) {
-        if bank == Bank::Vector {
-            self.func.blocks[from].lane_succs.push(to);
-            return self.func.blocks[to].lane_preds.push(from);
-        }
-        self.func.blocks[to].wave_preds.push(from);
-        let from = &mut self.func.blocks[from];
-        from.wave_succs.push(to);
-        from.exit = if from.wave_succs.len() == 1 {
-            Exit::Jump
-        } else {
-            Exit::IfNoLanes { optional: false }
-        };
     }
 
     fn region(&mut self) {
@@ -179,7 +165,7 @@ impl Generator {
         let test = self.block;
         let latch = self.new_block(true, &[test], &[test]);
         let inside = self.scoped(Self::region);
-        Bank::ALL.into_iter().for_each(|bank| self.link(self.block, header, bank));
+        Bank::ALL.into_iter().for_each(|bank| link(&mut self.func, self.block, header, bank));
         for phi in self.func.blocks[header].phis.clone() {
             let bank = self.func.defs(&phi)[0].bank().expect("a phi defines a temp");
             self.func.operands[phi.uses().start + 1] = self.source(bank, &inside[bank as usize]);
@@ -325,7 +311,77 @@ impl Generator {
     }
 }
 
-fn group(mut members: Vec<Operand>) -> Vec<Operand> {
+/// Writes machine code by hand, into the last block.
+pub struct Builder(pub Function);
+
+impl Builder {
+    pub fn new() -> Self {
+        let mut builder = Self(Function { min_waves: 1, max_waves: 16, ..Function::default() });
+        builder.block(0, &[]);
+        builder
+    }
+
+    /// Starts a block of both graphs.
+    pub fn block(&mut self, loop_depth: u16, preds: &[BlockId]) -> BlockId {
+        let id = self.0.blocks.push(Block { in_lane_graph: true, loop_depth, ..Block::default() });
+        preds.iter().for_each(|&pred| self.link(pred, id));
+        id
+    }
+
+    pub fn link(&mut self, from: BlockId, to: BlockId) {
+        Bank::ALL.into_iter().for_each(|bank| link(&mut self.0, from, to, bank));
+    }
+
+    pub fn vectors(&mut self, width: usize) -> Vec<Operand> {
+        group(
+            (0..width)
+                .map(|_| Operand::of(self.0.temps.push(Bank::Vector), Bank::Vector))
+                .collect(),
+        )
+    }
+
+    pub fn emit(&mut self, op: Op, defs: &[Operand], uses: &[Operand]) -> &mut Inst {
+        let inst = self.0.inst(op, defs, uses, ir::Loc::default());
+        let block = self.0.blocks.values_mut().next_back().expect("there is an entry block");
+        if op == Op::Phi { &mut block.phis } else { &mut block.insts }.push_mut(inst)
+    }
+
+    pub fn load(&mut self, width: usize) -> Vec<Operand> {
+        let data = self.vectors(width);
+        self.emit(Op::Machine(op::GLOBAL_LOAD_B128), &data, &[Operand::undef(Bank::Vector)]);
+        data
+    }
+
+    pub fn add(&mut self, a: Operand, b: Operand) -> Operand {
+        let sum = self.vectors(1);
+        self.emit(
+            Op::Machine(op::V_ADD_F32),
+            &sum,
+            &[a, b].map(|source| Operand { width: 1, ..source }),
+        );
+        sum[0]
+    }
+
+    pub fn store(&mut self, data: &[Operand]) {
+        let uses = [vec![Operand::undef(Bank::Vector)], group(data.to_vec())].concat();
+        self.emit(Op::Machine(op::GLOBAL_STORE_B128), &[], &uses).memory.flags =
+            MemoryFlags::WRITES | MemoryFlags::GLOBAL;
+    }
+}
+
+fn link(func: &mut Function, from: BlockId, to: BlockId, bank: Bank) {
+    if bank == Bank::Vector {
+        func.blocks[from].lane_succs.push(to);
+        return func.blocks[to].lane_preds.push(from);
+    }
+    func.blocks[to].wave_preds.push(from);
+    let from = &mut func.blocks[from];
+    from.wave_succs.push(to);
+    from.exit =
+        if from.wave_succs.len() == 1 { Exit::Jump } else { Exit::IfNoLanes { optional: false } };
+}
+
+pub fn group(mut members: Vec<Operand>) -> Vec<Operand> {
     members.iter_mut().for_each(|member| member.width = 0);
     members[0].width = members.len() as u8;
     members
