@@ -10,7 +10,7 @@ use ir::{Block, Cfg, EntityRef, Function, Loop, Op, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Homes;
+use crate::homes::Homes;
 
 pub(crate) fn close_loops(
     func: &mut Function,

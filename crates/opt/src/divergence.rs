@@ -13,8 +13,8 @@
 
 use ir::{AmdOp, Block, Cfg, EntityRef, Flags, Function, Loop, Op, Ordering, Space, Value};
 
-use crate::Homes;
 use crate::close_loops::close_loops;
+use crate::homes::Homes;
 
 /// After this many, all the phis of a nest's headers are taken as divergent.
 const MAX_SWEEPS: u32 = 12;

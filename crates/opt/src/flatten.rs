@@ -1,5 +1,5 @@
-//! Makes control flow smaller: joins chains of blocks, bypasses empty ones, and turns small
-//! triangles and diamonds into selections.
+//! Makes control flow smaller: joins chains of blocks, bypasses empty ones, turns small triangles
+//! and diamonds into selections, and fuses successive triangles that have one condition.
 //!
 //! Blocks are visited in layout order, so what lies before a join is already as flat as it gets.
 //! The function's edges may have been pruned since the loops were found. Cost: one walk.
@@ -15,6 +15,8 @@ const MAX_COST: u32 = 6;
 const MAX_ARM_LENGTH: usize = 16;
 /// Among more predecessors, no pairs are sought.
 const MAX_JOIN: usize = 8;
+/// The most phis and instructions that may stand between two triangles that are fused.
+const MAX_BETWEEN: usize = 96;
 
 /// Says whether it made selections, which are not yet folded.
 pub(crate) fn flatten(func: &mut Function, cfg: &Cfg) -> bool {
@@ -42,6 +44,7 @@ pub(crate) fn flatten(func: &mut Function, cfg: &Cfg) -> bool {
         for index in 0..func[block].preds.len() {
             bypass(func, cfg, block, index);
         }
+        fuse(func, cfg, block, &forwarding);
         if let [pred] = func[block].preds[..]
             && func[pred].succs.len() == 1
         {
@@ -147,4 +150,62 @@ fn select(func: &mut Function, join: Block, (head, [yes, no]): Pair) -> bool {
     func[head].insts.push(branch);
     func.make_jump(head, join);
     !func[join].phis.is_empty()
+}
+
+/// The branch of the triangle that ends in a block, its arm, and the arm's edge into the block.
+fn triangle(func: &Function, join: Block) -> Option<(Block, Block, usize)> {
+    let [a, b] = func[join].preds[..] else { return None };
+    [(a, b, 1), (b, a, 0)].into_iter().find(|&(head, arm, _)| {
+        func[arm].preds[..] == [head] && func[arm].succs.len() == 1 && func[arm].phis.is_empty()
+    })
+}
+
+/// `if c { first } between; if c { second }` becomes `between; if c { first; second }`.
+fn fuse(func: &mut Function, cfg: &Cfg, join: Block, forwarding: &Forwarding) -> Option<()> {
+    let (between, second, second_edge) = triangle(func, join)?;
+    let (head, first, first_edge) = triangle(func, between)?;
+    let test = |branch: Block, arm: Block| {
+        (forwarding.get(func.args(func.terminator(branch))[0]), func[branch].succs[0] == arm)
+    };
+    let data = &func[between];
+    let is_free = |&value: &Value| {
+        is_speculable(func, value)
+            && func.args(value).iter().all(|&arg| !data.phis.contains(&forwarding.get(arg)))
+    };
+    if cfg.loop_headed_by(between).is_some()
+        || test(head, first) != test(between, second)
+        || data.phis.len() + data.insts.len() > MAX_BETWEEN
+        || !data.insts[..data.insts.len() - 1].iter().all(is_free)
+    {
+        return None;
+    }
+
+    let mut data = std::mem::take(&mut func[between]);
+    data.insts.pop();
+    let end = func[head].insts.len() - 1;
+    func[head].insts.splice(end..end, data.insts);
+    let resolve = |func: &mut Function, user: Value, index: usize, edge: usize| {
+        let arg = forwarding.get(func.args(user)[index]);
+        if data.phis.contains(&arg) {
+            func.args_mut(user)[index] = func.args(arg)[edge];
+        }
+    };
+    func[first].insts.pop();
+    for value in std::mem::take(&mut func[second]).insts {
+        (0..func.args(value).len()).for_each(|index| resolve(func, value, index, first_edge));
+        func[first].insts.push(value);
+    }
+    for phi in func[join].phis.clone() {
+        resolve(func, phi, second_edge, first_edge);
+        resolve(func, phi, 1 - second_edge, 1 - first_edge);
+    }
+    if first_edge != second_edge {
+        data.phis.iter().for_each(|&phi| func.args_mut(phi).swap(0, 1));
+    }
+    func[join].phis.extend(data.phis);
+    func[join].preds[second_edge] = first;
+    func[join].preds[1 - second_edge] = head;
+    func.retarget(head, between, join);
+    func.retarget(first, between, join);
+    Some(())
 }

@@ -5,9 +5,9 @@
 
 use ir::{Block, Cfg, Effects, EntityRef, Flags, Function, Op, Space, Type, Value};
 
-use crate::Homes;
 use crate::cost::{cost, is_speculable, registers};
 use crate::divergence::Divergence;
+use crate::homes::Homes;
 
 /// The uniform and the divergent registers that hoisting may add to one loop.
 const BUDGETS: [i32; 2] = [24, 32];

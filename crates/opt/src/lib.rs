@@ -11,6 +11,7 @@ mod divergence;
 mod flatten;
 mod forward;
 mod hoist;
+mod homes;
 mod induction;
 mod inline;
 mod merge;
@@ -26,7 +27,7 @@ mod spaces;
 mod strength;
 mod unroll;
 
-use ir::{Block, Cfg, EntityRef, Function, Loop, Value};
+use ir::{Block, Cfg, EntityRef, Loop, Value};
 
 pub use address::OffsetBits;
 pub use alias::Object;
@@ -47,7 +48,7 @@ pub struct Prepared {
     pub cfg: Cfg,
     divergence: divergence::Divergence,
     uses: Vec<u32>,
-    homes: Homes,
+    homes: homes::Homes,
     objects: alias::Objects,
 }
 
@@ -76,34 +77,5 @@ impl Prepared {
     /// What an address points into.
     pub fn object(&self, address: Value) -> Object {
         self.objects.of(address)
-    }
-}
-
-/// The block of each value.
-#[derive(Default)]
-struct Homes(Vec<Block>);
-
-impl Homes {
-    fn compute(&mut self, func: &Function) {
-        self.0.clear();
-        self.0.resize(func.insts.len(), Block::ENTRY);
-        for (block, data) in func.blocks.iter().skip(1) {
-            data.phis.iter().chain(&data.insts).for_each(|value| self.0[value.index()] = block);
-        }
-    }
-
-    fn of(&self, value: Value) -> Block {
-        self.0.get(value.index()).copied().unwrap_or(Block::ENTRY)
-    }
-
-    fn has(&self, value: Value) -> bool {
-        value.index() < self.0.len()
-    }
-
-    fn set(&mut self, value: Value, block: Block) {
-        if self.0.len() <= value.index() {
-            self.0.resize(value.index() + 1, Block::ENTRY);
-        }
-        self.0[value.index()] = block;
     }
 }

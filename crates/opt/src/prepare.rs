@@ -50,7 +50,7 @@ pub fn prepare<'cx>(
         passes.optional("sink", func, |func| {
             dead_code::remove(func, uses);
             divergence.extend(func);
-            sink::sink(func, cfg, divergence);
+            sink::sink(func, cfg, divergence, uses);
         })?;
     }
     passes.run("prepare", func, |func| {

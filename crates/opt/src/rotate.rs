@@ -6,9 +6,9 @@ use ir::{Block, Cfg, Effects, Function, LoopData, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::Homes;
 use crate::close_loops::close_loops;
 use crate::cost::{cost, is_speculable};
+use crate::homes::Homes;
 
 /// What the copy of a header may cost.
 const MAX_COST: u32 = 16;
@@ -96,6 +96,7 @@ fn rotate_loop(func: &mut Function, data: &LoopData) {
         if let Some(&copy) = first.get(&arg) {
             let phi = || func.add_phi(body, func[arg].ty, &[arg, copy], func[arg].loc);
             let phi = *merged.entry(arg).or_insert_with(phi);
+            func.assume(phi, func.known(arg));
             func.args_mut(user)[index] = phi;
         }
     };

@@ -54,6 +54,13 @@ pub(crate) fn simplify(func: &mut Function, cfg: &Cfg) -> bool {
             forwarding.apply(func, phi);
             again |= only_operand(func, phi).is_some();
         }
+        // Only now are the counters' increments folded.
+        for index in 0..func[data.header].phis.len() {
+            let phi = func[data.header].phis[index];
+            induction::known_bits(func, data, phi)
+                .into_iter()
+                .for_each(|known| func.assume(phi, known));
+        }
     }
     again
 }

@@ -10,6 +10,8 @@ use crate::cost::{is_speculable, registers};
 use crate::divergence::Divergence;
 
 const MAX_CLIMB: usize = 16;
+/// The weight of one register.
+const WHOLE: i32 = 64;
 
 #[derive(Clone, Copy)]
 struct Uses {
@@ -19,7 +21,7 @@ struct Uses {
 }
 
 /// The function must have no dead code.
-pub(crate) fn sink(func: &mut Function, cfg: &Cfg, divergence: &Divergence) {
+pub(crate) fn sink(func: &mut Function, cfg: &Cfg, divergence: &Divergence, counts: &[u32]) {
     let mut uses: Vec<Option<Uses>> = vec![None; func.insts.len()];
     let note = |uses: &mut [Option<Uses>], value: Value, block: Block| {
         let known = uses[value.index()].get_or_insert(Uses { dominator: block, last: block });
@@ -57,9 +59,11 @@ pub(crate) fn sink(func: &mut Function, cfg: &Cfg, divergence: &Divergence) {
                     .loops_left(target, block)
                     .last()
                     .map_or(target, |id| cfg.loops[id].preheader);
-                let lane_registers = |value| {
-                    if divergence.of(value) && func[value].ty != Type::I1 {
-                        registers(func, value)
+                // A register is shared among its users, and a lane's is dearer than any of a wave's.
+                let is_lane = |value| divergence.of(value) && func[value].ty != Type::I1;
+                let weight = |it| {
+                    if is_lane(it) || !divergence.of(value) {
+                        registers(func, it) * WHOLE
                     } else {
                         0
                     }
@@ -67,11 +71,9 @@ pub(crate) fn sink(func: &mut Function, cfg: &Cfg, divergence: &Divergence) {
                 let prolonged = args
                     .clone()
                     .filter(|arg| uses[arg.index()].is_none_or(|uses| uses.last < target));
-                let pays = if divergence.of(value) {
-                    prolonged.map(lane_registers).sum::<i32>() <= lane_registers(value)
-                } else {
-                    prolonged.map(|arg| registers(func, arg)).sum::<i32>() <= registers(func, value)
-                };
+                let burden: i32 =
+                    prolonged.map(|arg| weight(arg) / counts[arg.index()] as i32).sum();
+                let pays = burden <= weight(value) + WHOLE / 2;
                 let can_move = is_speculable(func, value)
                     && !func.args(value).is_empty()
                     && cfg.loop_of(target) == cfg.loop_of(block);

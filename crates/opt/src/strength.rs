@@ -10,9 +10,9 @@ use ir::{Block, Builder, Cfg, Flags, Function, LoopData, Op, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Homes;
 use crate::cost::cost;
 use crate::divergence::Divergence;
+use crate::homes::Homes;
 
 const MAX_DEPTH: u32 = 7;
 const MAX_PHIS: usize = 24;

@@ -6,9 +6,9 @@
 use ir::{Block, BlockData, Cfg, EntityRef, Function, LoopData, Op, Space, Value};
 use smallvec::SmallVec;
 
-use crate::Homes;
 use crate::close_loops::close_loops;
 use crate::cost::cost;
+use crate::homes::Homes;
 use crate::induction::{counter, trip_count};
 
 /// The size to which a loop may grow: by a part of its count, wholly, wholly if that makes its

@@ -12,12 +12,13 @@
 
 mod terms;
 
-use ir::{AmdOp, Builder, Cfg, EntityRef, Flags, Function, Op, Space, Type, Value};
+use ir::{AmdOp, Block, Builder, Cfg, EntityRef, Flags, Function, Op, Space, Type, Value};
+use rustc_hash::FxHashMap;
 
 use self::terms::{Extension, Sum, Term, decompose, total_range};
-use crate::Homes;
 use crate::cost::is_speculable;
 use crate::divergence::Divergence;
+use crate::homes::Homes;
 use crate::rewrite::{Replacement, walk};
 
 /// The constant offsets that a target's instructions hold. A greater one is split, so that
@@ -27,6 +28,15 @@ pub struct OffsetBits {
     /// With a sign.
     pub global: u32,
     pub shared: u32,
+}
+
+impl OffsetBits {
+    fn holds(self, space: Space, offset: i64) -> bool {
+        match space {
+            Space::Shared | Space::Private => offset >> self.shared == 0,
+            _ => matches!(offset >> (self.global - 1), 0 | -1),
+        }
+    }
 }
 
 impl Default for OffsetBits {
@@ -69,7 +79,7 @@ impl Variances<'_> {
 pub(crate) fn split_addresses(
     func: &mut Function,
     cfg: &Cfg,
-    homes: &Homes,
+    homes: &mut Homes,
     divergence: &mut Divergence,
     bits: OffsetBits,
 ) {
@@ -86,25 +96,43 @@ pub(crate) fn split_addresses(
             }
         }
     }
+    let mut splits: FxHashMap<Value, (Value, i64, Space)> = FxHashMap::default();
     walk(func, cfg, |builder, value| {
         match builder.func[value].op {
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
                 let address = builder.func.args(value)[0];
-                let mut splitter = Splitter { builder, variances: &mut variances, bits };
+                let (base, constant) = builder.func.split_address(address);
+                // The neighbour of an access that was split needs no search.
+                if let Some(&(split, split_constant, space)) = splits.get(&base)
+                    && let (pointer, low) = builder.func.split_address(split)
+                    && let low = low.wrapping_add(constant).wrapping_sub(split_constant)
+                    && space == access.space
+                    && bits.holds(space, low)
+                    && homes.get(pointer).is_some_and(|home| cfg.dominates(home, builder.block()))
+                {
+                    let ty = builder.func[pointer].ty;
+                    builder.func.args_mut(value)[0] =
+                        builder.emit_immediate(Op::PtrAdd, ty, pointer, low as u64, Flags::empty());
+                    return Replacement::Keep;
+                }
+                let mut splitter =
+                    Splitter { builder, variances: &mut variances, cfg, homes, bits };
                 let address = match access.space {
                     Space::Shared | Space::Private => splitter.narrow(address, access.space),
                     space => splitter.wide(address, space),
                 };
                 builder.func.args_mut(value)[0] = address;
+                splits.insert(base, (address, constant, access.space));
             }
             // These are numbered, so that the parts of an address can be found among them.
-            Op::Add | Op::Shl | Op::Mul | Op::PtrAdd | Op::SExt | Op::ZExt => {
+            Op::Add | Op::Shl | Op::Mul | Op::PtrAdd | Op::SExt | Op::ZExt
+                if builder.func.split_address(value).0 == value =>
+            {
                 return Replacement::Value(builder.reemit(value));
             }
             Op::Amd(AmdOp::ReadFirstLane | AmdOp::ReadLane) => {
                 let source = builder.func.args(value)[0];
-                // Only the values that were there before have a known block.
-                if homes.has(source)
+                if homes.get(source).is_some()
                     && !variances.divergence.as_seen(cfg, homes, source, builder.block())
                 {
                     return Replacement::Value(source);
@@ -120,6 +148,8 @@ pub(crate) fn split_addresses(
 struct Splitter<'a, 'f, 'v> {
     builder: &'a mut Builder<'f>,
     variances: &'a mut Variances<'v>,
+    cfg: &'a Cfg,
+    homes: &'a mut Homes,
     bits: OffsetBits,
 }
 
@@ -140,7 +170,10 @@ impl Splitter<'_, '_, '_> {
 
     /// Adds the part of a constant that no instruction holds.
     fn with_high_part(&mut self, pointer: Value, high: i64) -> Value {
-        self.builder.emit_immediate(Op::PtrAdd, Type::I64, pointer, high as u64, Flags::BASE)
+        let high = self.builder.constant(Type::I64, high as u64);
+        self.early(&[pointer], |builder| {
+            builder.emit_with(Op::PtrAdd, Type::I64, &[pointer, high], Flags::BASE)
+        })
     }
 
     fn narrow(&mut self, address: Value, space: Space) -> Value {
@@ -162,7 +195,7 @@ impl Splitter<'_, '_, '_> {
             constant >> self.bits.shared << self.bits.shared
         };
         let offset = self.sum(Type::I32, &terms, high);
-        let pointer = self.builder.emit(Op::PtrAdd, Type::I32, &[root, offset]);
+        let pointer = self.emit(Op::PtrAdd, Type::I32, &[root, offset]);
         self.displaced(pointer, constant - high)
     }
 
@@ -215,8 +248,8 @@ impl Splitter<'_, '_, '_> {
         let base = self.advanced(sum.root, base_terms);
         let base = self.with_high_part(base, high);
         let lane = self.sum(Type::I32, lane_terms, bias);
-        let lane = self.builder.emit(Op::ZExt, Type::I64, &[lane]);
-        let pointer = self.builder.emit(Op::PtrAdd, Type::I64, &[base, lane]);
+        let lane = self.emit(Op::ZExt, Type::I64, &[lane]);
+        let pointer = self.emit(Op::PtrAdd, Type::I64, &[base, lane]);
         self.displaced(pointer, low)
     }
 
@@ -226,20 +259,19 @@ impl Splitter<'_, '_, '_> {
         for alike in terms.chunk_by(|a, b| a.variance == b.variance) {
             let offset = if is_dword(alike) {
                 let offset = self.sum(Type::I32, alike, 0);
-                self.builder.emit(Op::ZExt, Type::I64, &[offset])
+                self.emit(Op::ZExt, Type::I64, &[offset])
             } else {
                 self.sum(Type::I64, alike, 0)
             };
-            pointer = self.builder.emit(Op::PtrAdd, Type::I64, &[pointer, offset]);
+            pointer = self.emit(Op::PtrAdd, Type::I64, &[pointer, offset]);
         }
         pointer
     }
 
     fn sum(&mut self, ty: Type, terms: &[Term], constant: i64) -> Value {
-        let builder = &mut *self.builder;
         let mut total = None;
-        let add = |builder: &mut Builder<'_>, sum: Option<Value>, value: Value| {
-            Some(sum.map_or(value, |sum| builder.emit(Op::Add, ty, &[sum, value])))
+        let add = |this: &mut Self, sum: Option<Value>, value: Value| {
+            Some(sum.map_or(value, |sum| this.emit(Op::Add, ty, &[sum, value])))
         };
         for alike in
             terms.chunk_by(|a, b| (a.scale, a.variance.level) == (b.scale, b.variance.level))
@@ -247,21 +279,49 @@ impl Splitter<'_, '_, '_> {
             let mut part = None;
             for term in alike {
                 let extend = if term.extension == Extension::Signed { Op::SExt } else { Op::ZExt };
-                let value = builder.resize(extend, ty, term.value);
-                part = add(builder, part, value);
+                let value =
+                    self.early(&[term.value], |builder| builder.resize(extend, ty, term.value));
+                part = add(self, part, value);
             }
-            if let Some(part) = part {
-                let scaled = builder.emit_immediate(
-                    Op::Mul,
-                    ty,
-                    part,
-                    alike[0].scale as u64,
-                    Flags::empty(),
-                );
-                total = add(builder, total, scaled);
+            if let Some(mut part) = part {
+                if alike[0].scale != 1 {
+                    let scale = self.builder.constant(ty, alike[0].scale as u64);
+                    part = self.emit(Op::Mul, ty, &[part, scale]);
+                }
+                total = add(self, total, part);
             }
         }
-        let constant = builder.constant(ty, constant as u64);
-        add(builder, total, constant).unwrap_or(constant)
+        match total {
+            Some(total) if constant == 0 => total,
+            _ => {
+                let constant = self.builder.constant(ty, constant as u64);
+                add(self, total, constant).unwrap_or(constant)
+            }
+        }
+    }
+
+    fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.early(args, |builder| builder.emit(op, ty, args))
+    }
+
+    /// Emits as early as the operands allow, where other iterations and accesses on other branches
+    /// can share the result. Sinking brings back what only one needs.
+    fn early(&mut self, args: &[Value], emit: impl FnOnce(&mut Builder<'_>) -> Value) -> Value {
+        let (here, builder) = (self.builder.block(), &mut *self.builder);
+        let mut block = Block::ENTRY;
+        for &arg in args.iter().filter(|&&arg| !builder.func[arg].op.is_floating()) {
+            block = block.max(self.homes.get(arg).unwrap_or(here));
+        }
+        if self.cfg.loops_left(block, here).next().is_some() {
+            block = here;
+        }
+        let terminator = if block == here { None } else { builder.func[block].insts.pop() };
+        let first = builder.func[block].insts.len();
+        builder.enter(block, block);
+        let value = emit(builder);
+        builder.enter(here, here);
+        builder.func[block].insts[first..].iter().for_each(|&new| self.homes.set(new, block));
+        builder.func[block].insts.extend(terminator);
+        value
     }
 }

@@ -269,16 +269,18 @@ impl Generator<'_> {
                 }
                 7 | 8 => {
                     let condition = self.condition(w, 2);
-                    let [yes, no, join] = [(); 3].map(|()| w.new_block());
-                    w.leave(&[condition], &[yes, no]);
-                    for arm in [yes, no] {
-                        w.block = arm;
-                        if self.rng.u8(..3) > 0 {
-                            self.statements(w, depth - 1);
+                    for _ in 0..self.rng.u8(1..3) {
+                        let [yes, no, join] = [(); 3].map(|()| w.new_block());
+                        w.leave(&[condition], &[yes, no]);
+                        for arm in [yes, no] {
+                            w.block = arm;
+                            if self.rng.u8(..if arm == yes { 6 } else { 2 }) > 0 {
+                                self.statements(w, depth - 1);
+                            }
+                            w.leave(&[], &[join]);
                         }
-                        w.leave(&[], &[join]);
+                        w.block = join;
                     }
-                    w.block = join;
                 }
                 _ => self.counted_loop(w, depth),
             }
