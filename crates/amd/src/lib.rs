@@ -1,8 +1,14 @@
-//! The back end for AMD processors.
+//! The back end for AMD processors. [`pipeline`] lists its passes.
 
 pub mod emit;
 pub mod late;
 pub mod legalize;
 pub mod mir;
+mod output;
+pub mod pipeline;
 pub mod regalloc;
 pub mod schedule;
+mod select;
+
+pub use output::{Settings, compile};
+pub use pipeline::{Context, can_compile_for};

@@ -126,6 +126,8 @@ pub struct Kernel {
     pub max_waves: Option<u32>,
     /// The wave size that the function's target features name.
     pub wave_size: Option<u32>,
+    /// Signalling NaNs need not be quieted, which lets output modifiers work.
+    pub no_ieee_mode: bool,
     /// The attributes that say which hidden arguments go unused, such as `amdgpu-no-heap-ptr`.
     pub no_hostcall: bool,
     pub no_multigrid_sync: bool,

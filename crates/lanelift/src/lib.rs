@@ -2,11 +2,13 @@
 //!
 //! Nothing here prints, exits or panics on input: a failure is a [`Diagnostic`].
 
+mod compile;
 mod diagnostic;
 mod info;
 mod link;
 
 pub use amd_object::Undefined;
+pub use compile::{CompileOptions, Compiler, Emit, Inspect, compile};
 pub use diagnostic::{Diagnostic, Location};
 pub use info::{ArgumentInfo, Info, KernelInfo, info};
 pub use link::link;

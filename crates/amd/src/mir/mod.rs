@@ -115,6 +115,7 @@ impl Function {
         self.temps.clear();
         self.operands.clear();
         self.registers = Registers::default();
+        self.is_allocated = false;
     }
 
     /// Makes an instruction that no block holds yet.

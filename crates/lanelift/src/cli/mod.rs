@@ -1,5 +1,6 @@
 //! The subcommands, one file each: its `Args`, and a `run` that calls the library.
 
+mod compile;
 mod files;
 mod info;
 mod link;
@@ -10,6 +11,8 @@ use lanelift::Diagnostic;
 #[derive(clap::Parser)]
 #[command(name = "lanelift", version)]
 pub enum Command {
+    /// Compile LLVM IR to a code object
+    Compile(compile::Args),
     /// Link AMD objects into a loadable code object
     Link(link::Args),
     /// Report each kernel's registers, memory, occupancy and arguments
@@ -19,6 +22,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<(), Diagnostic> {
         match self {
+            Self::Compile(args) => compile::run(&args),
             Self::Link(args) => link::run(&args),
             Self::Info(args) => info::run(&args),
         }

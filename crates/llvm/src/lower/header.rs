@@ -126,6 +126,7 @@ fn read_attributes<'m>(
             "no-signed-zeros-fp-math" => {
                 settings.implied_flags.set(ir::Flags::NO_SIGNED_ZERO, value == "true")
             }
+            "amdgpu-ieee" => kernel.no_ieee_mode = value == "false",
             "amdgpu-no-hostcall-ptr" => kernel.no_hostcall = true,
             "amdgpu-no-multigrid-sync-arg" => kernel.no_multigrid_sync = true,
             "amdgpu-no-heap-ptr" => kernel.no_heap = true,

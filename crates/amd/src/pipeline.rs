@@ -1,0 +1,78 @@
+//! The passes that turn one kernel into code, in order.
+
+use amd_isa::{Generation, Target};
+use amd_object::Limits;
+use ir::{Error, Func, Module, Passes};
+
+use crate::emit::Code;
+use crate::select::{self, Frame};
+use crate::{late, legalize, mir, regalloc, schedule};
+
+/// What the passes keep between kernels, to reuse its memory.
+#[derive(Default)]
+pub struct Context {
+    opt: opt::Context,
+    frame: Frame,
+    select: select::Context,
+    machine: mir::Function,
+    schedule: schedule::Context,
+    pub regalloc: regalloc::Context,
+    late: late::Context,
+}
+
+/// A compiled kernel.
+pub struct Compiled<'cx> {
+    pub code: &'cx Code,
+    pub frame: &'cx Frame,
+    pub machine: &'cx mir::Function,
+}
+
+/// Whether there is code generation for a target. The assembler covers every one.
+pub fn can_compile_for(target: &Target) -> bool {
+    target.generation() == Generation::Gfx11
+}
+
+pub fn compile_kernel<'cx>(
+    module: &mut Module,
+    id: Func,
+    target: &Target,
+    cx: &'cx mut Context,
+    passes: &mut Passes,
+) -> Result<Compiled<'cx>, Error> {
+    let Context { opt, frame, select, machine, schedule, regalloc, late } = cx;
+    opt::optimize(module, id, opt, passes)?;
+    let func = &mut module.functions[id];
+    passes.run("legalize", func, |func| legalize::legalize(func, target, opt))?;
+    let prepared = opt::prepare(func, opt, passes)?;
+    let Some(kernel) = &func.kernel else {
+        return Err(Error::new(func.loc, "only kernels can be compiled on their own"));
+    };
+
+    passes.run("select", machine, |machine| {
+        frame.compute(func, kernel, &module.globals, prepared, target)?;
+        select::select(func, prepared, frame, target, machine, select)
+    })?;
+    set_occupancy_goal(machine, kernel, frame, target);
+    passes.optional("dead-code", machine, |machine| {
+        regalloc::remove_dead_code(machine, target, regalloc)
+    })?;
+    passes
+        .optional("schedule", machine, |machine| schedule::schedule(machine, target, schedule))?;
+    passes.run("allocate", machine, |machine| regalloc::allocate(machine, target, regalloc))?;
+    let code = late::finish(machine, target, late, passes)?;
+    Ok(Compiled { code, frame, machine })
+}
+
+fn set_occupancy_goal(
+    machine: &mut mir::Function,
+    kernel: &ir::Kernel,
+    frame: &Frame,
+    target: &Target,
+) {
+    let limits = Limits::of(target);
+    let possible = limits.waves_with_workgroup(frame.lds_bytes, kernel.max_group_size);
+    let needed = limits.waves_for_workgroup(kernel.max_group_size);
+    machine.min_waves = kernel.min_waves.unwrap_or(1).min(possible).max(needed);
+    let wanted = kernel.max_waves.filter(|&waves| waves > 0).unwrap_or(possible);
+    machine.max_waves = wanted.min(possible).max(machine.min_waves);
+}

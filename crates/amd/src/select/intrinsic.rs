@@ -1,0 +1,169 @@
+//! Operations that only AMD processors have.
+
+use amd_isa::{Flags, Modifiers, Opcode, op};
+use ir::{AmdOp, Error, Space, Type, Value};
+
+use super::Selector;
+use super::float::by_width;
+use super::value::Val;
+use crate::mir::{self, Bank, MemoryFlags, OperandFlags, WaitFor};
+
+impl Selector<'_> {
+    pub(super) fn intrinsic(&mut self, value: Value, operation: AmdOp) -> Result<Val, Error> {
+        let selected = match operation {
+            AmdOp::BufferLoad { indexed, count } => return self.buffer_load(value, indexed, count),
+            AmdOp::BufferStore { indexed, .. } => return self.buffer_store(value, indexed),
+            AmdOp::BufferAtomic { indexed, op } => return self.buffer_atomic(value, indexed, op),
+            AmdOp::Wmma { factors, sum } => self.wmma(value, factors, sum),
+            _ if operation.effects() == ir::Effects::CONVERGENT => {
+                self.cross_lane(value, operation)
+            }
+            _ if operation.effects().is_empty() => self.pure_intrinsic(value, operation),
+            _ => self.control_intrinsic(value, operation),
+        };
+        let lacks =
+            |inst: &mir::Inst| matches!(inst.op, mir::Op::Machine(it) if !self.target.has(it));
+        match self.out.blocks[self.block].insts.last() {
+            Some(inst @ mir::Inst { op: mir::Op::Machine(opcode), .. }) if lacks(inst) => {
+                Err(self.error(format!("{} has no instruction `{opcode}`", self.target)))
+            }
+            _ => selected.ok_or_else(|| self.unsupported(value)),
+        }
+    }
+
+    fn pure_intrinsic(&mut self, value: Value, operation: AmdOp) -> Option<Val> {
+        let ty = self.func[value].ty;
+        let unary = |this: &mut Self, opcodes: &[Opcode]| {
+            let opcode =
+                opcodes.get([Type::F16, Type::F32, Type::F64].iter().position(|&t| t == ty)?)?;
+            Some(this.modified(*opcode, ty, this.args::<1>(value), 0))
+        };
+        Some(match operation {
+            AmdOp::ImplicitArguments => self
+                .add64(self.registers.arguments, Val::constant64(self.frame.hidden_offset.into())),
+            AmdOp::DispatchPointer => self.registers.dispatch,
+            AmdOp::QueuePointer => self.registers.queue,
+            AmdOp::DispatchId => self.registers.dispatch_id,
+            AmdOp::SharedAperture => self.aperture(Space::Shared).into(),
+            AmdOp::PrivateAperture => self.aperture(Space::Private).into(),
+            AmdOp::WaveSize => self.target.wave_size().into(),
+            AmdOp::StaticLdsSize => self.frame.lds_bytes.into(),
+
+            AmdOp::Rcp => unary(self, &[op::V_RCP_F16, op::V_RCP_F32, op::V_RCP_F64])?,
+            AmdOp::Rsq => unary(self, &[op::V_RSQ_F16, op::V_RSQ_F32, op::V_RSQ_F64])?,
+            AmdOp::Sqrt => unary(self, &[op::V_SQRT_F16, op::V_SQRT_F32, op::V_SQRT_F64])?,
+            AmdOp::Fract => unary(self, &[op::V_FRACT_F16, op::V_FRACT_F32, op::V_FRACT_F64])?,
+            AmdOp::Exp2 => unary(self, &[op::V_EXP_F16, op::V_EXP_F32])?,
+            AmdOp::Log2 => unary(self, &[op::V_LOG_F16, op::V_LOG_F32])?,
+            AmdOp::Sin => unary(self, &[op::V_SIN_F16, op::V_SIN_F32])?,
+            AmdOp::Cos => unary(self, &[op::V_COS_F16, op::V_COS_F32])?,
+            AmdOp::FMed3 if ty == Type::F32 => self.median(self.args(value)),
+            AmdOp::FMed3 if ty == Type::F16 => {
+                self.modified(op::V_MED3_F16, ty, self.args::<3>(value), 0)
+            }
+            AmdOp::MulLegacy => self.modified(op::V_MUL_DX9_ZERO_F32, ty, self.args::<2>(value), 0),
+            AmdOp::FmaLegacy => self.modified(op::V_FMA_DX9_ZERO_F32, ty, self.args::<3>(value), 0),
+            AmdOp::DivScale(ty) => self.divide_scale(value, ty),
+            AmdOp::DivFmas => self.divide_fmas(value, ty),
+            AmdOp::DivFixup => {
+                let opcodes = [op::V_DIV_FIXUP_F16, op::V_DIV_FIXUP_F32, op::V_DIV_FIXUP_F64];
+                self.modified(by_width(opcodes, ty)?, ty, self.args::<3>(value), 0)
+            }
+            AmdOp::TrigPreop if ty == Type::F64 => self.plain::<2>(op::V_TRIG_PREOP_F64, value),
+            AmdOp::CvtPkRtz => {
+                self.modified(op::V_CVT_PK_RTZ_F16_F32, Type::F32, self.args::<2>(value), 0)
+            }
+            AmdOp::CvtPkU8F32 => self.plain::<3>(op::V_CVT_PK_U8_F32, value),
+
+            AmdOp::MulU24 => self.plain::<2>(op::V_MUL_U32_U24, value),
+            AmdOp::MulI24 => self.plain::<2>(op::V_MUL_I32_I24, value),
+            AmdOp::UnsignedField if ty == Type::I32 => self.plain::<3>(op::V_BFE_U32, value),
+            AmdOp::SignedField if ty == Type::I32 => self.plain::<3>(op::V_BFE_I32, value),
+            AmdOp::LeadingSignBits => {
+                let source = self.args::<1>(value).map(|arg| self.dword(arg));
+                self.alu([op::S_CLS_I32, op::V_CLS_I32], source).into()
+            }
+            AmdOp::Perm => self.plain::<3>(op::V_PERM_B32, value),
+            AmdOp::AlignByte => self.plain::<3>(op::V_ALIGNBYTE_B32, value),
+            AmdOp::MbcntLo => self.plain::<2>(op::V_MBCNT_LO_U32_B32, value),
+            AmdOp::MbcntHi if !self.wave64 => self.get(self.func.args(value)[1]),
+            AmdOp::MbcntHi => self.plain::<2>(op::V_MBCNT_HI_U32_B32, value),
+            AmdOp::Dot2F32F16 => self.dot(op::V_DOT2_F32_F16, self.args(value), 0),
+            AmdOp::Dot4U8 => self.dot(op::V_DOT4_U32_U8, self.args(value), 0),
+            AmdOp::Dot8U4 => self.dot(op::V_DOT8_U32_U4, self.args(value), 0),
+            AmdOp::Dot4I8 | AmdOp::Dot8I4 => {
+                let [a_sign, a, b_sign, b, addend, clamp] = self.args(value);
+                let opcode = if operation == AmdOp::Dot4I8 {
+                    op::V_DOT4_I32_IU8
+                } else {
+                    op::V_DOT8_I32_IU4
+                };
+                self.dot(
+                    opcode,
+                    [a, b, addend, clamp],
+                    (self.immediate(a_sign) | self.immediate(b_sign) << 1) as u8,
+                )
+            }
+            _ => return None,
+        })
+    }
+
+    /// An instruction that takes the operands as they are.
+    fn plain<const N: usize>(&mut self, opcode: Opcode, value: Value) -> Val {
+        let sources = self.args::<N>(value).map(|arg| self.get(arg));
+        self.valu_vals(opcode, sources)
+    }
+
+    fn dot(&mut self, opcode: Opcode, [a, b, addend, clamp]: [Value; 4], neg: u8) -> Val {
+        let mut modifiers = Modifiers { neg, ..amd_isa::Inst::new(opcode).mods };
+        modifiers.flags.set(Flags::CLAMP, self.immediate(clamp) != 0);
+        let sources = [a, b, addend].map(|arg| self.get(arg));
+        self.valu_with(opcode, sources, modifiers)
+    }
+
+    fn divide_scale(&mut self, value: Value, ty: Type) -> Val {
+        let opcode = if ty == Type::F64 { op::V_DIV_SCALE_F64 } else { op::V_DIV_SCALE_F32 };
+        let sources = self.args::<3>(value).map(|arg| self.get(arg));
+        // The first source must be the very register of one of the others.
+        let mut legal = self.sources(opcode, sources);
+        let twin = if sources[0] == sources[1] { 1 } else { 2 };
+        if sources[0] == sources[twin] && legal[0] != legal[twin] {
+            legal = sources.map(|source| self.vector(source));
+        }
+        let results = [self.temps(Bank::Vector, ty == Type::F64), self.new_mask()];
+        self.emit(opcode, &[results[0], results[1].with(OperandFlags::PREFERS_VCC)], &legal);
+        self.tuple(results)
+    }
+
+    fn divide_fmas(&mut self, value: Value, ty: Type) -> Val {
+        let opcode = if ty == Type::F64 { op::V_DIV_FMAS_F64 } else { op::V_DIV_FMAS_F32 };
+        let [a, b, c, scales] = self.args(value);
+        let (sources, modifiers) = self.float_sources(ty, [a, b, c]);
+        let [a, b, c] = self.sources(opcode, sources);
+        let scales = self.get(scales);
+        let scales = self.in_bank(Bank::Scalar, scales).with(OperandFlags::IN_VCC);
+        let def = self.temps(Bank::Vector, ty == Type::F64);
+        self.emit(opcode, &[def], &[a, b, c, scales]).modifiers = modifiers;
+        def
+    }
+
+    fn control_intrinsic(&mut self, value: Value, operation: AmdOp) -> Option<Val> {
+        let imm = self.func.args(value).first().map_or(0, |&arg| self.immediate(arg) as u16);
+        match operation {
+            AmdOp::WaveBarrier => self.wait(WaitFor::empty()),
+            AmdOp::SchedBarrier => {
+                self.unpaired.clear();
+                self.pseudo(mir::Op::SchedBarrier(imm), &[], &[]).memory.flags =
+                    MemoryFlags::ORDERED;
+            }
+            // Hints at an interleaving, which the scheduler chooses for itself.
+            AmdOp::SchedGroupBarrier | AmdOp::IglpOpt => {}
+            AmdOp::SetPriority => return Some(self.control(op::S_SETPRIO, imm)),
+            AmdOp::Sleep => return Some(self.control(op::S_SLEEP, imm)),
+            AmdOp::Waitcnt => return Some(self.control(op::S_WAITCNT, imm)),
+            AmdOp::EndProgram => return Some(self.control(op::S_ENDPGM, 0)),
+            _ => return None,
+        }
+        Some(Val::NONE)
+    }
+}

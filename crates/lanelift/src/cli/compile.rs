@@ -1,0 +1,198 @@
+//! `lanelift compile`
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use clap::CommandFactory;
+use clap::error::ErrorKind;
+use lanelift::{CompileOptions, Compiler, Diagnostic, Emit, Inspect};
+
+use super::files;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    /// A loadable code object
+    Hsaco,
+    /// A relocatable object
+    Obj,
+    /// lanelift's own IR, after the middle end
+    Ir,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// LLVM IR as text; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    inputs: Vec<PathBuf>,
+    /// The processor or target ID [default: the module's target-cpu]
+    #[arg(long)]
+    target: Option<String>,
+    /// The file to write; `-` is standard output [default: the input's name with a new extension]
+    #[arg(short, long, value_name = "FILE", conflicts_with = "out_dir")]
+    output: Option<PathBuf>,
+    /// The folder for the outputs [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+    /// What to write
+    #[arg(long, value_enum, default_value = "hsaco")]
+    emit: Kind,
+    /// Write line tables
+    #[arg(short = 'g')]
+    debug_info: bool,
+    /// Lanes in a wave [default: the kernel's target-features, or the processor's own]
+    #[arg(long, value_name = "32|64")]
+    wave: Option<u32>,
+    #[arg(long, value_name = "5|6", default_value_t = 5)]
+    code_object_version: u8,
+    /// How many files to compile at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    /// Do all the work N times, for timing
+    #[arg(long, value_name = "N", default_value = "1", help_heading = INSPECTING)]
+    repeat: NonZeroU32,
+    /// Print the time that each pass takes
+    #[arg(long, help_heading = INSPECTING)]
+    time_passes: bool,
+    /// Check the code after each pass, and the register allocation
+    #[arg(long, help_heading = INSPECTING)]
+    verify: bool,
+    /// Print the code after these passes, or `all`
+    #[arg(long, value_name = "PASS", value_delimiter = ',', help_heading = INSPECTING)]
+    dump_after: Vec<String>,
+    /// Leave out these optional passes, or `all`
+    #[arg(long, value_name = "PASS", value_delimiter = ',', help_heading = INSPECTING)]
+    skip: Vec<String>,
+    /// Spill to stay within N scalar registers
+    #[arg(long, value_name = "N", help_heading = INSPECTING)]
+    max_sgprs: Option<u32>,
+    /// Spill to stay within N vector registers
+    #[arg(long, value_name = "N", help_heading = INSPECTING)]
+    max_vgprs: Option<u32>,
+}
+
+const INSPECTING: &str = "Inspecting the compiler";
+
+impl Args {
+    fn options(&self) -> CompileOptions {
+        CompileOptions {
+            target: self.target.clone(),
+            wave: self.wave,
+            emit: self.format().0,
+            debug_info: self.debug_info,
+            code_object_version: Some(self.code_object_version),
+            inspect: Inspect {
+                time_passes: self.time_passes,
+                verify: self.verify,
+                dump_after: self.dump_after.clone(),
+                skip: self.skip.clone(),
+                max_sgprs: self.max_sgprs,
+                max_vgprs: self.max_vgprs,
+            },
+        }
+    }
+
+    fn format(&self) -> (Emit, &'static str) {
+        match self.emit {
+            Kind::Hsaco => (Emit::Loadable, "hsaco"),
+            Kind::Obj => (Emit::Object, "o"),
+            Kind::Ir => (Emit::Ir, "lir"),
+        }
+    }
+
+    fn output_of(&self, input: &Path) -> PathBuf {
+        match (&self.output, input.file_name()) {
+            (Some(output), _) => output.clone(),
+            (None, Some(name)) if name != "-" => {
+                self.out_dir.clone().unwrap_or_default().join(name).with_extension(self.format().1)
+            }
+            _ => "-".into(),
+        }
+    }
+}
+
+pub fn run(args: &Args) -> Result<(), Diagnostic> {
+    let mut outputs = HashSet::new();
+    if let Some(output) =
+        args.inputs.iter().map(|it| args.output_of(it)).find(|it| !outputs.insert(it.clone()))
+    {
+        let message = format!("more than one input would be written to `{}`", output.display());
+        super::Command::command().error(ErrorKind::ArgumentConflict, message).exit();
+    }
+    if let Some(folder) = &args.out_dir {
+        std::fs::create_dir_all(folder).map_err(|error| {
+            Diagnostic::new(format_args!("cannot create: {error}")).in_file(folder.display())
+        })?;
+    }
+
+    let (options, next) = (args.options(), AtomicUsize::new(0));
+    let work = || {
+        let mut compiler = Compiler::default();
+        let mut failures = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(input) = args.inputs.get(index) else { break };
+            failures.extend(
+                compile_file(args, input, &options, &mut compiler)
+                    .err()
+                    .map(|error| (index, error)),
+            );
+        }
+        report(&timing_table(compiler.timings(), args.repeat.get()));
+        failures
+    };
+    let jobs = match args.inputs.len() {
+        1 => 1,
+        files => args
+            .jobs
+            .or_else(|| thread::available_parallelism().ok())
+            .map_or(1, |jobs| files.min(jobs.get())),
+    };
+    let mut failures = thread::scope(|scope| {
+        let workers: Vec<_> = (1..jobs).map(|_| scope.spawn(work)).collect();
+        let mut failures = work();
+        for worker in workers {
+            failures.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        failures
+    });
+    failures.sort_by_key(|failure| failure.0);
+    let last = failures.pop();
+    failures.iter().for_each(|(_, error)| report(&format!("{error}\n")));
+    last.map_or(Ok(()), |(_, error)| Err(error))
+}
+
+fn compile_file(
+    args: &Args,
+    path: &Path,
+    options: &CompileOptions,
+    compiler: &mut Compiler,
+) -> Result<(), Diagnostic> {
+    let file = files::read(path)?;
+    for _ in 1..args.repeat.get() {
+        compiler.compile(file.input(), options)?;
+    }
+    let output = compiler.compile(file.input(), options);
+    report(compiler.dumps());
+    files::write(&args.output_of(path), &output?)
+}
+
+fn timing_table(timings: &[(&str, Duration)], repeats: u32) -> String {
+    let total: Duration = timings.iter().map(|timing| timing.1).sum();
+    let total_row = (!timings.is_empty()).then_some(("total", total));
+    let row = |(name, spent): (&str, Duration)| {
+        let micros = spent.as_secs_f64() * 1e6 / f64::from(repeats);
+        format!("{micros:12.1} µs {:5.1}%  {name}\n", 100.0 * spent.div_duration_f64(total))
+    };
+    timings.iter().copied().chain(total_row).map(row).collect()
+}
+
+/// With standard error closed there is nowhere left to report to.
+fn report(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
