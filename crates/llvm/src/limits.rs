@@ -12,6 +12,6 @@ pub const NODE_NUMBER: usize = 1 << 20;
 /// The scalars into which one value dissolves.
 pub const VALUE_PARTS: u32 = 1 << 16;
 /// Of one function, once its vectors are dissolved.
-pub const SCALAR_OPERATIONS: usize = 1 << 23;
+pub const SCALAR_OPERATIONS: usize = 1 << 22;
 /// Of one global's initializer, unless it is zero or undefined as a whole.
 pub const INITIALIZER_BYTES: u64 = 1 << 28;

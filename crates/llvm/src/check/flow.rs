@@ -4,7 +4,7 @@
 //!
 //! Cost: nearly linear in blocks and edges, plus one look at each operand outside the entry block.
 
-use crate::{Body, Function, List, Module, Op, ValueKind};
+use crate::{Body, Function, List, Module, Op, Value, ValueKind};
 
 const NONE: u32 = u32::MAX;
 
@@ -26,6 +26,8 @@ struct BlockFacts {
     dominated: List,
     /// While a phi is checked: the edges from this block that it has not listed yet.
     unlisted: u32,
+    /// And the value that it gave last for this block, or else `Value::METADATA`.
+    incoming: Value,
 }
 
 /// A reachable block. All fields but `block` and `size` are preorder numbers.
@@ -91,6 +93,7 @@ impl Flow {
             preorder: NONE,
             dominated: List::default(),
             unlisted: 0,
+            incoming: Value::METADATA,
         };
         self.blocks.clear();
         self.blocks.resize(body.blocks.len(), blank);
@@ -257,28 +260,30 @@ impl Flow {
     fn phi_fault(
         &mut self,
         module: &Module,
-        operands: &[crate::Value],
+        operands: &[Value],
         predecessors: List,
     ) -> Option<&'static str> {
         for &from in &self.predecessors[predecessors.range()] {
-            self.blocks[from as usize].unlisted += 1;
+            let facts = &mut self.blocks[from as usize];
+            (facts.unlisted, facts.incoming) = (facts.unlisted + 1, Value::METADATA);
         }
-        for (position, pair) in operands.chunks_exact(2).enumerate() {
-            let unlisted = &mut self.blocks[pair[1].index()].unlisted;
-            if *unlisted == 0 {
+        for pair in operands.chunks_exact(2) {
+            let facts = &mut self.blocks[pair[1].index()];
+            if facts.unlisted == 0 {
                 return Some(
                     "this phi lists a block that is no predecessor, or lists one too often",
                 );
             }
-            *unlisted -= 1;
-            // Front ends list the edges from one block together.
-            if let Some(&[value, from]) = operands.get(2 * position + 2..2 * position + 4)
-                && from == pair[1]
-                && value != pair[0]
-                && (matches!(value.kind(), ValueKind::Local(_))
-                    || matches!(pair[0].kind(), ValueKind::Local(_))
-                    || module.literal(value) != module.literal(pair[0]))
-            {
+            facts.unlisted -= 1;
+            let earlier = std::mem::replace(&mut facts.incoming, pair[0]);
+            let may_be_equal = match (earlier.kind(), pair[0].kind()) {
+                (ValueKind::Metadata, _) => true,
+                (ValueKind::Constant(_), ValueKind::Constant(_)) => {
+                    module.literal(earlier).zip(module.literal(pair[0])).is_none_or(|(a, b)| a == b)
+                }
+                _ => earlier == pair[0],
+            };
+            if !may_be_equal {
                 return Some("this phi has different values for one predecessor");
             }
         }

@@ -162,7 +162,10 @@ impl Lowerer<'_> {
         for (operand, ty) in data.outputs.iter_mut().chain(&mut data.inputs).zip(types) {
             operand.parts = match self.shapes[ty] {
                 Shape { lanes: 0, .. } => {
-                    return Err(Error::new(inst.offset, "inline assembly cannot take an aggregate"));
+                    return Err(Error::new(
+                        inst.offset,
+                        "inline assembly cannot take an aggregate",
+                    ));
                 }
                 Shape { parts: 1, part, .. } => vec![part],
                 shape => vec![Type::I32; shape.total_bits().div_ceil(32) as usize],

@@ -160,19 +160,24 @@ impl Lowerer<'_> {
 
     #[inline]
     fn check_sizes(&self, inst: &Inst) -> Result<()> {
-        if !self.shapes.has_oversized {
-            return Ok(());
-        }
+        if self.shapes.has_oversized { self.check_each_size(inst) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_each_size(&self, inst: &Inst) -> Result<()> {
         let mut types =
             self.operands(inst).iter().map(|&operand| self.type_of(operand)).chain([inst.ty]);
         types.try_for_each(|ty| header::check_size(self.types, self.shapes, ty, inst.offset))
     }
 
     #[inline]
+    fn is_too_large(&self) -> bool {
+        (self.parts.len() / 8).max(self.ir.func.insts.len()) > limits::SCALAR_OPERATIONS
+    }
+
+    #[inline]
     fn check_progress(&mut self, inst: &Inst) -> Result<()> {
-        if self.postponed.is_some()
-            || (self.parts.len() / 4).max(self.ir.func.insts.len()) > limits::SCALAR_OPERATIONS
-        {
+        if self.postponed.is_some() || self.is_too_large() {
             let message = || {
                 format!(
                     "this function needs more than {} scalar operations",

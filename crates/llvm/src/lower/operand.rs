@@ -134,6 +134,9 @@ impl<'a> Lowerer<'a> {
     ) -> Row {
         let row = self.fill(Part::UNDEF, result.parts);
         for lane in 0..result.lanes {
+            if self.is_too_large() {
+                break;
+            }
             let element = |&(row, shape): &Input| {
                 self.get_int(row + lane.min(shape.lanes - 1) * shape.limbs, shape)
             };

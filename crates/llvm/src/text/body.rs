@@ -61,7 +61,7 @@ impl Parser<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, name: Option<Name>, value: Value, ty: Type) -> Result<()> {
         let locals = &mut self.scratch.locals;
         match name {
@@ -76,6 +76,7 @@ impl Parser<'_> {
         }
     }
 
+    #[inline(never)]
     fn define_other(&mut self, name: Option<Name>, value: Value, ty: Type) -> Result<()> {
         let locals = &mut self.scratch.locals;
         if let Some(number) = name.map_or(Some(locals.next_number), |name| name.number) {
@@ -109,7 +110,7 @@ impl Parser<'_> {
         Error::new(start as u32, format!("`%{}` {fault}", self.spell(name)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_local(&self, name: Name) -> Option<(Value, Type)> {
         let locals = &self.scratch.locals;
         match name.number.and_then(|number| locals.numbered.get(number as usize)) {
@@ -128,10 +129,13 @@ impl Parser<'_> {
         if self.peek() != b'%' || self.in_constant {
             return self.constant(ty).map(Value::constant);
         }
+        if !self.byte_at(self.at + 1).is_ascii_digit() {
+            return self.other_local(ty);
+        }
         let (number, end) = self.digits(self.at + 1);
         if let Some(&(value, found)) = self.scratch.locals.numbered.get(number as usize)
             && found == ty
-            && (2..11).contains(&(end - self.at))
+            && end - self.at < 11
             && ty != Type::VOID
             && !is_word(self.byte_at(end))
         {
@@ -141,6 +145,7 @@ impl Parser<'_> {
         self.other_local(ty)
     }
 
+    #[inline(never)]
     fn other_local(&mut self, ty: Type) -> Result<Value> {
         let offset = self.offset();
         let name = self.name()?;

@@ -32,6 +32,11 @@ pub fn is_word(byte: u8) -> bool {
     CLASS[usize::from(byte)] == WORD
 }
 
+#[inline]
+fn is_blank(byte: u8) -> bool {
+    CLASS[usize::from(byte)] == BLANK
+}
+
 /// Ones in the first `len` bytes.
 #[inline]
 pub fn byte_mask(len: usize) -> u128 {
@@ -49,18 +54,14 @@ pub fn byte_mask(len: usize) -> u128 {
 
 pub const EACH_BYTE: u128 = u128::MAX / 255;
 
-/// How many of the first bytes lie between `low` and `high`, which are ASCII.
+/// How many of the first bytes are lowercase letters.
 #[inline]
-fn leading_between(bytes: u128, low: u8, high: u8) -> usize {
+fn leading_letters(bytes: u64) -> usize {
     const EACH: u64 = EACH_BYTE as u64;
-    let outside = |half: u64| {
-        let ascii = half & (EACH * 0x7f);
-        (!(ascii + EACH * u64::from(0x80 - low)) | (ascii + EACH * u64::from(0x7f - high)) | half)
-            & (EACH * 0x80)
-    };
-    let outside =
-        u128::from(outside(bytes as u64)) | u128::from(outside((bytes >> 64) as u64)) << 64;
-    outside.trailing_zeros() as usize / 8
+    let ascii = bytes & (EACH * 0x7f);
+    let below = !(ascii + EACH * u64::from(0x80 - b'a'));
+    let above = ascii + EACH * u64::from(0x7f - b'z');
+    ((below | above | bytes) & (EACH * 0x80)).trailing_zeros() as usize / 8
 }
 
 impl<'a> Parser<'a> {
@@ -104,22 +105,28 @@ impl<'a> Parser<'a> {
     }
 
     /// Moves to the first token at or after `at`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn seek(&mut self, at: usize) {
-        let at = at + usize::from(self.byte_at(at) == b' ');
-        self.at = at;
-        if CLASS[usize::from(self.byte_at(at))] == BLANK {
-            self.skip_blanks();
-        }
+        // Each caller gets its own branches, which predict well, so the position never waits for a load.
+        self.at = match self.text.get(at..at + 2) {
+            Some(&[b' ', next]) if !is_blank(next) => at + 1,
+            Some(&[first, _]) if !is_blank(first) => at,
+            _ => self.after_blanks(at),
+        };
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, len: usize) {
         self.seek(self.at + len);
     }
 
-    fn skip_blanks(&mut self) {
-        let mut at = self.at + if self.looking_at(b"\n  ") { 3 } else { 0 };
+    #[inline(never)]
+    fn after_blanks(&self, mut at: usize) -> usize {
+        if let Some(&[b'\n', b' ', b' ', next]) = self.text.get(at..at + 4)
+            && !is_blank(next)
+        {
+            return at + 3;
+        }
         loop {
             match self.byte_at(at) {
                 b' ' if self.text[at..].starts_with(b"        ") => at += 8,
@@ -134,14 +141,14 @@ impl<'a> Parser<'a> {
                 _ => break,
             }
         }
-        self.at = at;
+        at
     }
 
     pub(super) fn line_end(&self, from: usize) -> usize {
         memchr::memchr(b'\n', &self.text[from..]).map_or(self.text.len(), |len| from + len)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
         if found {
@@ -150,7 +157,7 @@ impl<'a> Parser<'a> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect(&mut self, byte: u8) -> Result<()> {
         if self.eat(byte) { Ok(()) } else { Err(self.expected_byte(byte)) }
     }
@@ -161,7 +168,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Consumes `bytes`, which end in punctuation or a blank, if they come next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn eat_bytes<const N: usize>(&mut self, bytes: &[u8; N]) -> bool {
         let found = self.looking_at(bytes);
         if found {
@@ -182,8 +189,22 @@ impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn keyword(&self) -> (Keyword, usize) {
         let window = self.window();
-        let len = self.word_end(self.at + leading_between(window, b'a', b'z')) - self.at;
-        (Keyword::find(window & byte_mask(len), &self.rest()[..len]), len)
+        let len = match leading_letters(window as u64) {
+            8 => 8 + leading_letters((window >> 64) as u64),
+            len => len,
+        };
+        if len == 16 || is_word(self.byte_at(self.at + len)) {
+            return self.long_keyword(window, len);
+        }
+        (Keyword::find(window & byte_mask(len), |_| true), len)
+    }
+
+    /// A word that goes on past its first `letters` lowercase letters.
+    #[inline(never)]
+    fn long_keyword(&self, window: u128, letters: usize) -> (Keyword, usize) {
+        let word = &self.text[self.at..self.word_end(self.at + letters)];
+        let is_word = |known: &str| word.len() < 16 || known.as_bytes() == word;
+        (Keyword::find(window & byte_mask(word.len()), is_word), word.len())
     }
 
     pub(super) fn eat_keyword(&mut self, keyword: Keyword) -> bool {

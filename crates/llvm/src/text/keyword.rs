@@ -125,15 +125,14 @@ const fn slot(head: u128) -> usize {
 }
 
 impl Keyword {
-    /// `head` is the first 16 bytes of `word`, padded with zeros.
+    /// `head` is a word's first 16 bytes, padded with zeros. `is_word` decides among those that match.
     #[inline]
-    pub fn find(head: u128, word: &[u8]) -> Self {
+    pub fn find(head: u128, is_word: impl Fn(&str) -> bool) -> Self {
         let mut at = slot(head);
         loop {
             let (index, keyword) = TABLE[at];
             let Some(&known) = HEADS.get(usize::from(index)) else { return Self::Other };
-            if known == head && (word.len() < 16 || WORDS[usize::from(index)].0.as_bytes() == word)
-            {
+            if known == head && is_word(WORDS[usize::from(index)].0) {
                 return keyword;
             }
             at = (at + 1) % SLOTS;

@@ -97,7 +97,7 @@ impl Parser<'_> {
     }
 
     /// Reads any of the `allowed` flags, and then the first operand's type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn first_type(&mut self, allowed: Flags, inst: &mut Inst) -> Result<Type> {
         if !self.in_constant
             && let Some(ty) = self.common_type()
@@ -107,6 +107,7 @@ impl Parser<'_> {
         self.flags_and_type(allowed, inst)
     }
 
+    #[inline(never)]
     fn flags_and_type(&mut self, allowed: Flags, inst: &mut Inst) -> Result<Type> {
         while !matches!(self.peek(), b'i' | b'<' | b'{')
             && let Some(found) =
@@ -162,7 +163,7 @@ impl Parser<'_> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set<const N: usize>(
         &mut self,
         inst: &mut Inst,
