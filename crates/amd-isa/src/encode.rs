@@ -52,6 +52,11 @@ impl Encoded {
         self.row().form()
     }
 
+    /// The words, followed by zeros.
+    pub(crate) fn padded(&self) -> [u32; 6] {
+        self.words
+    }
+
     pub(crate) fn row(&self) -> &'static Row {
         &ROWS[usize::from(self.row)]
     }
@@ -90,12 +95,8 @@ pub(crate) struct Misfit {
 /// VGPRs from 256 up encode as their low eight bits: see [`vgpr_msb`](crate::vgpr_msb).
 pub fn encode(target: &Target, inst: &Inst) -> Result<Encoded, EncodeError> {
     let packed = inst.mods.pack();
-    let hint = &ROWS[usize::from(inst.encoding.0)];
-    if inst.encoding.0 != 0
-        && hint.op() == inst.op
-        && hint.form() == inst.form
-        && target.meets(hint.condition())
-        && let Ok(encoded) = encode_row(target, hint, inst, &packed)
+    if let Some(row) = inst.known_row(target)
+        && let Ok(encoded) = encode_row(target, row, inst, &packed)
     {
         return Ok(encoded);
     }
@@ -242,6 +243,9 @@ fn graphics_fields(target: &Target, row: &Row, inst: &Inst, fields: &mut Fields)
         return Err(Misfit { progress: 1, broken: Broken(place, "there are too many separate addresses") });
     }
     fields[field::ADDRESSES as usize / 32..][..3].copy_from_slice(&inst.more_addresses.words());
+    if inst.op.is(Traits::ATOMIC) && !inst.dst[0].is_none() {
+        fields[position::CACHE as usize / 32] |= u32::from(Cache::GLC.bits()) << (position::CACHE % 32);
+    }
     if target.has(Feature::R128A16) {
         fields[position::FLAGS as usize / 32] = exchange_r128_and_a16(inst.mods.flags).bits();
     }
@@ -335,7 +339,7 @@ impl Coder<'_> {
         }
         Ok(match coding {
             Coding::Sdwa => code ^ 0x100,
-            Coding::SdwaMask if operand == self.target.vcc().into() => 0,
+            Coding::SdwaMask if code == Reg::VCC.index.into() => 0,
             Coding::SdwaMask => code | 0x80,
             _ => code,
         })

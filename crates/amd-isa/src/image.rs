@@ -107,6 +107,8 @@ pub(crate) fn data_count(target: &Target, image: &Image, inst: &Inst) -> u8 {
         + u8::from(inst.mods.has(Flags::TFE))
 }
 
+pub(crate) const ADDRESS_SIZE: &str = "the address's size must match the instruction, `dim` and `a16`";
+
 pub(crate) fn check(target: &Target, row: &Row, inst: &Inst) -> Result<(), Broken> {
     let (image, mods) = (row.image(), &inst.mods);
     let named = |modifier, rule| Err(Broken(Part::Modifier(modifier), rule));
@@ -141,7 +143,7 @@ pub(crate) fn check(target: &Target, row: &Row, inst: &Inst) -> Result<(), Broke
     let in_range = addresses(target, image, inst).all(|reg| reg.end() <= 256);
     if !sized || !in_range || image.address_counts.checked_shr(total).unwrap_or(0) & 1 == 0 {
         let place = Part::Operand(Slot::Src(slot::VADDR as u8));
-        return Err(Broken(place, "the address's size must match the instruction, `dim` and `a16`"));
+        return Err(Broken(place, ADDRESS_SIZE));
     }
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::{Addresses, Bank, Class, Flags, Modifiers, Opcode, Operand, Traits, sdwa};
+use crate::schema::Row;
+use crate::tables::rows::ROWS;
+use crate::{Addresses, Target, Bank, Class, Flags, Modifiers, Opcode, Operand, Traits, sdwa};
 
 /// Indices into [`Inst::src`] for memory instructions.
 pub mod slot {
@@ -189,6 +191,14 @@ impl Inst {
         Some([x, y])
     }
 
+    /// The row in [`Inst::encoding`], if it still belongs to this instruction and target.
+    #[inline]
+    pub(crate) fn known_row(&self, target: &Target) -> Option<&'static Row> {
+        let row = &ROWS[usize::from(self.encoding.0)];
+        let known = self.encoding.0 != 0 && row.op() == self.op && row.form() == self.form;
+        (known && target.meets(row.condition())).then_some(row)
+    }
+
     #[inline]
     pub(crate) fn operand(&self, slot: Slot) -> Operand {
         match slot {
@@ -212,7 +222,7 @@ pub(crate) fn msb_shift(op: Opcode, slot: Slot) -> Option<u16> {
         (Class::Valu, Slot::Src(3..)) if op.is(Traits::WMMA) => None,
         (Class::Valu | Class::Ds, Slot::Src(index)) => Some(2 * u16::from(index % 3)),
         (Class::Buffer, Slot::Src(1)) | (_, Slot::Dst(_)) => Some(6),
-        (_, Slot::Src(index @ 0..2)) => Some(2 * u16::from(index)),
+        (_, Slot::Src(index @ 0..=1)) => Some(2 * u16::from(index)),
         _ => None,
     }
 }

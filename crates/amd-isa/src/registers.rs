@@ -57,8 +57,8 @@ fn named_code(target: &Target, reg: Reg) -> Result<(u32, Takes), &'static str> {
     let (code, kind, exists) = match reg.index {
         0..106 => return Err("the register is past the processor's last SGPR"),
         106 | 107 => (index, Takes::SGPR, true),
-        108..124 if generation >= Gfx9 => (index, Takes::SGPR, reg.end() <= 124),
-        108..124 => (index + 4, Takes::SGPR, reg.end() <= 120),
+        108..=123 if generation >= Gfx9 => (index, Takes::SGPR, reg.end() <= 124),
+        108..=123 => (index + 4, Takes::SGPR, reg.end() <= 120),
         125 => (if generation >= Gfx11 { 125 } else { 124 }, Takes::M0, true),
         126 if reg.count == 1 => (index, Takes::EXEC_LO, true),
         126 | 127 => (index, Takes::EXEC_HI, true),
