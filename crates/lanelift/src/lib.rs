@@ -6,12 +6,14 @@ mod compile;
 mod diagnostic;
 mod info;
 mod link;
+mod run;
 
 pub use amd_object::Undefined;
 pub use compile::{CompileOptions, Compiler, Emit, Inspect, compile};
 pub use diagnostic::{Diagnostic, Location};
 pub use info::{ArgumentInfo, Info, KernelInfo, info};
 pub use link::link;
+pub use run::{RunOptions, run};
 
 /// The contents of a file, and the name that diagnostics call it by.
 #[derive(Clone, Copy, Debug)]

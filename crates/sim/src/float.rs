@@ -163,13 +163,10 @@ pub fn add_to_odd(a: f64, b: f64) -> f64 {
     let sum = a + b;
     let b_part = sum - a;
     let error = (a - (sum - b_part)) + (b - b_part);
-    if error == 0.0 || !sum.is_finite() || sum.to_bits() & 1 == 1 {
-        sum
-    } else if error > 0.0 {
-        sum.next_up()
-    } else {
-        sum.next_down()
-    }
+    // Without branches, so that loops over lanes vectorize. An infinite sum has a NaN error.
+    let inexact = u64::from(error.abs() > 0.0);
+    let overshot = (error.to_bits() ^ sum.to_bits()) >> 63;
+    f64::from_bits(sum.to_bits().wrapping_sub(inexact & overshot) | inexact)
 }
 
 /// `a * b + c` as [`add_to_odd`] gives it, for factors of at most 26 significant bits.

@@ -3,6 +3,7 @@
 //! Every executor takes a [`Launch`] and gives an [`Outcome`], over one model of [`memory`] and
 //! of number formats ([`float`]). None shares semantics with the compiler.
 
+pub mod amd;
 mod array;
 mod error;
 pub mod float;

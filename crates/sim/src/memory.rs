@@ -120,7 +120,8 @@ pub enum AccessError {
 struct Buffer {
     name: String,
     base: u64,
-    writable: bool,
+    /// The bytes before this offset are read-only.
+    writable_from: u64,
     bytes: Bytes,
 }
 
@@ -139,14 +140,20 @@ impl Memory {
         let window = (self.buffers.len() as u64 + 1) << WINDOW_BITS;
         let middle = window + (1 << (WINDOW_BITS - 1));
         let base = middle - ((bytes.len() as u64 / 2) & !(align - 1));
-        self.buffers.push(Buffer { name, base, writable, bytes });
+        let writable_from = if writable { 0 } else { u64::MAX };
+        self.buffers.push(Buffer { name, base, writable_from, bytes });
         base
     }
 
     /// Makes the buffer at `address` read-only.
     pub fn protect(&mut self, address: u64) {
+        self.protect_start(address, u64::MAX);
+    }
+
+    /// Makes the first `len` bytes of the buffer at `address` read-only.
+    pub fn protect_start(&mut self, address: u64, len: u64) {
         if let Some(buffer) = self.buffers.get_mut(Self::window(address)) {
-            buffer.writable = false;
+            buffer.writable_from = len;
         }
     }
 
@@ -172,8 +179,9 @@ impl Memory {
     #[inline]
     pub fn span_mut(&mut self, address: u64, len: usize) -> Result<SpanMut<'_>, AccessError> {
         self.span(address, len)?;
-        let Buffer { name, base, writable, bytes } = &mut self.buffers[Self::window(address)];
-        let span = bytes.span_mut(address - *base, len).filter(|_| *writable);
+        let Buffer { name, base, writable_from, bytes } = &mut self.buffers[Self::window(address)];
+        let span =
+            bytes.span_mut(address - *base, len).filter(|_| address - *base >= *writable_from);
         span.ok_or_else(|| AccessError::ReadOnly { name: name.clone() })
     }
 

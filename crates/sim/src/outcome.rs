@@ -1,7 +1,6 @@
 //! What a run leaves behind, and its comparison with what was expected.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use crate::memory::Memory;
 use crate::{Arg, Array, Element, Error, Expectation, Launch};
@@ -55,17 +54,6 @@ impl Outcome {
             if let Some(cause) = cause {
                 return Err(Error::Mismatch { argument, cause });
             }
-        }
-        Ok(())
-    }
-
-    /// Writes each buffer as `arg<index>.npy`.
-    pub fn save(&self, dir: &Path) -> Result<(), Error> {
-        std::fs::create_dir_all(dir).map_err(|error| Error::file(dir, error))?;
-        for (index, output) in &self.buffers {
-            let path = dir.join(format!("arg{index}.npy"));
-            let written = output.array.to_npy().and_then(|file| std::fs::write(&path, file));
-            written.map_err(|error| Error::file(&path, error))?;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod compile;
 mod files;
 mod info;
 mod link;
+mod run;
 
 use lanelift::Diagnostic;
 
@@ -13,6 +14,8 @@ use lanelift::Diagnostic;
 pub enum Command {
     /// Compile LLVM IR to a code object
     Compile(compile::Args),
+    /// Run a kernel on the CPU: a code object in the simulator, or IR in the reference interpreter
+    Run(run::Args),
     /// Link AMD objects into a loadable code object
     Link(link::Args),
     /// Report each kernel's registers, memory, occupancy and arguments
@@ -23,6 +26,7 @@ impl Command {
     pub fn run(self) -> Result<(), Diagnostic> {
         match self {
             Self::Compile(args) => compile::run(&args),
+            Self::Run(args) => run::run(&args),
             Self::Link(args) => link::run(&args),
             Self::Info(args) => info::run(&args),
         }

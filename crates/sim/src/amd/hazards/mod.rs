@@ -1,0 +1,43 @@
+//! The dependencies that hardware does not resolve, and that code must therefore avoid.
+//!
+//! The rules follow the path that a wave really takes. They come from the manuals and from what
+//! LLVM's hazard recognizer works around, and share nothing with the compiler's.
+
+mod cdna;
+mod operands;
+mod rdna;
+
+use amd_isa::{Generation, Target};
+pub use operands::check_operands;
+
+use super::error::{Stop, conflict};
+use super::instruction::{Instruction, InstructionId};
+
+/// What one wave has done lately.
+pub enum Hazards {
+    Cdna(cdna::History),
+    Rdna(Box<rdna::History>),
+}
+
+#[cold]
+fn hazard(name: &str, rule: &str, earlier: InstructionId) -> Stop {
+    conflict(format!("hazard {name}: {rule}"), earlier)
+}
+
+impl Hazards {
+    pub fn new(target: &Target, registers: usize) -> Self {
+        match target.generation() {
+            Generation::Gfx9 => Self::Cdna(cdna::History::new(target, registers)),
+            _ => Self::Rdna(Box::new(rdna::History::new(target, registers))),
+        }
+    }
+
+    /// Checks the wave's next instruction against the earlier ones, and records it.
+    #[inline]
+    pub fn step(&mut self, id: InstructionId, all: &[Instruction]) -> Result<(), Stop> {
+        match self {
+            Self::Cdna(history) => history.step(id, all),
+            Self::Rdna(history) => history.step(id, all),
+        }
+    }
+}

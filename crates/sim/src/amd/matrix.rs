@@ -1,0 +1,415 @@
+//! Matrix multiplies: WMMA and SWMMAC of RDNA, and dense, sparse and scaled MFMA of CDNA.
+//!
+//! Decoding lists where each element lies; running gathers, multiplies and scatters. Sums of
+//! narrow products are exact and rounded once, and `f32` and `f64` ones are chains of FMAs.
+
+use amd_isa::{Bank, Feature, Flags, Generation, Operand};
+
+use super::alu::number::{Type, low_bits};
+use super::decode::Decoder;
+use super::error::{Stop, fault};
+use super::instruction::{Role, Unit};
+use super::value::Value;
+use super::wave::{RegisterId, Scalar, Wave};
+use crate::float::{fma_to_odd, power_of_two};
+
+/// A lane, and a bit in its share of an operand's registers.
+type Spot = (u8, u16);
+
+struct Elements {
+    /// The first register, or a value for every element.
+    home: Result<RegisterId, Scalar>,
+    ty: Type,
+    spots: Vec<Spot>,
+    /// Whether to negate the even and the odd elements.
+    negates: [bool; 2],
+    absolute: bool,
+    /// RDNA 3 wants the same data in every 16 lanes.
+    replicated: bool,
+}
+
+/// Which of CDNA's matrix pipelines runs an instruction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pipeline {
+    Xdl,
+    Single,
+    Double,
+}
+
+pub struct Matrix {
+    shape: Shape,
+    /// By block, row and stored K.
+    a: Elements,
+    /// By block, column and K.
+    b: Elements,
+    /// By block, row and column.
+    c: Elements,
+    result: RegisterId,
+    /// For each element of a sparse A, which of its four columns it is in.
+    indices: Option<Elements>,
+    /// The exponents for each 32 elements of A and of B.
+    scales: Option<[Elements; 2]>,
+    clamp: bool,
+    pub pipeline: Pipeline,
+    /// The time that it takes, in units of four clocks.
+    pub passes: u32,
+}
+
+/// `blocks` products of `size` by `depth` and `depth` by `size` matrices.
+#[derive(Debug, Clone, Copy)]
+struct Shape {
+    blocks: usize,
+    size: usize,
+    depth: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layout {
+    Cdna,
+    Rdna3,
+    Rdna4,
+}
+
+/// RDNA 4 gives the second half of a wave32's items to the upper lanes of a wave64.
+fn fold_into_wave64(
+    lanes: usize,
+    (lane, item): (usize, usize),
+    items: usize,
+    bits: usize,
+) -> (usize, usize) {
+    if lanes == 64 && items * bits > 32 {
+        (lane + 32 * (item / (items / 2)), item % (items / 2))
+    } else {
+        (lane, item)
+    }
+}
+
+impl Layout {
+    /// The lane and item of each element of A or B, which has `depth` along K. RDNA 4 puts `run`
+    /// bits along K in one lane.
+    fn factor(
+        self,
+        lanes: usize,
+        shape: Shape,
+        depth: usize,
+        bits: usize,
+        run: usize,
+    ) -> Vec<(usize, usize)> {
+        let rows = shape.blocks * shape.size;
+        let place = |row: usize, k: usize, groups: usize, run: usize| {
+            (row + rows * (k / run % groups), k / (run * groups) * run + k % run)
+        };
+        let spot = |row, k| match self {
+            Self::Rdna3 => (row, k),
+            Self::Rdna4 => fold_into_wave64(
+                lanes,
+                place(row, k, 2, (run / bits).min(depth / 2)),
+                depth / 2,
+                bits,
+            ),
+            Self::Cdna => place(
+                row,
+                k,
+                64 / rows,
+                (depth * rows / 64).min(if bits < 8 { 32 } else { 128 / bits }),
+            ),
+        };
+        (0..rows * depth).map(|index| spot(index / depth, index % depth)).collect()
+    }
+
+    /// The lane and item of each element of C and D.
+    fn sum(
+        self,
+        lanes: usize,
+        Shape { blocks, size, .. }: Shape,
+        bits: usize,
+    ) -> Vec<(usize, usize)> {
+        let spot = |row: usize, column: usize| match self {
+            Self::Rdna3 => (column + 16 * (row % (lanes / 16)), row / (lanes / 16) * (32 / bits)),
+            Self::Rdna4 => fold_into_wave64(lanes, (column + 16 * (row / 8), row % 8), 8, bits),
+            Self::Cdna if bits == 64 && blocks > 1 => (column + 4 * (row / 4) + 16 * (row % 4), 0),
+            Self::Cdna => {
+                let (height, groups) = (if bits == 64 { 1 } else { 4 }, 64 / size);
+                (
+                    column + size * (row / height % groups),
+                    row / (height * groups) * height + row % height,
+                )
+            }
+        };
+        (0..blocks * size * size).map(|index| spot(index / size, index % size)).collect()
+    }
+}
+
+/// The lane that B is read from, for each value of `blgp`.
+fn permuted_b_lane(blgp: u8, lane: usize) -> usize {
+    match usize::from(blgp) {
+        0 => lane,
+        group @ (1 | 2) => lane % 32 + 32 * (group - 1),
+        3 => (lane + 16) % 64,
+        group => lane % 16 + 16 * (group & 3),
+    }
+}
+
+impl Elements {
+    fn new(
+        d: &mut Decoder,
+        operand: Operand,
+        role: Role,
+        ty: Type,
+        spots: Vec<Spot>,
+    ) -> Result<Self, Stop> {
+        let home = match operand.reg().filter(|reg| reg.bank != Bank::Sgpr) {
+            Some(reg) => {
+                let bits =
+                    spots.iter().map(|spot| u32::from(spot.1) + ty.bits()).max().unwrap_or(0);
+                Ok(d.read_vector(reg.with_count(bits.div_ceil(32) as u8).into(), role)?)
+            }
+            None => Err(d.read_scalar(operand, role)?),
+        };
+        Ok(Self { home, ty, spots, negates: [false; 2], absolute: false, replicated: false })
+    }
+
+    /// Each element as a number, or `None` where it is undefined.
+    fn gather(&self, wave: &Wave) -> Vec<Option<f64>> {
+        let bits = self.ty.bits();
+        let element = |(index, &(lane, first)): (usize, &Spot)| {
+            let read = |lane: usize| match self.home {
+                Ok(id) => wave.field(id, lane, first.into(), bits),
+                Err(scalar) => wave.scalar(scalar).map(|value| value & low_bits(bits)),
+            };
+            let value = read(lane.into());
+            if self.replicated
+                && (1..wave.lanes / 16).any(|copy| read(usize::from(lane) + 16 * copy) != value)
+            {
+                return None;
+            }
+            let wide = self.ty.decode(value.get()?);
+            let number = if self.ty.is_float() { f64::from_bits(wide) } else { wide as i64 as f64 };
+            let number = if self.absolute { number.abs() } else { number };
+            Some(if self.negates[index % 2] { -number } else { number })
+        };
+        self.spots.iter().enumerate().map(element).collect()
+    }
+}
+
+impl Matrix {
+    pub fn is_named(name: &str) -> bool {
+        ["v_wmma_", "v_swmmac_", "v_mfma_", "v_smfmac_"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+    }
+
+    /// The shape, and the names of the types of the result, of A and of B.
+    fn parse(name: &str) -> Option<(Shape, [&str; 3])> {
+        let pieces: Vec<_> =
+            name.split('_').skip(2).filter(|&piece| !matches!(piece, "scale" | "1k")).collect();
+        let (size, rest) = pieces.get(1)?.split_once('x')?;
+        let rest = rest.split_once('x')?.1;
+        // Older names join the type to the depth.
+        let (depth, joined) =
+            rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+        let is_type = |piece: &&str| piece.starts_with(char::is_alphabetic);
+        let types: Vec<_> =
+            [joined].into_iter().chain(pieces[2..].iter().copied()).filter(is_type).collect();
+        let shape = Shape { blocks: 1, size: size.parse().ok()?, depth: depth.parse().ok()? };
+        Some((shape, [pieces[0], types.first()?, types.last()?]))
+    }
+
+    pub fn decode(d: &mut Decoder) -> Result<Self, Stop> {
+        let (inst, mods, lanes) = (d.inst, d.inst.mods, d.lanes());
+        let (mut shape, names) = Self::parse(d.name).ok_or_else(|| d.unknown())?;
+        let layout = match d.target.generation() {
+            Generation::Gfx9 => Layout::Cdna,
+            Generation::Gfx11 => Layout::Rdna3,
+            _ => Layout::Rdna4,
+        };
+        let (sparse, any_format) = (d.name.starts_with("v_s"), names[1] == "f8f6f4");
+        let ty = |name: &str, index: u8| match name {
+            "f8f6f4" => d.element(
+                ["fp8", "bf8", "fp6", "bf6", "fp4"]
+                    .get(usize::from([mods.cbsz, mods.blgp][usize::from(index)]))?,
+            ),
+            "iu8" | "iu4" => {
+                d.element(&name.replace("iu", if mods.neg >> index & 1 != 0 { "i" } else { "u" }))
+            }
+            "xf32" => Some(Type::F32),
+            _ => d.element(name),
+        };
+        let (Some(sum), Some(a_type), Some(b_type)) =
+            (ty(names[0], 0), ty(names[1], 0), ty(names[2], 1))
+        else {
+            return Err(d.unknown());
+        };
+        let [sum_bits, a_bits, b_bits] = [sum, a_type, b_type].map(|ty| ty.bits() as usize);
+        if layout == Layout::Cdna {
+            shape.blocks = usize::from(d.vector(inst.dst[0])?.count) * 64 * 32
+                / (sum_bits * shape.size * shape.size);
+        }
+        let stored = shape.depth >> usize::from(sparse);
+        let mut a = layout.factor(lanes, shape, stored, a_bits, 64);
+        let mut b = layout.factor(lanes, shape, shape.depth, b_bits, 64 << usize::from(sparse));
+        if layout == Layout::Cdna && !sparse && !any_format && sum != Type::F64 {
+            let span = 64 >> mods.cbsz.min(4);
+            if mods.cbsz != 0 {
+                a.iter_mut()
+                    .for_each(|spot| spot.0 = (spot.0 % span + span * usize::from(mods.abid)) % 64);
+            }
+            b.iter_mut().for_each(|spot| spot.0 = permuted_b_lane(mods.blgp, spot.0));
+        }
+        let spots = |items: &[(usize, usize)], bits: usize, first: usize| -> Vec<Spot> {
+            items.iter().map(|&(lane, item)| (lane as u8, (first + item * bits) as u16)).collect()
+        };
+
+        let high = layout == Layout::Rdna3 && sum_bits == 16 && mods.op_sel & 4 != 0;
+        let c = spots(&layout.sum(lanes, shape, sum_bits), sum_bits, 16 * usize::from(high));
+        let mut c = Elements::new(
+            d,
+            if sparse { inst.dst[0] } else { inst.src[2] },
+            Role::Accumulator,
+            sum,
+            c,
+        )?;
+        let mut factors = [
+            Elements::new(d, inst.src[0], Role::Plain, a_type, spots(&a, a_bits, 0))?,
+            Elements::new(d, inst.src[1], Role::Plain, b_type, spots(&b, b_bits, 0))?,
+        ];
+        let [low, high] = if sum == Type::F64 { [mods.blgp; 2] } else { [mods.neg, mods.neg_hi] };
+        for (index, factor) in factors.iter_mut().enumerate() {
+            factor.negates = [low, high].map(|mask| a_type.is_float() && mask >> index & 1 != 0);
+            factor.replicated = layout == Layout::Rdna3;
+        }
+        (c.negates, c.absolute) = ([low & 4 != 0; 2], mods.neg_hi & 4 != 0);
+
+        let mut indices = None;
+        if sparse {
+            let set_bits = 2 * a.iter().map(|spot| spot.1 + 1).max().unwrap_or(1);
+            let set = mods.index_key | if mods.cbsz & 3 == 0 { mods.abid } else { 0 };
+            let spots = spots(&a, 2, usize::from(set) * set_bits % 32);
+            indices = Some(Elements::new(d, inst.src[2], Role::Plain, Type::Unsigned(2), spots)?);
+        }
+        let mut scales = None;
+        if d.name.contains("_scale_") {
+            let runs = shape.depth / 32;
+            let items: Vec<_> =
+                (0..shape.size * runs).map(|n| (n / runs + shape.size * (n % runs), 0)).collect();
+            let mut scale = |index: usize| {
+                let byte = mods.op_sel >> index & 1 | (mods.op_sel_hi >> index & 1) << 1;
+                // A constant gives its exponent.
+                let operand = inst.src[3 + index];
+                let operand = operand.constant().map_or(operand, |bits| Operand::Imm(bits >> 23));
+                Elements::new(
+                    d,
+                    operand,
+                    Role::Plain,
+                    Type::U8,
+                    spots(&items, 8, 8 * usize::from(byte)),
+                )
+            };
+            scales = Some([scale(0)?, scale(1)?]);
+        }
+
+        let pipeline = match a_type {
+            Type::F64 => Pipeline::Double,
+            Type::F32 if names[1] == "f32" && d.target.has(Feature::GFX940Insts) => {
+                Pipeline::Single
+            }
+            _ => Pipeline::Xdl,
+        };
+        d.facts.unit = Unit::Matrix;
+        let passes = Self::passes(d, layout, shape, names[1], a_bits.max(b_bits), sparse);
+        let (result, clamp, [a, b]) =
+            (d.write_vector(inst.dst[0])?, mods.has(Flags::CLAMP), factors);
+        Ok(Self { shape, a, b, c, result, indices, scales, clamp, pipeline, passes })
+    }
+
+    /// From the manuals' tables of cycles.
+    fn passes(
+        d: &Decoder,
+        layout: Layout,
+        shape: Shape,
+        name: &str,
+        bits: usize,
+        sparse: bool,
+    ) -> u32 {
+        let stored = shape.depth >> usize::from(sparse);
+        let wide = shape.size as u32 / 16;
+        match layout {
+            Layout::Rdna3 => {
+                if bits == 4 {
+                    4
+                } else {
+                    8
+                }
+            }
+            Layout::Rdna4 => (stored * bits / 64).max(2) as u32,
+            Layout::Cdna if bits == 64 && shape.size == 4 => 4,
+            Layout::Cdna if bits == 64 => 8 << u32::from(d.target.has(Feature::GFX950Insts)),
+            Layout::Cdna if shape.size == 4 => 2,
+            Layout::Cdna if name == "f8f6f4" => (4 * wide) << u32::from(bits == 8),
+            Layout::Cdna
+                if name == "f32" || shape.blocks > 1 || !d.target.has(Feature::GFX940Insts) =>
+            {
+                8 * wide
+            }
+            Layout::Cdna => 4 * wide,
+        }
+    }
+
+    pub fn execute(&self, wave: &mut Wave) -> Result<(), Stop> {
+        // MFMA ignores the mask.
+        if self.a.replicated && wave.exec() != low_bits(wave.lanes as u32) && wave.exec() != 0 {
+            return Err(fault("a matrix multiply needs every lane to be active"));
+        }
+        let Shape { size, depth, .. } = self.shape;
+        let [mut a, mut b, c] = [&self.a, &self.b, &self.c].map(|elements| elements.gather(wave));
+        if let Some(indices) = &self.indices {
+            let mut dense = vec![Some(0.0); 2 * a.len()];
+            for (n, index) in indices.gather(wave).into_iter().enumerate() {
+                let element = &mut dense[n / 2 * 4 + index.unwrap_or(0.0) as usize];
+                *element = index.and(a[n]).zip(*element).map(|(value, other)| value + other);
+            }
+            a = dense;
+        }
+        for (factor, scales) in [&mut a, &mut b].into_iter().zip(self.scales.iter().flatten()) {
+            for (run, exponent) in factor.chunks_mut(32).zip(scales.gather(wave)) {
+                let scale = exponent
+                    .map(|e| if e == 255.0 { f64::NAN } else { power_of_two(e as i32 - 127) });
+                run.iter_mut().for_each(|value| {
+                    *value = value.zip(scale).map(|(value, scale)| value * scale)
+                });
+            }
+        }
+        let lines = |factor: Vec<Option<f64>>| -> Vec<Option<Vec<f64>>> {
+            factor.chunks(depth).map(|line| line.iter().copied().collect()).collect()
+        };
+        let (rows, columns, ty) = (lines(a), lines(b), self.c.ty);
+        for (index, (&(lane, first), addend)) in self.c.spots.iter().zip(c).enumerate() {
+            let (row, column) =
+                (&rows[index / size], &columns[index / (size * size) * size + index % size]);
+            let value = match (row, column, addend) {
+                (Some(row), Some(column), Some(addend)) => {
+                    Value::defined(self.element(row, column, addend))
+                }
+                _ => Value::UNDEFINED,
+            };
+            wave.set_field(self.result, lane.into(), first.into(), ty.bits(), value);
+        }
+        Ok(())
+    }
+
+    fn element(&self, row: &[f64], column: &[f64], addend: f64) -> u64 {
+        let pairs = row.iter().zip(column);
+        let sum = match self.a.ty {
+            Type::F64 => pairs.fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),
+            Type::F32 => {
+                pairs.fold(addend, |sum, (a, b)| f64::from(fma_to_odd(*a, *b, sum) as f32))
+            }
+            _ => pairs.fold(addend, |sum, (a, b)| sum + a * b),
+        };
+        match self.c.ty {
+            Type::Signed(_) if self.clamp => sum as i32 as u64,
+            Type::Signed(_) => sum as i64 as u64,
+            ty => ty.encode(sum),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Runs the bytes of an AMD code object, and refuses what hardware would punish.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `dispatch` | Loads the object and starts waves, as the descriptor says |
+//! | `program`, `decode`, `instruction` | Decode each instruction once, when it is first reached |
+//! | `group` | The step loop |
+//! | `scalar`, `control`, `vector`, `alu`, `lanes`, `matrix`, `memory` | What instructions do |
+//! | `value`, `waits`, `visibility`, `hazards` | The checks |
+//! | `timing` | Counts clocks, and so picks the wave to run |
+
+mod alu;
+mod control;
+mod decode;
+mod dispatch;
+mod error;
+mod group;
+mod hazards;
+mod instruction;
+mod lanes;
+mod matrix;
+mod memory;
+mod program;
+mod scalar;
+mod timing;
+mod value;
+mod vector;
+mod visibility;
+mod waits;
+mod wave;
+
+use amd_object::CodeObject;
+
+use crate::{Error, Launch, Outcome, Statistics};
+
+/// Asks for each instruction that one wave executes, with the values that it wrote.
+pub struct Trace<'a> {
+    pub group: [u32; 3],
+    pub wave: usize,
+    pub line: Box<dyn FnMut(&str) + 'a>,
+}
+
+/// Runs a kernel of a code object, or of a relocatable object.
+pub fn run(code_object: &[u8], launch: &Launch) -> Result<Outcome, Error> {
+    let object =
+        CodeObject::parse(code_object).map_err(|error| Error::Launch(error.to_string()))?;
+    run_loaded(&object, launch, None)
+}
+
+pub fn run_loaded(
+    object: &CodeObject,
+    launch: &Launch,
+    mut trace: Option<Trace<'_>>,
+) -> Result<Outcome, Error> {
+    let (dispatch, program, memory) = dispatch::Dispatch::new(object, launch)?;
+    let trace = trace.as_mut().map(|Trace { group, wave, line }| Trace {
+        group: *group,
+        wave: *wave,
+        line: Box::new(line),
+    });
+    let mut machine = group::Machine {
+        dispatch,
+        program,
+        memory,
+        workspace: Default::default(),
+        executed: 0,
+        trace,
+    };
+    let cycles = timing::run(&mut machine)?;
+    Ok(Outcome::new(
+        launch,
+        machine.memory,
+        Statistics { instructions: machine.executed, cycles: Some(cycles) },
+    ))
+}

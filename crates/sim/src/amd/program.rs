@@ -1,0 +1,140 @@
+//! The loaded code, decoded as it is first reached.
+
+use amd_isa::{Bank, Feature, Generation, Inst, Operand, Target};
+use amd_object::{CodeObject, Segment};
+use rustc_hash::FxHashMap;
+
+use super::decode::{Budget, prepare};
+use super::error::{Stop, fault};
+use super::instruction::{Instruction, InstructionId};
+use super::vector::OUT_OF_RANGE;
+use super::wave::{M0, Scalar, Wave};
+
+pub struct Program<'a> {
+    object: &'a CodeObject,
+    /// Where the object is loaded.
+    base: u64,
+    pub target: Target,
+    pub budget: Budget,
+    /// Each executable segment, with one more than the id of the instruction at each dword, or 0.
+    code: Vec<(Segment, Vec<u32>)>,
+    pub instructions: Vec<Instruction>,
+    /// The variants of instructions whose registers M0 displaces.
+    displaced: FxHashMap<(InstructionId, [u64; 4]), InstructionId>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(
+        object: &'a CodeObject,
+        base: u64,
+        segments: Vec<Segment>,
+        target: Target,
+        budget: Budget,
+    ) -> Self {
+        let code = segments.into_iter().filter(|segment| segment.executable).map(|segment| {
+            let ids = vec![0; segment.bytes.len() / 4];
+            (segment, ids)
+        });
+        // Hardware knows the halves of VGPRs, whether or not the compiler made use of them.
+        let target =
+            target.with_feature(Feature::RealTrue16Insts, target.generation() >= Generation::Gfx11);
+        Self {
+            object,
+            base,
+            target,
+            budget,
+            code: code.collect(),
+            instructions: Vec::new(),
+            displaced: Default::default(),
+        }
+    }
+
+    /// The segment that holds `pc`, and the dword in it.
+    #[inline]
+    fn locate(&self, pc: u64) -> Option<(usize, usize)> {
+        self.code.iter().enumerate().find_map(|(index, (segment, ids))| {
+            let dword = pc.wrapping_sub(segment.address) / 4;
+            (dword < ids.len() as u64 && pc.is_multiple_of(4)).then_some((index, dword as usize))
+        })
+    }
+
+    #[inline]
+    pub fn fetch(&mut self, pc: u64) -> Result<InstructionId, Stop> {
+        let (segment, dword) =
+            self.locate(pc).ok_or_else(|| fault("the wave has left the code"))?;
+        if self.code[segment].1[dword] == 0 {
+            let (inst, size) =
+                self.decode(pc).ok_or_else(|| fault("the bytes are no instruction"))?;
+            self.code[segment].1[dword] = self.add(inst, pc, size)? as u32 + 1;
+        }
+        Ok(self.code[segment].1[dword] as usize - 1)
+    }
+
+    fn decode(&self, pc: u64) -> Option<(Inst, u64)> {
+        let (segment, dword) = self.locate(pc)?;
+        let decoded = amd_isa::decode(&self.target, &self.code[segment].0.bytes[4 * dword..])?;
+        Some((decoded.inst, decoded.size as u64))
+    }
+
+    #[cold]
+    fn add(&mut self, inst: Inst, address: u64, size: u64) -> Result<InstructionId, Stop> {
+        self.instructions.push(prepare(&self.target, &self.budget, inst, address, size)?);
+        Ok(self.instructions.len() - 1)
+    }
+
+    /// The instruction with the registers that it names in this wave now. Reading out of range gives
+    /// an undefined value and writing there does nothing, as an index out of bounds is poison only.
+    pub fn displace(&mut self, id: InstructionId, wave: &Wave) -> Result<InstructionId, Stop> {
+        let Instruction { address, size, decoded: mut inst, .. } = self.instructions[id];
+        let m0 = wave.scalar(Scalar::Register(M0)).get();
+        let index = m0.unwrap_or(u32::MAX.into());
+        let name = inst.op.name();
+        let moves = match name.split('_').nth(1).unwrap_or_default() {
+            "movrels" => [index, 0, 0, 0],
+            "movreld" => [0, 0, 0, index],
+            "movrelsd" if name.contains("_2_") => [index & 0x3ff, 0, 0, index >> 16 & 0x3ff],
+            "movrelsd" => [index, 0, 0, index],
+            _ => [0, 1, 2, 3].map(|operand| {
+                u64::from(wave.index_mode >> operand & 1) * m0.map_or(index, |m0| m0 & 0xff)
+            }),
+        };
+        if m0.is_none() && moves[3] != 0 {
+            return Err(fault("the index of the register to write is undefined"));
+        }
+        if let Some(&variant) = self.displaced.get(&(id, moves)) {
+            return Ok(variant);
+        }
+        let [a, b, c, ..] = &mut inst.src;
+        for (n, operand) in
+            [a, b, c, &mut inst.dst[0]].into_iter().enumerate().filter(|&(n, _)| moves[n] != 0)
+        {
+            let Operand::Reg(reg) = operand else { continue };
+            let limit = match reg.bank {
+                Bank::Sgpr if name.starts_with("v_") => continue,
+                Bank::Sgpr => self.budget.sgprs,
+                Bank::Vgpr => self.budget.vgprs,
+                Bank::Agpr => self.budget.agprs,
+            };
+            match u64::from(reg.end()) + moves[n] <= limit as u64 {
+                true => reg.index += moves[n] as u16,
+                false => *operand = if n == 3 { Operand::Null } else { OUT_OF_RANGE },
+            }
+        }
+        let variant = self.add(inst, address, size)?;
+        self.displaced.insert((id, moves), variant);
+        Ok(variant)
+    }
+
+    /// Where an instruction is, and its text.
+    pub fn describe(&self, pc: u64) -> String {
+        let address = pc.wrapping_sub(self.base);
+        let place = match self.locate(pc).and(self.object.function_at(address)) {
+            Some((function, offset)) => format!("{function}+{offset:#x} ({address:#x})"),
+            None => format!("{pc:#x}"),
+        };
+        match self.decode(pc) {
+            Some((inst, _)) => format!("{place}: {}", inst.op),
+            None => place,
+        }
+    }
+}
