@@ -1,41 +1,49 @@
 //! Running a kernel on the CPU.
 
+use std::borrow::Cow;
+
 use amd_object::CodeObject;
 use sim::amd::Trace;
 use sim::{Launch, Outcome, interp};
 
-use crate::{Diagnostic, Input};
+use crate::{CompileOptions, Diagnostic, Input, compile};
 
 #[derive(Default)]
 pub struct RunOptions<'a> {
-    /// Lanes in a wave, for IR. A code object says so itself.
-    pub wave: Option<u32>,
-    /// For a code object.
+    /// With a target, IR is compiled and then simulated. Without one it is interpreted, and only
+    /// the wave size counts.
+    pub compile: CompileOptions,
     pub trace: Option<Trace<'a>>,
 }
 
-/// Runs an AMD object in the simulator, or LLVM IR in the reference interpreter.
+/// Runs an AMD object in the simulator, or LLVM IR there or in the reference interpreter.
 pub fn run(
     input: Input<'_>,
     launch: &Launch,
     options: RunOptions<'_>,
 ) -> Result<Outcome, Diagnostic> {
-    let outcome = if amd_object::is_elf(input.bytes) {
-        let object = CodeObject::parse(input.bytes).map_err(|error| input.error(error))?;
-        sim::amd::run_loaded(&object, launch, options.trace)
-    } else if options.trace.is_some() {
-        return Err(input.error("only machine code can be traced: give a target"));
-    } else {
-        let mut reader = llvm::Reader::default();
-        let module = reader.parse(input.bytes, false).map_err(|error| {
-            input.error_at(error.offset() as usize..error.offset() as usize, error.message())
-        })?;
-        interp::run(
-            module,
-            input.bytes,
-            launch,
-            interp::Options { wave: options.wave, contrary: false },
-        )
+    let RunOptions { compile: settings, trace } = options;
+    let code = match (amd_object::is_elf(input.bytes), &settings.target) {
+        (true, None) if settings.wave.is_none() => Cow::Borrowed(input.bytes),
+        (true, _) => {
+            return Err(input.error("an object has its own target and wave size: give neither"));
+        }
+        (false, Some(_)) => Cow::Owned(compile(input, &settings)?),
+        (false, None) if trace.is_some() => {
+            return Err(input.error("only machine code can be traced: give a target"));
+        }
+        (false, None) => return interpret(input, launch, settings.wave),
     };
-    outcome.map_err(|error| input.error(error))
+    let object = CodeObject::parse(&code).map_err(|error| input.error(error))?;
+    sim::amd::run_loaded(&object, launch, trace).map_err(|error| input.error(error))
+}
+
+fn interpret(input: Input<'_>, launch: &Launch, wave: Option<u32>) -> Result<Outcome, Diagnostic> {
+    let mut reader = llvm::Reader::default();
+    let module = reader.parse(input.bytes, false).map_err(|error| {
+        let offset = error.offset() as usize;
+        input.error_at(offset..offset, error.message())
+    })?;
+    let options = interp::Options { wave, ..interp::Options::default() };
+    interp::run(module, input.bytes, launch, options).map_err(|error| input.error(error))
 }

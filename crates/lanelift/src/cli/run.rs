@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lanelift::{Diagnostic, RunOptions};
+use lanelift::{CompileOptions, Diagnostic, RunOptions};
 use sim::amd::Trace;
 use sim::{Arg, Expectation, Launch, LaunchFile, Outcome};
 
@@ -38,6 +38,9 @@ pub struct Args {
     /// Write each buffer argument there afterwards, as arg<index>.npy
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
+    /// Compile the IR for this target and simulate the result [default: interpret the IR]
+    #[arg(long)]
+    target: Option<String>,
     /// Lanes in a wave, for IR
     #[arg(long, value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|lanes| lanes.parse::<u32>()))]
     wave: Option<u32>,
@@ -111,7 +114,12 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
     // With standard error closed, the run goes on without its trace.
     let line = Box::new(|line: &str| drop(writeln!(std::io::stderr(), "{line}")));
     let trace = args.trace.map(|wave| Trace { group: args.trace_group, wave, line });
-    let outcome = lanelift::run(file.input(), &launch, RunOptions { wave: args.wave, trace })?;
+    let compile = CompileOptions {
+        target: args.target.clone(),
+        wave: args.wave,
+        ..CompileOptions::default()
+    };
+    let outcome = lanelift::run(file.input(), &launch, RunOptions { compile, trace })?;
 
     // Wrong values are saved too: that is when they are wanted most.
     if let Some(dir) = &args.save {
