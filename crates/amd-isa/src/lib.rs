@@ -83,5 +83,5 @@ pub use print::{PrintOptions, Style, print};
 pub use rules::offset_range;
 pub use tables::features::Feature;
 pub use tables::op;
-pub use target::{Capability, Generation, Processor, Setting, Speed, Target, TargetError};
+pub use target::{Capability, Generation, Processor, Setting, Speed, Target, TargetError, nearest, suggestion};
 pub use wait::{Delay, DelayAlu, DepCtr, Waitcnt};

@@ -151,12 +151,13 @@ pub enum TargetError {
     WaveSize { processor: &'static str, lanes: u32 },
 }
 
-pub(crate) fn suggestion(near: Option<&str>) -> String {
+/// The end of a message that offers `near`, or nothing.
+pub fn suggestion(near: Option<&str>) -> String {
     near.map_or(String::new(), |name| format!("; did you mean `{name}`?"))
 }
 
 /// The candidate that a typing mistake most likely hides.
-pub(crate) fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let limit = (text.len() / 3).clamp(1, 3);
     let close = names.filter(|name| name.len().abs_diff(text.len()) <= limit);
     let lower = text.to_ascii_lowercase();

@@ -53,6 +53,8 @@ impl From<::object::Error> for Error {
 
 /// `s_nop 0`, the same on every generation, with which code is padded.
 pub const NOP: u32 = 0xbf80_0000;
+/// `s_code_end`, with which code ends from GFX10 on.
+pub const CODE_END: u32 = 0xbf9f_0000;
 /// The most memory that a code object may take when loaded, and the most that a section may hold.
 pub const MAX_IMAGE_BYTES: u64 = 1 << 31;
 /// The strictest alignment that a section may ask for.

@@ -10,8 +10,8 @@ use dwarf::{FixupTarget, Sequence};
 use crate::descriptor::Field;
 use crate::metadata::{self, Argument, Attributes, HIDDEN_BYTES, HiddenArguments, KernelMetadata};
 use crate::{
-    Abi, Binding, Descriptor, Error, Inputs, Limits, MAX_ALIGNMENT, MAX_IMAGE_BYTES, NOP, Object, Os,
-    Place, Relocation, RelocationKind, Section, Symbol, SymbolKind, Visibility, note,
+    Abi, Binding, CODE_END, Descriptor, Error, Inputs, Limits, MAX_ALIGNMENT, MAX_IMAGE_BYTES, NOP,
+    Object, Os, Place, Relocation, RelocationKind, Section, Symbol, SymbolKind, Visibility, note,
 };
 
 /// A compiled module.
@@ -142,7 +142,6 @@ const KERNEL_ALIGNMENT: u64 = 256;
 /// What must follow the last instruction so that prefetching stays in mapped memory: the word to pad with, the
 /// alignment to pad to, and how many bytes to add beyond it.
 pub fn code_padding(limits: &Limits) -> Option<(u32, u32, u32)> {
-    const CODE_END: u32 = 0xbf9f_0000;
     let line = limits.instruction_cache_line;
     if limits.unified_vgprs {
         Some((NOP, line, 16 * line))

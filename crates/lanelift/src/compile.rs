@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use amd_isa::Target;
 
-use crate::{Diagnostic, Input};
+use crate::{Diagnostic, DisassembleOptions, Input, disassemble};
 
 /// What a compilation gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub enum Emit {
     Loadable,
     /// A relocatable object, for [`link`](crate::link).
     Object,
+    /// That object's disassembly; with `hex`, each instruction's address and words stand beside it.
+    Assembly { hex: bool },
     /// lanelift's own IR after the middle end, as text for reading.
     Ir,
 }
@@ -78,13 +80,18 @@ impl Compiler {
         let settings = settings(input, parsed.map_err(read_error)?, options)?;
         passes.timed("read", || reader.lower(module)).map_err(read_error)?;
         let output = match options.emit {
-            Emit::Loadable | Emit::Object => amd::compile(module, &settings, amd, passes),
+            Emit::Loadable | Emit::Object | Emit::Assembly { .. } => {
+                amd::compile(module, &settings, amd, passes)
+            }
             Emit::Ir => optimized_text(module, passes).map(String::into_bytes),
         };
-        output.map_err(|error| match module.locations.table.get(error.loc) {
+        let output = output.map_err(|error| match module.locations.table.get(error.loc) {
             Some(location) => at(location.offset, &error.message),
             None => input.error(error),
-        })
+        })?;
+        let Emit::Assembly { hex } = options.emit else { return Ok(output) };
+        let style = DisassembleOptions { hex, features: "" };
+        disassemble(Input { bytes: &output, ..input }, style).map(String::into_bytes)
     }
 
     fn configure(&mut self, inspect: &Inspect) {

@@ -2,18 +2,25 @@
 //!
 //! Nothing here prints, exits or panics on input: a failure is a [`Diagnostic`].
 
+mod assembly;
 mod compile;
 mod diagnostic;
 mod info;
 mod link;
 mod run;
+mod targets;
 
-pub use amd_object::Undefined;
+pub use amd_isa::Target;
+pub use amd_object::{Os, Undefined};
+pub use assembly::{
+    AssembleOptions, Assembled, DisassembleOptions, assemble, disassemble, disassemble_bytes,
+};
 pub use compile::{CompileOptions, Compiler, Emit, Inspect, compile};
 pub use diagnostic::{Diagnostic, Location};
 pub use info::{ArgumentInfo, Info, KernelInfo, info};
 pub use link::link;
 pub use run::{RunOptions, run};
+pub use targets::{TargetInfo, Tested, targets};
 
 /// The contents of a file, and the name that diagnostics call it by.
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,6 @@
 
 mod cli;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -14,8 +13,7 @@ fn main() -> ExitCode {
     match cli::Command::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(diagnostic) => {
-            // With standard error closed there is nowhere left to report to.
-            let _ = writeln!(std::io::stderr(), "{diagnostic}");
+            cli::report(&format!("{diagnostic}\n"));
             ExitCode::FAILURE
         }
     }

@@ -1,7 +1,6 @@
 //! `lanelift compile`
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,7 +11,7 @@ use clap::CommandFactory;
 use clap::error::ErrorKind;
 use lanelift::{CompileOptions, Compiler, Diagnostic, Emit, Inspect};
 
-use super::files;
+use super::files::{self, report};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Kind {
@@ -20,6 +19,8 @@ enum Kind {
     Hsaco,
     /// A relocatable object
     Obj,
+    /// Assembly, which `lanelift as` and llvm-mc take
+    Asm,
     /// lanelift's own IR, after the middle end
     Ir,
 }
@@ -41,6 +42,9 @@ pub struct Args {
     /// What to write
     #[arg(long, value_enum, default_value = "hsaco")]
     emit: Kind,
+    /// With --emit asm, show each instruction's address and words beside it
+    #[arg(long)]
+    hex: bool,
     /// Write line tables
     #[arg(short = 'g')]
     debug_info: bool,
@@ -101,6 +105,7 @@ impl Args {
         match self.emit {
             Kind::Hsaco => (Emit::Loadable, "hsaco"),
             Kind::Obj => (Emit::Object, "o"),
+            Kind::Asm => (Emit::Assembly { hex: self.hex }, "s"),
             Kind::Ir => (Emit::Ir, "lir"),
         }
     }
@@ -162,9 +167,7 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
         failures
     });
     failures.sort_by_key(|failure| failure.0);
-    let last = failures.pop();
-    failures.iter().for_each(|(_, error)| report(&format!("{error}\n")));
-    last.map_or(Ok(()), |(_, error)| Err(error))
+    files::report_all(failures.into_iter().map(|(_, error)| error).collect())
 }
 
 fn compile_file(
@@ -190,9 +193,4 @@ fn timing_table(timings: &[(&str, Duration)], repeats: u32) -> String {
         format!("{micros:12.1} µs {:5.1}%  {name}\n", 100.0 * spent.div_duration_f64(total))
     };
     timings.iter().copied().chain(total_row).map(row).collect()
-}
-
-/// With standard error closed there is nowhere left to report to.
-fn report(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
 }

@@ -61,6 +61,18 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<(), Diagnostic> {
     print(serde_json::to_string(value).map_err(Diagnostic::new)? + "\n")
 }
 
+/// Writes to standard error. With that closed there is nowhere left to report to.
+pub fn report(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Reports all but the last of `errors`, and fails with that.
+pub fn report_all(mut errors: Vec<Diagnostic>) -> Result<(), Diagnostic> {
+    let last = errors.pop();
+    errors.iter().for_each(|error| report(&format!("{error}\n")));
+    last.map_or(Ok(()), Err)
+}
+
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     // A rename would put a plain file in the place of a device or a pipe.

@@ -1,0 +1,42 @@
+//! `lanelift dis`
+
+use std::path::PathBuf;
+
+use lanelift::{Diagnostic, DisassembleOptions};
+
+use super::files;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A code object or a relocatable object; `-` is standard input
+    file: PathBuf,
+    /// Read the file as text that lists bytes, such as `0x00,0x00,0x80,0xbf`
+    #[arg(long, requires = "target")]
+    bytes: bool,
+    /// The processor or target ID of the bytes; an object names its own
+    #[arg(long, requires = "bytes")]
+    target: Option<String>,
+    /// Features to turn on or off, such as +wavefrontsize64
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// Show each instruction's address and words beside it
+    #[arg(long)]
+    hex: bool,
+    /// The file to write
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<(), Diagnostic> {
+    let options = DisassembleOptions { hex: args.hex, features: &args.mattr.join(",") };
+    let file = files::read(&args.file)?;
+    let text = match &args.target {
+        Some(target) => lanelift::disassemble_bytes(
+            file.input(),
+            target.parse().map_err(Diagnostic::new)?,
+            options,
+        ),
+        None => lanelift::disassemble(file.input(), options),
+    };
+    files::write(&args.output, text?.as_bytes())
+}

@@ -1,0 +1,84 @@
+//! Every target, what lanelift can do for it, and how far that is tested.
+
+use amd_isa::{Processor, Setting, Target};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TargetInfo {
+    pub name: &'static str,
+    pub wave_sizes: Vec<u32>,
+    /// What may follow the name in a target ID, with `+` or `-`.
+    pub settings: Vec<&'static str>,
+    /// The commands that take it.
+    pub commands: Vec<&'static str>,
+    pub tested: Tested,
+}
+
+/// The strongest check of a target. Each implies those before it, and none involves hardware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tested {
+    Instructions,
+    Files,
+    Simulated,
+}
+
+impl Tested {
+    pub const ALL: [Self; 3] = [Self::Instructions, Self::Files, Self::Simulated];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Instructions => "instructions",
+            Self::Files => "files",
+            Self::Simulated => "simulated",
+        }
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Instructions => "the instructions of its generation are compared with llvm-mc's",
+            Self::Files => {
+                "also, llc's output for real kernels assembles as with llvm-mc, and disassembles back"
+            }
+            Self::Simulated => {
+                "also, kernels compiled by lanelift give the right values in its simulator"
+            }
+        }
+    }
+}
+
+/// The processors with more than their instructions checked.
+const TESTED: [(&str, Tested); 3] =
+    [("gfx942", Tested::Files), ("gfx1100", Tested::Simulated), ("gfx1201", Tested::Files)];
+
+pub fn targets() -> Vec<TargetInfo> {
+    let mut processors: Vec<_> = Processor::all().iter().collect();
+    processors
+        .sort_by_key(|processor| (processor.generation, processor.is_generic(), processor.version));
+    processors.into_iter().map(describe).collect()
+}
+
+fn describe(processor: &'static Processor) -> TargetInfo {
+    let target = Target::new(processor);
+    let settings = [("sramecc", target.sramecc()), ("xnack", target.xnack())];
+    TargetInfo {
+        name: processor.name,
+        wave_sizes: [32, 64]
+            .into_iter()
+            .filter(|&lanes| processor.supports_wave_size(lanes))
+            .collect(),
+        settings: settings
+            .into_iter()
+            .filter(|row| row.1 != Setting::Unsupported)
+            .map(|row| row.0)
+            .collect(),
+        commands: ["as", "dis", "link", "info"]
+            .into_iter()
+            .chain(amd::can_compile_for(&target).then_some("compile"))
+            .collect(),
+        tested: TESTED
+            .iter()
+            .find(|row| row.0 == processor.name)
+            .map_or(Tested::Instructions, |row| row.1),
+    }
+}
