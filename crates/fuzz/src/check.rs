@@ -1,0 +1,197 @@
+//! Runs a case in the interpreter and, compiled, in the simulator, and compares every buffer.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+
+use lanelift::{CompileOptions, Input, Inspect};
+use sim::{Expectation, Outcome, interp};
+
+use crate::Case;
+use crate::raise::raise;
+
+const FEW_SGPRS: u32 = 32;
+const FEW_VGPRS: u32 = 24;
+
+/// How to compile a case.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub target: String,
+    pub wave: u32,
+    /// Few enough registers that most kernels spill.
+    pub tight: bool,
+    /// Optional passes to leave out.
+    pub skipped_passes: Vec<String>,
+    pub compiler: Compiler,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Compiler {
+    /// All of lanelift
+    Whole,
+    /// Only the reader and the middle end, whose result the interpreter runs
+    MiddleEnd,
+    /// llc-22 and ld.lld-22, which tests the judges instead
+    Llc,
+}
+
+impl Setup {
+    /// Both wave sizes, with all registers and with few.
+    pub fn all(target: &str) -> [Self; 4] {
+        let setup = |(wave, tight)| Self {
+            target: target.to_owned(),
+            wave,
+            tight,
+            skipped_passes: vec![],
+            compiler: Compiler::Whole,
+        };
+        [(32, false), (64, false), (32, true), (64, true)].map(setup)
+    }
+}
+
+/// Prints as the flags of `lanelift-fuzz`.
+impl fmt::Display for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "--wave {} --registers {}", self.wave, if self.tight { "few" } else { "all" })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    /// The case is malformed, or has not exactly one right result.
+    #[error("invalid case: {0}")]
+    Invalid(String),
+    #[error("panic: {0}")]
+    Panic(String),
+    #[error("not compiled: {0}")]
+    Refused(String),
+    #[error("the run stopped: {0}")]
+    Fault(String),
+    #[error("wrong result: {0}")]
+    Wrong(String),
+}
+
+impl Failure {
+    /// What stays the same while a case shrinks: the kind of failure and the start of its message, without names and numbers.
+    pub fn signature(&self) -> String {
+        if let Self::Wrong(_) = self {
+            return "wrong result".to_owned();
+        }
+        let message = self.to_string();
+        let words = message.lines().next().unwrap_or_default().split_whitespace();
+        words
+            .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
+            .take(14)
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+}
+
+fn interpret(text: &str, case: &Case, wave: u32, contrary: bool) -> Result<Outcome, String> {
+    let (mut reader, text) = (llvm::Reader::default(), text.as_bytes());
+    let module = reader.parse(text, false).map_err(|error| located(text, &error))?;
+    let options = interp::Options { wave: Some(wave), contrary };
+    interp::run(module, text, &case.launch, options).map_err(|error| error.to_string())
+}
+
+fn located(text: &[u8], error: &llvm::Error) -> String {
+    format!("line {}: {error}", llvm::Position::of(text, error.offset()).line)
+}
+
+fn same_as(outcome: &Outcome) -> Expectation {
+    let arrays = outcome.buffers.iter().map(|(&index, output)| (index, output.array.clone()));
+    Expectation { arrays: arrays.collect(), ..Expectation::default() }
+}
+
+/// The right result of a case, provided that it is defined and does not hang on any free choice.
+pub fn reference(case: &Case, wave: u32) -> Result<Outcome, Failure> {
+    let outcome = interpret(case.text, case, wave, false).map_err(Failure::Invalid)?;
+    if let Some(unmet) = case.unmet_expectation(&outcome, wave) {
+        return Err(Failure::Invalid(format!("in the interpreter, {unmet}")));
+    }
+    let expectation = same_as(&outcome);
+    outcome.check(&expectation).map_err(|error| Failure::Invalid(error.to_string()))?;
+    let contrary =
+        interpret(case.text, case, wave, true).map_err(Failure::Invalid)?.check(&expectation);
+    contrary
+        .map_err(|error| Failure::Invalid(format!("it has more than one right result: {error}")))?;
+    Ok(outcome)
+}
+
+/// Compiles and simulates a case, and compares what it leaves with the interpreter's `expected`.
+pub fn check(case: &Case, setup: &Setup, expected: &Outcome) -> Result<(), Failure> {
+    let outcome = catch_unwind(AssertUnwindSafe(|| match setup.compiler {
+        Compiler::Whole => simulate(&compile(case, setup).map_err(Failure::Refused)?, case),
+        Compiler::Llc => simulate(&compile_with_llc(case, setup).map_err(Failure::Refused)?, case),
+        Compiler::MiddleEnd => {
+            let text = run_middle_end(case, setup).map_err(Failure::Refused)?;
+            interpret(&text, case, setup.wave, false).map_err(Failure::Fault)
+        }
+    }));
+    let outcome = outcome.map_err(|payload| {
+        let message = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        Failure::Panic(message.unwrap_or_default().to_owned())
+    })??;
+    outcome.check(&same_as(expected)).map_err(|error| Failure::Wrong(error.to_string()))
+}
+
+fn simulate(object: &[u8], case: &Case) -> Result<Outcome, Failure> {
+    sim::amd::run(object, &case.launch).map_err(|error| Failure::Fault(error.to_string()))
+}
+
+fn compile(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
+    let inspect = Inspect {
+        verify: true,
+        skip: setup.skipped_passes.clone(),
+        max_sgprs: setup.tight.then_some(FEW_SGPRS),
+        max_vgprs: setup.tight.then_some(FEW_VGPRS),
+        ..Inspect::default()
+    };
+    let (target, wave) = (Some(setup.target.clone()), Some(setup.wave));
+    let options = CompileOptions { target, wave, inspect, ..CompileOptions::default() };
+    let input = Input { name: "case", bytes: case.text.as_bytes() };
+    lanelift::compile(input, &options).map_err(|diagnostic| diagnostic.message.clone())
+}
+
+fn run_middle_end(case: &Case, setup: &Setup) -> Result<String, String> {
+    let (mut reader, text, mut module) =
+        (llvm::Reader::default(), case.text.as_bytes(), ir::Module::default());
+    reader.parse(text, false).map_err(|error| located(text, &error))?;
+    reader.lower(&mut module).map_err(|error| located(text, &error))?;
+    let mut kernels = module.functions.iter().filter(|(_, func)| func.name == case.launch.kernel);
+    let (id, _) = kernels.next().ok_or("there is no kernel")?;
+    let mut passes =
+        ir::Passes { verify: true, skip: setup.skipped_passes.clone(), ..ir::Passes::default() };
+    let mut cx = opt::Context::default();
+    opt::optimize(&mut module, id, &mut cx, &mut passes).map_err(|error| error.message)?;
+    let prepared = opt::prepare(&mut module.functions[id], &mut cx, &mut passes)
+        .map_err(|error| error.message)?;
+    raise(&module, &module.functions[id], prepared)
+}
+
+fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    std::fs::write(folder.path().join("k.ll"), case.text).map_err(|error| error.to_string())?;
+    let (processor, wave) =
+        (format!("-mcpu={}", setup.target), format!("-mattr=+wavefrontsize{}", setup.wave));
+    let llc = ["-O3", "-mtriple=amdgcn-amd-amdhsa", &processor, &wave, "-filetype=obj", "k.ll"];
+    for (tool, args) in [("llc-22", &llc[..]), ("ld.lld-22", &["-shared", "k.o", "-o", "k.hsaco"])]
+    {
+        let output = Command::new(tool)
+            .args(args)
+            .current_dir(&folder)
+            .output()
+            .map_err(|error| format!("{tool}: {error}"))?;
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr)
+                .lines()
+                .take(3)
+                .collect::<Vec<_>>()
+                .join("\n"));
+        }
+    }
+    std::fs::read(folder.path().join("k.hsaco")).map_err(|error| error.to_string())
+}

@@ -1,0 +1,452 @@
+//! Writes a random kernel that has exactly one right result.
+//!
+//! The kernel has no undefined behaviour and no races, and depends on nothing that LLVM leaves
+//! open. Each seed first draws a subset of the features, as in Groce and others, "Swarm Testing":
+//! that reaches corners which an even mix of everything would crowd out.
+
+mod control;
+mod emit;
+mod expression;
+mod float;
+mod function;
+mod integer;
+mod lanes;
+mod memory;
+pub(crate) mod numbers;
+pub(crate) mod types;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use clap::ValueEnum;
+use fastrand::Rng;
+
+use control::{Loop, Place};
+use function::Function;
+use memory::{AREA, COUNTER_BYTES};
+use types::{GLOBAL, I32, I64, Ty, Value, list};
+
+const INPUT_BYTES: u32 = 2048;
+/// The read-only buffers, by parameter name and element type.
+const INPUTS: [(&str, &str); 5] = [
+    ("%ints", "i32"),
+    ("%halves", "f16"),
+    ("%bfloats", "bf16"),
+    ("%floats", "f32"),
+    ("%doubles", "f64"),
+];
+
+/// Something that a kernel may use.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, ValueEnum)]
+pub enum Feature {
+    Branches,
+    Loops,
+    Switches,
+    /// `break`, `continue` and early returns.
+    Jumps,
+    /// Unstructured branches.
+    Gotos,
+    Irreducible,
+    /// `i8` and `i16`.
+    Narrow,
+    I64,
+    I128,
+    OddWidths,
+    Float,
+    Half,
+    #[value(name = "bfloat")]
+    BFloat,
+    Double,
+    Vectors,
+    /// Division, remainder and square root.
+    Division,
+    Frem,
+    Intrinsics,
+    TargetIntrinsics,
+    Allocas,
+    /// Variables kept in allocas, as front ends write them.
+    Slots,
+    Tables,
+    GlobalAreas,
+    Flat,
+    Unaligned,
+    /// Pointers into LDS or scratch that leave their object and come back.
+    StrayPointers,
+    Lds,
+    Barriers,
+    Atomics,
+    Buffers,
+    CrossLane,
+    Helpers,
+    /// Enough live values to run out of registers.
+    Pressure,
+}
+
+/// How a value may differ between lanes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
+enum Spread {
+    /// The same in the whole workgroup.
+    Uniform,
+    /// Computed from uniform values, but divergent control flow may have told the lanes apart.
+    Mostly,
+    #[default]
+    Divergent,
+}
+
+#[derive(Clone)]
+struct Variable {
+    ty: Ty,
+    spread: Spread,
+    /// Its alloca, if it is not kept in SSA form.
+    slot: Option<Value>,
+}
+
+#[derive(Clone)]
+struct Helper {
+    name: String,
+    parameters: Vec<Ty>,
+    result: Ty,
+}
+
+/// The function being written.
+#[derive(Default)]
+struct Body {
+    function: Function,
+    is_kernel: bool,
+    /// What a helper returns beside its checksum.
+    result: Option<Ty>,
+    /// The first is the checksum, and loop counters come last.
+    variables: Vec<Variable>,
+    assignable: Range<usize>,
+    /// Results that dominate the current block.
+    known: Vec<(Value, Spread)>,
+    areas: Vec<Value>,
+    loops: Vec<Loop>,
+    place: Place,
+    some_lanes_returned: bool,
+    /// Statements left to write.
+    fuel: u32,
+    /// Limits on the expression being built.
+    spread: Spread,
+    depth: u32,
+}
+
+struct Generator {
+    rng: Rng,
+    features: Vec<Feature>,
+    uniform_percent: u32,
+    groups: u32,
+    group_size: u32,
+    /// Bytes of results for each lane so far.
+    output_bytes: u32,
+    globals: Vec<String>,
+    declarations: BTreeSet<String>,
+    helpers: Vec<Helper>,
+    body: Body,
+}
+
+/// The text of the case for `seed`, with its launch in comments (see [`crate::Case`]).
+pub fn generate(seed: u64, without: &[Feature]) -> String {
+    let mut rng = Rng::with_seed(seed);
+    let percent = [35, 50, 70, 90][rng.usize(..4)];
+    let features = Feature::value_variants().iter().copied().filter(|feature| {
+        let share = match feature {
+            Feature::Branches
+            | Feature::Loops
+            | Feature::Jumps
+            | Feature::Float
+            | Feature::Intrinsics => 50 + percent / 2,
+            Feature::Pressure | Feature::Slots | Feature::I128 | Feature::Frem => percent / 3,
+            _ => percent,
+        };
+        rng.u32(..100) < share && !without.contains(feature)
+    });
+    let features = features.collect();
+    let (groups, group_size) =
+        [(1, 64), (1, 64), (2, 64), (1, 128), (2, 40), (1, 70)][rng.usize(..6)];
+    let generator = Generator {
+        uniform_percent: [15, 40, 40, 75][rng.usize(..4)],
+        rng,
+        features,
+        groups,
+        group_size,
+        output_bytes: 0,
+        globals: vec![],
+        declarations: BTreeSet::new(),
+        helpers: vec![],
+        body: Body::default(),
+    };
+    generator.module()
+}
+
+impl Generator {
+    fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    fn one_in(&mut self, n: u32) -> bool {
+        self.rng.u32(..n) == 0
+    }
+
+    fn sometimes(&mut self, feature: Feature, one_in: u32) -> bool {
+        self.has(feature) && self.one_in(one_in)
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn lanes(&self) -> u32 {
+        self.groups * self.group_size
+    }
+
+    fn module(mut self) -> String {
+        let helpers = if self.has(Feature::Helpers) { self.rng.u32(1..=3) } else { 0 };
+        let mut functions: Vec<String> = (0..helpers).map(|_| self.helper()).collect();
+        let scalars: Vec<Value> = (0..self.rng.u32(1..8))
+            .map(|index| {
+                let ty = if self.has(Feature::Float) && self.one_in(4) {
+                    types::FLOAT
+                } else {
+                    self.pick(&[I32, I32, I64])
+                };
+                Value::new(ty, format!("%arg{index}"))
+            })
+            .collect();
+        functions.push(self.kernel(&scalars));
+
+        let mut lines = vec![
+            format!("; groups: {}", self.groups),
+            format!("; group-size: {}", self.group_size),
+        ];
+        let written = [
+            self.output_bytes.max(4) * self.lanes(),
+            AREA * self.lanes(),
+            16 * self.lanes(),
+            COUNTER_BYTES,
+        ];
+        lines.extend(written.map(|bytes| format!("; arg: zeros {bytes}")));
+        lines.extend(
+            INPUTS.map(|(_, ty)| format!("; arg: random {INPUT_BYTES} {ty} {}", self.rng.u16(..))),
+        );
+        for scalar in &scalars {
+            let bits = numbers::bits(&mut self.rng, scalar.ty.scalar);
+            lines.push(format!("; arg: bits{} {bits:#x}", scalar.ty.width()));
+        }
+        lines.push("target triple = \"amdgcn-amd-amdhsa\"".to_owned());
+        lines.extend(self.globals.into_iter().chain(functions).chain(self.declarations));
+        lines.join("\n") + "\n"
+    }
+
+    fn kernel(&mut self, scalars: &[Value]) -> String {
+        let place = Place { uniform: true, convergent: true, nesting: 0 };
+        self.body =
+            Body { is_kernel: true, place, fuel: self.pick(&[4, 10, 20, 40]), ..Body::default() };
+        let lane = self.call_text("i32", "amdgcn.workitem.id.x", &[]);
+        let group = self.call_text("i32", "amdgcn.workgroup.id.x", &[]);
+        self.line(format!("%lane = {lane}"));
+        self.line(format!("%group = {group}"));
+        self.line(format!("%first = mul i32 %group, {}", self.group_size));
+        self.line("%id = add i32 %first, %lane".to_owned());
+        for scalar in scalars {
+            self.remember(scalar, Spread::Uniform);
+        }
+        self.remember(&Value::new(I32, "%lane"), Spread::Divergent);
+        let blocks = self.blocks();
+
+        let buffers = ["%out", "%areas", "%exchange", "%counters"]
+            .into_iter()
+            .chain(INPUTS.map(|(name, _)| name));
+        let promise = self.pick(&["", "noalias "]);
+        let buffers = buffers.map(|name| format!("ptr addrspace(1) {promise}{name}"));
+        let parameters = list(buffers.chain(scalars.iter().map(Value::to_string)));
+        let most = self.pick(&[self.group_size, self.group_size, 256, 1024]);
+        format!(
+            "define amdgpu_kernel void @k({parameters}) \"amdgpu-flat-work-group-size\"=\"1,{most}\" {{\n{blocks}}}"
+        )
+    }
+
+    /// What every helper receives, so that it can read the inputs as the kernel does.
+    fn environment() -> impl Iterator<Item = Value> {
+        let inputs = INPUTS.map(|(name, _)| Value::new(Ty::ptr(GLOBAL), name));
+        inputs.into_iter().chain(["%id", "%group"].map(|name| Value::new(I32, name)))
+    }
+
+    fn helper(&mut self) -> String {
+        let parameters: Vec<Ty> = (0..self.rng.u32(..4)).map(|_| self.any_type()).collect();
+        let helper = Helper {
+            name: format!("@helper{}", self.helpers.len()),
+            parameters,
+            result: self.any_type(),
+        };
+        self.body =
+            Body { result: Some(helper.result), fuel: self.rng.u32(1..8), ..Body::default() };
+        // Loops in helpers that loops call would multiply the running time.
+        self.body.place.nesting = 3;
+        let named = helper.parameters.iter().enumerate();
+        let own: Vec<Value> =
+            named.map(|(index, &ty)| Value::new(ty, format!("%arg{index}"))).collect();
+        for parameter in &own {
+            self.remember(parameter, Spread::Divergent);
+        }
+        let (blocks, attribute) =
+            (self.blocks(), self.pick(&["", "", "alwaysinline ", "noinline "]));
+        let (result, parameters) = (helper.result, list(Self::environment().chain(own)));
+        let text = format!(
+            "define internal {{ {result}, i32 }} {}({parameters}) {attribute}{{\n{blocks}}}",
+            helper.name
+        );
+        self.helpers.push(helper);
+        text
+    }
+
+    fn call_helper(&mut self) -> Option<()> {
+        let helper = self.rng.choice(&self.helpers)?.clone();
+        let args: Vec<Value> = helper.parameters.iter().map(|&ty| self.second(ty)).collect();
+        let call = format!(
+            "call {{ {}, i32 }} {}({})",
+            helper.result,
+            helper.name,
+            list(Self::environment().chain(args))
+        );
+        for result in self.pair(helper.result, I32, &call) {
+            self.remember(&result, Spread::Divergent);
+            self.observe(&result);
+        }
+        Some(())
+    }
+
+    fn blocks(&mut self) -> String {
+        let in_kernel = self.body.is_kernel;
+        self.declare(I32.constant(0), Spread::Divergent);
+        self.declare_areas(in_kernel);
+        let crowded = in_kernel && self.has(Feature::Pressure);
+        let count = if crowded {
+            self.pick(&[30, 60, 120, 220])
+        } else {
+            self.rng.u32(2..if in_kernel { 12 } else { 4 })
+        };
+        for _ in 0..count {
+            self.declare_variable();
+        }
+        self.body.assignable = 1..self.body.variables.len();
+        (self.body.spread, self.body.depth) = (Spread::Divergent, 1);
+        while self.body.fuel > 0 {
+            self.statement();
+        }
+        self.leave(true);
+        std::mem::take(&mut self.body.function).finish(&mut self.rng)
+    }
+
+    fn declare_variable(&mut self) {
+        let pointer = if self.one_in(8) { self.area_type() } else { None };
+        let spread = if pointer.is_some() { Spread::Divergent } else { self.any_spread() };
+        self.body.spread = spread;
+        let start = match pointer {
+            Some(ty) => self.area(ty),
+            None => {
+                let ty = if self.one_in(4) { I32 } else { self.any_type() };
+                self.fresh(ty)
+            }
+        };
+        let index = self.declare(start.clone(), spread);
+        if self.sometimes(Feature::Slots, 2) {
+            self.body.variables[index].slot = Some(self.alloca(&start.ty.to_string()));
+            self.write(index, start);
+        }
+    }
+
+    fn declare(&mut self, start: Value, spread: Spread) -> usize {
+        self.body.variables.push(Variable { ty: start.ty, spread, slot: None });
+        self.body.function.variables.push(start);
+        self.body.variables.len() - 1
+    }
+
+    fn read(&mut self, index: usize) -> Value {
+        match self.body.variables[index].clone() {
+            Variable { ty, slot: Some(slot), .. } => self.load(ty, &slot, 16),
+            _ => self.body.function.variables[index].clone(),
+        }
+    }
+
+    fn write(&mut self, index: usize, value: Value) {
+        match self.body.variables[index].slot.clone() {
+            Some(slot) => self.store(&value, &slot, 16),
+            None => self.body.function.variables[index] = value,
+        }
+    }
+
+    /// Reports the variables, all of them or a few, and returns.
+    fn leave(&mut self, all: bool) {
+        for index in self.body.assignable.clone() {
+            if !self.body.variables[index].ty.is_ptr()
+                && (all || self.rng.usize(..self.body.assignable.len()) < 2)
+            {
+                let value = self.read(index);
+                self.observe(&value);
+            }
+        }
+        if all {
+            self.observe_areas();
+        }
+        let checksum = self.read(0);
+        let Some(ty) = self.body.result else {
+            self.output(&checksum);
+            return self.line("ret void".to_owned());
+        };
+        let (result, pair) = (self.operand(ty), format!("{{ {ty}, i32 }}"));
+        let first = self.body.function.named(&format!("insertvalue {pair} poison, {result}, 0"));
+        let both = self.body.function.named(&format!("insertvalue {pair} {first}, {checksum}, 1"));
+        self.line(format!("ret {pair} {both}"));
+    }
+
+    fn mixed(&mut self, sum: &Value, word: &Value) -> Value {
+        let scaled = self.with_constant("mul", sum, 33);
+        self.binary("add", &scaled, word)
+    }
+
+    /// Makes the results depend on every bit of `value`.
+    fn observe(&mut self, value: &Value) {
+        let value = self.settled(value);
+        let width = value.ty.width();
+        // A store in a loop would keep only the last trip's value.
+        if self.body.is_kernel && self.body.loops.is_empty() && !self.one_in(4) {
+            let whole = if value.ty.fills_bytes() {
+                value
+            } else {
+                let extension = self.pick(&["zext", "sext"]);
+                self.resize(extension, &value, width.next_power_of_two().max(8))
+            };
+            return self.output(&whole);
+        }
+        let bits = self.cast("bitcast", &value, value.ty.with_width(width));
+        let mut sum = self.read(0);
+        for index in 0..bits.ty.count() {
+            let element = if bits.ty.length.is_some() {
+                self.extract(&bits, &I32.constant(index))
+            } else {
+                bits.clone()
+            };
+            for shift in (0..width).step_by(32) {
+                let part = if shift == 0 {
+                    element.clone()
+                } else {
+                    self.with_constant("lshr", &element, shift)
+                };
+                let word = self.resize("zext", &part, 32);
+                sum = self.mixed(&sum, &word);
+            }
+        }
+        self.write(0, sum);
+    }
+
+    /// Stores to a new row of the results, which has a place for each lane.
+    fn output(&mut self, value: &Value) {
+        let stride = value.ty.bytes().next_power_of_two();
+        let start = self.output_bytes.next_multiple_of(16);
+        self.output_bytes = start + stride;
+        let row = self.byte_at(&Value::new(Ty::ptr(GLOBAL), "%out"), start * self.lanes());
+        let place = self.emit(row.ty, format!("getelementptr [{stride} x i8], {row}, i32 %id"));
+        self.store(value, &place, stride.min(16));
+    }
+}

@@ -1,0 +1,16 @@
+//! Checks the compiler against the reference interpreter.
+//!
+//! [`generate`] writes a random [`Case`], [`check`] runs a case both ways and compares, and
+//! [`reduce`] shrinks one that fails.
+
+mod case;
+mod check;
+mod generate;
+mod raise;
+mod reduce;
+mod text;
+
+pub use case::Case;
+pub use check::{Compiler, Failure, Setup, check, reference};
+pub use generate::{Feature, generate};
+pub use reduce::reduce;

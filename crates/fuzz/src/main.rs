@@ -1,0 +1,206 @@
+//! The command line of the generator, the differential check and the reducer.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, ValueEnum};
+use lanelift_fuzz::{Case, Compiler, Failure, Feature, Setup, check, generate, reduce, reference};
+
+/// Compares the compiler's code, in the simulator, with the reference interpreter.
+#[derive(Parser)]
+#[command(name = "lanelift-fuzz")]
+enum Command {
+    /// Checks random kernels, and sums up the failures by kind
+    Run {
+        /// The first seed
+        #[arg(long, default_value_t = 0)]
+        first: u64,
+        /// How many seeds
+        #[arg(long, default_value_t = 100)]
+        count: u64,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Checks seeds or case files
+    Check {
+        #[arg(required = true)]
+        cases: Vec<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Prints the case of a seed
+    Print {
+        seed: u64,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Shrinks a failing seed or case file, and adds the right values to it
+    Reduce {
+        case: String,
+        /// Where to write the result, instead of standard output
+        #[arg(short)]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Prints the interpreter's results for a seed or a case file, as `expect` comments
+    Expect {
+        case: String,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Registers {
+    All,
+    Few,
+}
+
+#[derive(Args)]
+struct Options {
+    #[arg(long, default_value = "gfx1100")]
+    target: String,
+    /// Only this wave size
+    #[arg(long, value_parser = ["32", "64"])]
+    wave: Option<String>,
+    /// Only this register budget
+    #[arg(long)]
+    registers: Option<Registers>,
+    /// Features that generated kernels must not use
+    #[arg(long, value_delimiter = ',')]
+    without: Vec<Feature>,
+    /// Optional passes to leave out
+    #[arg(long, value_delimiter = ',')]
+    skip_pass: Vec<String>,
+    #[arg(long, default_value = "whole")]
+    compiler: Compiler,
+}
+
+impl Options {
+    fn setups(&self) -> impl Iterator<Item = Setup> {
+        let registers =
+            self.registers.or((self.compiler != Compiler::Whole).then_some(Registers::All));
+        let wanted = move |setup: &Setup| {
+            self.wave.as_ref().is_none_or(|wave| *wave == setup.wave.to_string())
+                && registers.is_none_or(|registers| setup.tight == (registers == Registers::Few))
+        };
+        let setups = Setup::all(&self.target).into_iter().filter(wanted);
+        setups.map(|setup| Setup {
+            compiler: self.compiler,
+            skipped_passes: self.skip_pass.clone(),
+            ..setup
+        })
+    }
+
+    /// The text of a seed or a file.
+    fn text(&self, case: &str) -> Result<String, String> {
+        match case.parse() {
+            Ok(seed) => Ok(generate(seed, &self.without)),
+            Err(_) => std::fs::read_to_string(case).map_err(|error| format!("{case}: {error}")),
+        }
+    }
+
+    fn first_failure(&self, text: &str) -> Result<Option<(Setup, Failure)>, String> {
+        let (case, mut references) = (Case::parse(text)?, BTreeMap::new());
+        Ok(self.setups().find_map(|setup| {
+            let expected =
+                references.entry(setup.wave).or_insert_with(|| reference(&case, setup.wave));
+            let result = expected
+                .as_ref()
+                .map_err(Failure::clone)
+                .and_then(|expected| check(&case, &setup, expected));
+            result.err().map(|failure| (setup, failure))
+        }))
+    }
+
+    fn check_all(&self, cases: impl Iterator<Item = String>) -> Result<(), String> {
+        let (mut total, mut kinds) = (0, BTreeMap::<String, Vec<String>>::new());
+        for name in cases {
+            total += 1;
+            if let Some((setup, failure)) = self.first_failure(&self.text(&name)?)? {
+                println!("{name} {setup}: {failure}");
+                kinds.entry(failure.signature()).or_default().push(name);
+            }
+        }
+        for (signature, names) in &kinds {
+            println!("{:5} x {signature} ({})", names.len(), names[..names.len().min(8)].join(" "));
+        }
+        let failed: usize = kinds.values().map(Vec::len).sum();
+        println!("{} of {total} cases agree", total - failed);
+        if failed == 0 { Ok(()) } else { Err(format!("{failed} failed")) }
+    }
+
+    fn reduce(&self, text: &str) -> Result<String, String> {
+        let lines = text.lines().filter(|line| !line.starts_with("; expect "));
+        let text: String = lines.flat_map(|line| [line, "\n"]).collect();
+        let (setup, mut failure) = self.first_failure(&text)?.ok_or("the case does not fail")?;
+        let (signature, whole) = (failure.signature(), Case::parse(&text)?);
+        // An edit may make a loop endless.
+        let steps = reference(&whole, setup.wave)
+            .map_or(whole.launch.step_limit, |outcome| 2 * outcome.statistics.instructions);
+        std::panic::set_hook(Box::new(|_| {}));
+        let reduced = reduce(&text, |text| {
+            let Ok(mut case) = Case::parse(text) else { return false };
+            let simulator_steps = std::mem::replace(&mut case.launch.step_limit, steps);
+            let result = reference(&case, setup.wave).and_then(|expected| {
+                case.launch.step_limit =
+                    simulator_steps.min(10_000 + 1000 * expected.statistics.instructions);
+                check(&case, &setup, &expected)
+            });
+            result
+                .err()
+                .filter(|new| new.signature() == signature)
+                .map(|new| failure = new)
+                .is_some()
+        });
+        eprintln!("{} lines, {setup}: {failure}", reduced.lines().count());
+        Ok(reduced.clone() + &expectations(&reduced).unwrap_or_default())
+    }
+}
+
+fn expectations(text: &str) -> Result<String, String> {
+    let case = Case::parse(text)?;
+    let [narrow, wide] =
+        [32, 64].map(|wave| reference(&case, wave).map_err(|failure| failure.to_string()));
+    Ok(match (narrow, wide) {
+        (Ok(narrow), Ok(wide)) if narrow.buffers == wide.buffers => {
+            case.expectations(&narrow, None)
+        }
+        (Ok(narrow), Ok(wide)) => {
+            case.expectations(&narrow, Some(32)) + &case.expectations(&wide, Some(64))
+        }
+        (Err(error), _) | (_, Err(error)) => return Err(error),
+    })
+}
+
+fn execute(command: Command) -> Result<(), String> {
+    match command {
+        Command::Run { first, count, options } => {
+            options.check_all((first..first.saturating_add(count)).map(|seed| seed.to_string()))?
+        }
+        Command::Check { cases, options } => options.check_all(cases.into_iter())?,
+        Command::Print { seed, options } => print!("{}", generate(seed, &options.without)),
+        Command::Expect { case, options } => print!("{}", expectations(&options.text(&case)?)?),
+        Command::Reduce { case, output, options } => {
+            let reduced = options.reduce(&options.text(&case)?)?;
+            match output {
+                Some(path) => std::fs::write(&path, reduced)
+                    .map_err(|error| format!("{}: {error}", path.display()))?,
+                None => print!("{reduced}"),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    execute(Command::parse()).map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -1,0 +1,66 @@
+use lanelift_fuzz::{Case, Failure, Setup, check, generate, reduce, reference};
+
+const STORES_ITS_ID: &str = "; group-size: 4
+; arg: zeros 16
+; expect 0 at 1: 1 2 3
+define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %place = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  store i32 %id, ptr addrspace(1) %place
+  ret void
+}";
+
+/// `LANELIFT_SEEDS` asks for a longer run.
+#[test]
+fn random_kernels_agree_with_the_interpreter() {
+    let count = std::env::var("LANELIFT_SEEDS").map_or(12, |count| count.parse().unwrap());
+    for (seed, setup) in (0..count).zip(Setup::all("gfx1100").iter().cycle()) {
+        let text = generate(seed, &[]);
+        let case = Case::parse(&text).unwrap();
+        let result =
+            reference(&case, setup.wave).and_then(|expected| check(&case, setup, &expected));
+        assert_eq!(result, Ok(()), "try `lanelift-fuzz reduce {seed} {setup}`");
+    }
+}
+
+#[test]
+fn a_wrong_value_is_noticed() {
+    let other = STORES_ITS_ID.replace("store i32 %id", "store i32 1");
+    let expected = reference(&Case::parse(STORES_ITS_ID).unwrap(), 32).unwrap();
+    let result = check(&Case::parse(&other).unwrap(), &Setup::all("gfx1100")[0], &expected);
+    assert!(matches!(result, Err(Failure::Wrong(_))), "{result:?}");
+}
+
+#[test]
+fn a_case_without_one_right_result_is_invalid() {
+    let unchecked = STORES_ITS_ID.replace("; expect", "; was");
+    for (text, cause) in [
+        (STORES_ITS_ID.replace("1 2 3", "1 2 4"), "word 3 of argument 0 is 0x3"),
+        (unchecked.replace("store i32 %id", "store i32 poison"), "undefined"),
+        (unchecked.replace("%out, i32 %id", "%out, i32 0"), "more than one right result"),
+    ] {
+        let result = reference(&Case::parse(&text).unwrap(), 32);
+        assert!(matches!(&result, Err(Failure::Invalid(why)) if why.contains(cause)), "{result:?}");
+    }
+}
+
+#[test]
+fn a_case_reads_the_same_however_it_was_saved() {
+    let saved = format!("\u{feff}{}", STORES_ITS_ID.replace('\n', "\r\n"));
+    let [clean, saved] =
+        [STORES_ITS_ID, &saved].map(|text| reference(&Case::parse(text).unwrap(), 32).unwrap());
+    assert_eq!(clean, saved);
+}
+
+#[test]
+fn the_reducer_keeps_little_but_what_it_is_asked_to() {
+    let is_valid = |text: &str| llvm::Reader::default().parse(text.as_bytes(), false).is_ok();
+    let holds = |text: &str| text.contains(" sdiv ") && is_valid(text);
+    let text = (0..)
+        .map(|seed| generate(seed, &[]))
+        .find(|text| holds(text) && text.contains("phi"))
+        .unwrap();
+    let reduced = reduce(&text, holds);
+    assert!(holds(&reduced));
+    assert!(reduced.lines().filter(|line| line.starts_with("  ")).count() < 12, "{reduced}");
+}
