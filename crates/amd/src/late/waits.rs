@@ -278,6 +278,11 @@ impl Tracker {
             let defs = program.spans.defs(node);
             let defs = defs.strip_suffix(&[Span::SCALAR_MEMORY]).unwrap_or(defs);
             self.need(defs, own & in_order, &mut wait);
+            // A load that is still under way could bring an old line back into the cache.
+            let invalidates = matches!(node.op, op::BUFFER_GL0_INV | op::BUFFER_GL1_INV);
+            if invalidates && self.busy & (Queue::Load.bit() | Queue::FlatLoad.bit()) != 0 {
+                wait.limit(Counter::Load, 0);
+            }
         } else if node.is(Kind::MARKER) {
             let request = program.requests[node.detail as usize];
             for queue in queues(self.busy) {
