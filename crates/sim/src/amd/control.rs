@@ -114,6 +114,7 @@ impl Control {
             },
             "call_b64" => Self::Jump { to: Scalar::constant(to), link: d.write_scalar(result)? },
             "getpc_b64" => Self::copy(d, Scalar::constant(d.next))?,
+            "waitcnt" if d.since(Generation::Gfx12) => Self::Wait([Some(0); 4]),
             "waitcnt" => {
                 let (counts, none) = (Waitcnt::unpack(d.target, imm), Waitcnt::none(d.target));
                 let below = |count: u8, most: u8| (count < most).then_some(count);

@@ -133,7 +133,11 @@ impl<'a> Program<'a> {
             None => format!("{pc:#x}"),
         };
         match self.decode(pc) {
-            Some((inst, _)) => { let mut text = place + ": "; amd_isa::print(&self.target, &inst, &Default::default(), &mut text); text }
+            Some((inst, _)) => {
+                let mut text = place + ": ";
+                amd_isa::print(&self.target, &inst, &Default::default(), &mut text);
+                text
+            }
             None => place,
         }
     }

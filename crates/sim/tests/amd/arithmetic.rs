@@ -25,10 +25,16 @@ fn vector_results() {
         ("v_fract_f32 v2, 0xb0000000", 0x3f7f_ffff),
         ("v_cos_f32 v2, 0.5", 0xbf80_0000),
         ("v_mov_b32 v3, 0x40003c00; v_pk_add_f16 v2, v3, v3 op_sel:[1,0] neg_hi:[0,1]", 0x4200),
-        ("v_mov_b32 v3, 0x40003c00; v_fma_mix_f32 v2, v3, 2.0, v3 op_sel:[1,0,0] op_sel_hi:[1,0,1]", 0x40a0_0000),
+        (
+            "v_mov_b32 v3, 0x40003c00; v_fma_mix_f32 v2, v3, 2.0, v3 op_sel:[1,0,0] op_sel_hi:[1,0,1]",
+            0x40a0_0000,
+        ),
         ("v_mov_b32 v3, 0x40003c00; v_dot2_f32_f16 v2, v3, v3, 1.0", 0x40c0_0000),
         ("v_mov_b32 v3, 0xff02; v_dot4_i32_iu8 v2, v3, v3, 1 neg_lo:[1,0,0]", -250i32 as u32),
-        ("v_mov_b32 v2, 1; v_mov_b32 v3, 2; v_dual_mov_b32 v3, v2 :: v_dual_add_nc_u32 v2, 5, v3", 7),
+        (
+            "v_mov_b32 v2, 1; v_mov_b32 v3, 2; v_dual_mov_b32 v3, v2 :: v_dual_add_nc_u32 v2, 5, v3",
+            7,
+        ),
         ("v_mov_b32 v5, 9; s_mov_b32 m0, 2; v_movrels_b32 v2, v3", 9),
         ("s_mov_b32 s4, 0x40001; s_bfe_i32 s4, 0x1c, s4; v_mov_b32 v2, s4", -2i32 as u32),
         ("s_add_u32 s4, -1, 1; s_addc_u32 s4, 3, 3; v_mov_b32 v2, s4", 7),
@@ -40,13 +46,21 @@ fn vector_results() {
 #[test]
 fn other_generations() {
     for (target, body, expected) in [
-        ("gfx942", "v_mov_b32 v3, 0x8100; v_add_u32_sdwa v2, sext(v3), v3 src0_sel:BYTE_1 src1_sel:BYTE_0", -127i32 as u32),
+        (
+            "gfx942",
+            "v_mov_b32 v3, 0x8100; v_add_u32_sdwa v2, sext(v3), v3 src0_sel:BYTE_1 src1_sel:BYTE_0",
+            -127i32 as u32,
+        ),
         ("gfx942", "v_mov_b32 v2, -1; v_add_u16 v2, 2, v2", 1),
         ("gfx942", "v_mov_b32 v2, 0; v_cvt_pk_fp8_f32 v2, 1.0, -2.0", 0xc840),
         ("gfx950", "v_mov_b32 v2, 0; v_cvt_pk_fp8_f32 v2, 1.0, -2.0", 0xc038),
         ("gfx950", "v_mov_b32 v2, 0; v_cvt_scalef32_pk_fp4_f32 v2, 4.0, -1.0, 2.0", 0x94),
         ("gfx950", "v_bitop3_b32 v2, 12, 10, 0 bitop3:0x3c", 6),
-        ("gfx942", "v_mov_b32 v5, 9; s_set_gpr_idx_on 2, gpr_idx(SRC0); v_mov_b32 v2, v3; s_set_gpr_idx_off", 9),
+        (
+            "gfx942",
+            "v_mov_b32 v5, 9; s_set_gpr_idx_on 2, gpr_idx(SRC0); v_mov_b32 v2, v3; s_set_gpr_idx_off",
+            9,
+        ),
         ("gfx1201", "s_mov_b32 s4, 1.0; s_fmac_f32 s4, 2.0, 4.0; v_mov_b32 v2, s4", 0x4110_0000),
         ("gfx1201", "v_max_num_f32 v2, 0x7f800001, 1.0", 0x3f80_0000),
         ("gfx1201", "v_mov_b32 v3, 0x3800; v_cvt_f32_fp8_e64 v2, v3 byte_sel:1", 0x3f80_0000),
@@ -78,7 +92,8 @@ fn the_division_sequence_is_exact_over_the_whole_range() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..16 {
         let mut number = || {
-            let exponent = [0, 1, random.u32(..24), random.u32(..255), random.u32(230..255), 254][random.usize(..6)];
+            let exponent = [0, 1, random.u32(..24), random.u32(..255), random.u32(230..255), 254]
+                [random.usize(..6)];
             exponent << 23 | random.u32(1..1 << 23) >> random.u32(..2) * random.u32(..23) | 1
         };
         let buffer: Vec<_> = (0..1024).map(|_| number()).collect();
@@ -86,8 +101,13 @@ fn the_division_sequence_is_exact_over_the_whole_range() {
             let [a, b] = [lane, lane + 512].map(|index| f32::from_bits(buffer[index as usize]));
             (a / b).to_bits()
         };
-        Kernel { directives: ".amdhsa_float_denorm_mode_32 3", lanes: 512, buffer: buffer.clone(), ..gfx1100(body) }
-            .assert_lanes("v4", quotient);
+        Kernel {
+            directives: ".amdhsa_float_denorm_mode_32 3",
+            lanes: 512,
+            buffer: buffer.clone(),
+            ..gfx1100(body)
+        }
+        .assert_lanes("v4", quotient);
     }
 }
 
@@ -100,5 +120,6 @@ fn calls_return() {
 
 #[test]
 fn what_is_not_modelled_is_named() {
-    gfx1100("image_load v2, v0, s[4:11] dmask:1 dim:SQ_RSRC_IMG_1D").assert_fails("image_load is not simulated");
+    gfx1100("image_load v2, v0, s[4:11] dmask:1 dim:SQ_RSRC_IMG_1D")
+        .assert_fails("image_load is not simulated");
 }

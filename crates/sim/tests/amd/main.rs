@@ -30,7 +30,18 @@ struct Kernel {
 fn on(target: &'static str, body: &str) -> Kernel {
     let wave = if target.starts_with("gfx9") { 64 } else { 32 };
     let (body, buffer) = (body.to_owned(), vec![0; 1024]);
-    Kernel { target, wave, body, vgprs: 64, lds: 0, scratch: 0, directives: "", groups: 1, lanes: wave, buffer }
+    Kernel {
+        target,
+        wave,
+        body,
+        vgprs: 64,
+        lds: 0,
+        scratch: 0,
+        directives: "",
+        groups: 1,
+        lanes: wave,
+        buffer,
+    }
 }
 
 fn gfx1100(body: &str) -> Kernel {
@@ -50,7 +61,9 @@ impl Kernel {
         let Self { body, vgprs, lds, scratch, directives, .. } = self;
         let (load, own) = match self.is_cdna() {
             true => ("s_load_dwordx2", format!(".amdhsa_accum_offset {}", vgprs.min(&64))),
-            false => ("s_load_b64", format!(".amdhsa_wavefront_size32 {}", u32::from(self.wave == 32))),
+            false => {
+                ("s_load_b64", format!(".amdhsa_wavefront_size32 {}", u32::from(self.wave == 32)))
+            }
         };
         let private = if *scratch > 0 { ".amdhsa_enable_private_segment 1" } else { "" };
         let body = body.replace("; ", "\n");
@@ -82,7 +95,8 @@ impl Kernel {
     }
 
     fn run(&self) -> Result<Outcome, Error> {
-        let target = self.target.parse::<amd_isa::Target>().unwrap().with_wave_size(self.wave).unwrap();
+        let target =
+            self.target.parse::<amd_isa::Target>().unwrap().with_wave_size(self.wave).unwrap();
         let object = assemble(&target, &self.source());
         let buffer = Arg::Buffer(Array::from_words(Element::U32, self.buffer.iter().copied()));
         let launch = Launch::new("k", [self.groups, 1, 1], [self.lanes, 1, 1], vec![buffer]);
@@ -118,7 +132,8 @@ impl Kernel {
 
     #[track_caller]
     fn assert_fails(&self, cause: &str) {
-        let error = self.run().err().unwrap_or_else(|| panic!("no error for {}", self.body)).to_string();
+        let error =
+            self.run().err().unwrap_or_else(|| panic!("no error for {}", self.body)).to_string();
         assert!(error.contains(cause), "{error}\nlacks: {cause}");
     }
 
@@ -134,6 +149,6 @@ impl Kernel {
 
 fn assemble(target: &amd_isa::Target, source: &str) -> Vec<u8> {
     let options = amd_asm::Options { target: Some(*target), ..Default::default() };
-let object = amd_asm::assemble("k.s", source.as_bytes(), &options).object;
-object.unwrap_or_else(|errors| panic!("{errors:?}\n{source}")).write_relocatable().unwrap()
+    let object = amd_asm::assemble("k.s", source.as_bytes(), &options).object;
+    object.unwrap_or_else(|errors| panic!("{errors:?}\n{source}")).write_relocatable().unwrap()
 }

@@ -93,7 +93,9 @@ impl Figures {
         let (unit, beat) = (instruction.facts.unit, self.beat);
         let halves = if self.is_rdna { halves.max(1) } else { 1 };
         let (port, result) = match (unit, &instruction.operation) {
-            (_, Operation::Matrix(matrix)) => (4 * u64::from(matrix.passes), 4 * u64::from(matrix.passes)),
+            (_, Operation::Matrix(matrix)) => {
+                (4 * u64::from(matrix.passes), 4 * u64::from(matrix.passes))
+            }
             (Unit::Valu(rate), _) => {
                 let (issue, latency) = self.vector[rate as usize];
                 (issue * halves, latency + issue * (halves - 1))

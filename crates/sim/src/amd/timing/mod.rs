@@ -106,7 +106,8 @@ pub fn run(machine: &mut Machine) -> Result<u64, Error> {
     }
     clock.simds.iter_mut().for_each(Simd::choose);
     loop {
-        let first = clock.simds.iter().enumerate().map(|(index, simd)| simd.choice.0 << 2 | index as u64);
+        let first =
+            clock.simds.iter().enumerate().map(|(index, simd)| simd.choice.0 << 2 | index as u64);
         match first.min().filter(|first| first >> 2 < NEVER) {
             Some(first) => clock.issue(first as usize & 3)?,
             None => return Ok(clock.end),
@@ -132,13 +133,35 @@ impl Clock<'_, '_> {
     fn start_group(&mut self, place: usize, now: u64) -> Result<(), Error> {
         let Some(id) = self.waiting.next() else { return Ok(()) };
         let group = Group::new(&self.machine.dispatch, id);
-        replace(&mut self.residents, place, Resident { group, barriers: 0, opened: 0, finish: now });
+        replace(
+            &mut self.residents,
+            place,
+            Resident { group, barriers: 0, opened: 0, finish: now },
+        );
         for (index, slot) in self.runners_of(place).enumerate() {
-            let simd = (0..self.simds.len()).min_by_key(|&simd| self.simds[simd].candidates.len()).unwrap_or(0);
-            let (steps, scoreboard) = (Vec::new(), Scoreboard::new(self.machine.dispatch.registers));
-            let runner = Runner { place, index, simd, steps, next: 0, scoreboard, signalled: 0, parked: false, ended: false };
+            let simd = (0..self.simds.len())
+                .min_by_key(|&simd| self.simds[simd].candidates.len())
+                .unwrap_or(0);
+            let (steps, scoreboard) =
+                (Vec::new(), Scoreboard::new(self.machine.dispatch.registers));
+            let runner = Runner {
+                place,
+                index,
+                simd,
+                steps,
+                next: 0,
+                scoreboard,
+                signalled: 0,
+                parked: false,
+                ended: false,
+            };
             replace(&mut self.runners, slot, runner);
-            self.simds[simd].candidates.push(Candidate { ready: NEVER, port: Port::None, patience: 3, runner: slot });
+            self.simds[simd].candidates.push(Candidate {
+                ready: NEVER,
+                port: Port::None,
+                patience: 3,
+                runner: slot,
+            });
             self.resume(slot, now)?;
         }
         Ok(())
@@ -152,9 +175,14 @@ impl Clock<'_, '_> {
             if runner.next == runner.steps.len() {
                 runner.steps.clear();
                 runner.next = 0;
-                self.residents[runner.place].group.run(self.machine, runner.index, &mut runner.steps)?;
+                self.residents[runner.place].group.run(
+                    self.machine,
+                    runner.index,
+                    &mut runner.steps,
+                )?;
             }
-            let instruction = &self.machine.program.instructions[runner.steps[runner.next].instruction as usize];
+            let instruction =
+                &self.machine.program.instructions[runner.steps[runner.next].instruction as usize];
             // A hint takes no clock of its own.
             let Operation::Control(Control::Delay(delay)) = instruction.operation else {
                 let ready = runner.scoreboard.ready(instruction, self.figures);
@@ -194,7 +222,11 @@ impl Clock<'_, '_> {
             let valu = &mut simd.free[Port::Valu as usize];
             *valu = now.max(*valu) + cost.wave;
         } else if facts.unit.is_vector_access() {
-            let unit = if figures.is_rdna && self.machine.dispatch.limits.simds == 4 { index % 2 } else { 0 };
+            let unit = if figures.is_rdna && self.machine.dispatch.limits.simds == 4 {
+                index % 2
+            } else {
+                0
+            };
             let free = &mut self.memories[unit][usize::from(facts.unit == Unit::Lds)];
             *free = now.max(*free) + work;
             cost.result += (*free - now).saturating_sub(1);
@@ -208,9 +240,13 @@ impl Clock<'_, '_> {
             match control {
                 Control::Idle(slots) if facts.opcode == op::S_NOP => cost.wave *= u64::from(slots),
                 Control::Idle(clocks) => cost.wave += u64::from(clocks),
-                Control::Branch { .. } | Control::Jump { .. } if work != 0 => cost.wave = figures.jump,
+                Control::Branch { .. } | Control::Jump { .. } if work != 0 => {
+                    cost.wave = figures.jump
+                }
                 Control::Priority(priority) => simd.candidates[chosen].patience = 3 - priority,
-                Control::Barrier { .. } | Control::End => return self.synchronize(slot, chosen, control, now + cost.wave),
+                Control::Barrier { .. } | Control::End => {
+                    return self.synchronize(slot, chosen, control, now + cost.wave);
+                }
                 _ => {}
             }
         }
@@ -222,7 +258,13 @@ impl Clock<'_, '_> {
     }
 
     /// A wave reaches a barrier or its end, which may let other waves go on or start.
-    fn synchronize(&mut self, slot: usize, chosen: usize, control: Control, now: u64) -> Result<(), Error> {
+    fn synchronize(
+        &mut self,
+        slot: usize,
+        chosen: usize,
+        control: Control,
+        now: u64,
+    ) -> Result<(), Error> {
         let runner = &mut self.runners[slot];
         let (place, candidates) = (runner.place, &mut self.simds[runner.simd].candidates);
         let resident = &mut self.residents[place];
@@ -247,7 +289,8 @@ impl Clock<'_, '_> {
             let finish = resident.finish;
             self.end = self.end.max(finish);
             self.start_group(place, finish)?;
-        } else if runners.iter().all(|runner| runner.ended || runner.signalled > resident.barriers) {
+        } else if runners.iter().all(|runner| runner.ended || runner.signalled > resident.barriers)
+        {
             (resident.barriers, resident.opened) = (resident.barriers + 1, now);
             for slot in slots {
                 if std::mem::take(&mut self.runners[slot].parked) {

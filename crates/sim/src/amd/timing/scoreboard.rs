@@ -63,7 +63,11 @@ impl Scoreboard {
     #[inline]
     pub fn ready(&mut self, instruction: &Instruction, figures: &Figures) -> u64 {
         let facts = &instruction.facts;
-        self.sources = if facts.unit.is_valu() || facts.unit.is_vector_access() { self.results[EXEC] } else { 0 };
+        self.sources = if facts.unit.is_valu() || facts.unit.is_vector_access() {
+            self.results[EXEC]
+        } else {
+            0
+        };
         for id in facts.reads.iter().flat_map(|read| read.ids()) {
             self.sources = self.sources.max(self.results[id]);
         }
@@ -71,7 +75,9 @@ impl Scoreboard {
         let waited = match instruction.operation {
             Operation::Control(Control::Wait(counts)) => {
                 let waits = self.queues.iter().zip(counts);
-                waits.filter_map(|(queue, count)| Some(queue.down_to(count?.into()))).fold(0, u64::max)
+                waits
+                    .filter_map(|(queue, count)| Some(queue.down_to(count?.into())))
+                    .fold(0, u64::max)
             }
             Operation::Control(Control::WaitForAlu(counts)) => {
                 let vector = [counts.va_vdst, counts.va_sdst, counts.va_vcc].contains(&0);
@@ -79,7 +85,11 @@ impl Scoreboard {
                 vector.max(if counts.sa_sdst == 0 { self.last_scalar } else { 0 })
             }
             // A full counter stalls the wave.
-            _ => facts.counters.indices().map(|counter| self.queues[counter].down_to(62)).fold(0, u64::max),
+            _ => facts
+                .counters
+                .indices()
+                .map(|counter| self.queues[counter].down_to(62))
+                .fold(0, u64::max),
         };
         sources.max(waited).max(self.hinted())
     }
