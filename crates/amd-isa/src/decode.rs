@@ -55,7 +55,8 @@ impl Decoded {
         let row = &ROWS[usize::from(self.inst.encoding.0)];
         crate::encode(target, &self.inst).is_ok_and(|encoded| {
             let original = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
-            encoded.size() == self.size && original.take(self.size / 4).eq(encoded.words().iter().copied())
+            encoded.size() == self.size
+                && original.take(self.size / 4).eq(encoded.words().iter().copied())
         }) && !row.signature().is(Shape::DECODE_ONLY)
     }
 }
@@ -114,7 +115,9 @@ fn extend_offset(target: &Target, inst: &Inst) -> Option<i32> {
         }
         Class::Smem if target.since(Generation::Gfx9) => Some(signed(21)),
         Class::Flat if !gfx12 => Some(offset),
-        Class::Flat | Class::Global | Class::Scratch => Some(signed(rules::flat_offset_bits(target))),
+        Class::Flat | Class::Global | Class::Scratch => {
+            Some(signed(rules::flat_offset_bits(target)))
+        }
         _ => Some(offset),
     }
 }
@@ -123,7 +126,8 @@ fn select_exports(enabled: u32, inst: &mut Inst) {
     let registers = inst.src;
     for component in 0..4 {
         let source = if inst.mods.has(Flags::COMPR) { component / 2 } else { component };
-        inst.src[component] = if enabled >> component & 1 != 0 { registers[source] } else { Operand::None };
+        inst.src[component] =
+            if enabled >> component & 1 != 0 { registers[source] } else { Operand::None };
     }
 }
 
@@ -143,16 +147,25 @@ fn size_image(target: &Target, row: &Row, fields: &Fields, inst: &mut Inst) -> O
     let spare = room > 1 && address < room;
     let has_address = spare || image.address_counts >> address & 1 != 0;
     let has_data = image.data_counts >> data & 1 != 0 || image.data_counts == 1;
-    let fits = |operand: Operand, count| operand.reg().is_none_or(|reg| reg.with_count(count).end() <= 256);
-    let fit = fits(inst.dst[0], data) && fits(inst.src[slot::VDATA], data) && (room > 1 || fits(inst.src[slot::VADDR], address));
+    let fits = |operand: Operand, count| {
+        operand.reg().is_none_or(|reg| reg.with_count(count).end() <= 256)
+    };
+    let fit = fits(inst.dst[0], data)
+        && fits(inst.src[slot::VDATA], data)
+        && (room > 1 || fits(inst.src[slot::VADDR], address));
     if !(has_address && has_data && fit) {
         (data, address) = (image.usual_data, image.usual_address);
     }
     let parts = usize::from(if image.is(ImageKind::RAY) { room } else { room.min(address) });
-    let bytes: [[u8; 4]; 3] = std::array::from_fn(|word| fields[field::ADDRESSES as usize / 32 + word].to_le_bytes());
+    let bytes: [[u8; 4]; 3] =
+        std::array::from_fn(|word| fields[field::ADDRESSES as usize / 32 + word].to_le_bytes());
     inst.more_addresses = Addresses::new(bytes.as_flattened().get(..parts.checked_sub(1)?)?)?;
     let first = if parts == 1 { address } else { image::part_width(target, image, inst, 0, parts) };
-    for (slot, count) in [(Slot::Dst(0), data), (Slot::Src(slot::VDATA as u8), data), (Slot::Src(slot::VADDR as u8), first)] {
+    for (slot, count) in [
+        (Slot::Dst(0), data),
+        (Slot::Src(slot::VDATA as u8), data),
+        (Slot::Src(slot::VADDR as u8), first),
+    ] {
         if let Operand::Reg(reg) = inst.operand_mut(slot) {
             reg.count = count;
         }
@@ -185,21 +198,34 @@ impl Reader<'_> {
         };
         if code & 0x100 != 0 || spec.takes(Takes::NARROW) {
             let agpr = code & 0x200 != 0 || !spec.takes(Takes::VGPR);
-            let mut reg = Reg::new(if agpr { Bank::Agpr } else { Bank::Vgpr }, code as u16 & 0xff, count.max(1));
+            let mut reg = Reg::new(
+                if agpr { Bank::Agpr } else { Bank::Vgpr },
+                code as u16 & 0xff,
+                count.max(1),
+            );
             if coding == Coding::HalfInBit7 && reg.index >= 128 {
                 reg.index -= 128;
                 inst.mods.op_sel |= spec.half_bit();
             }
+            // Without true 16-bit registers, LLVM has no name for a result in a high half.
+            if spec.takes(Takes::LOW_128) && reg.index >= 128 && matches!(spec.0, Slot::Dst(_)) {
+                return None;
+            }
             let exists = reg.end() <= 256 || self.target.has(Feature::Has1024AddressableVGPRs);
-            return (exists && spec.takes(Takes::VGPR | Takes::AGPR)).then_some(reg.into());
+            return (exists && spec.takes(Takes::VGPR | Takes::AGPR | Takes::MEMORY_AGPR))
+                .then_some(reg.into());
         }
         let code = code & 0xff;
         match code {
             LITERAL => self.literal(spec, false),
             LITERAL64 if self.target.has(Feature::Has64BitLiterals) => self.literal(spec, true),
-            128..=208 | 240..=248 if spec.takes(Takes::INLINE) => inline_value(self.target, ty, code).map(Operand::Imm),
+            128..=208 | 240..=248 => inline_value(self.target, ty, code).map(Operand::Imm),
             _ if !spec.takes(Takes::SGPR | Takes::LDS_DIRECT) => None,
-            _ => scalar_from_code(self.target, code, if count == 0 { self.target.mask_count() } else { count }),
+            _ => scalar_from_code(
+                self.target,
+                code,
+                if count == 0 { self.target.mask_count() } else { count },
+            ),
         }
     }
 
@@ -208,13 +234,23 @@ impl Reader<'_> {
         let (ty, words) = (spec.3, 1 + usize::from(wide));
         let vop3 = self.row.signature().is(Shape::VOP3);
         let claimed = std::mem::replace(&mut self.literal_words, words);
-        if !spec.takes(Takes::LITERAL) || claimed + words == 3 || vop3 && (wide || !self.target.has(Feature::VOP3Literal)) {
+        if !spec.takes(Takes::LITERAL)
+            || claimed + words == 3
+            || vop3 && (wide || !self.target.has(Feature::VOP3Literal))
+        {
             return None;
         }
         let [low, high] = self.literal.map(u64::from);
-        let bits = if wide { high << 32 | low } else if ty == Type::F64 { low << 32 } else { low };
+        let bits = if wide {
+            high << 32 | low
+        } else if ty == Type::F64 {
+            low << 32
+        } else {
+            low
+        };
         let inline = spec.takes(Takes::INLINE) && is_inline(self.target, ty, bits);
-        let widens = !vop3 && self.target.has(Feature::Has64BitLiterals) && prefers_literal64(ty, bits);
+        let widens =
+            !vop3 && self.target.has(Feature::Has64BitLiterals) && prefers_literal64(ty, bits);
         Some(match wide {
             true if spec.4 == Coding::Constant && high != 0 => Operand::Imm(bits),
             true if inline || !widens || high == 0 => Operand::Literal64(bits),

@@ -136,7 +136,8 @@ pub(crate) fn encode_row(
     packed: &Packed,
 ) -> Result<Encoded, Misfit> {
     let signature = row.signature();
-    let mut coder = Coder { target, signature, inst, literal: None, halves: 0, reads: Reads::default() };
+    let mut coder =
+        Coder { target, signature, inst, literal: None, halves: 0, reads: Reads::default() };
     let mut fields: Fields = [0; _];
     let mut used = 0u8;
     for (spec, progress) in signature.specs().iter().zip(2..) {
@@ -145,7 +146,8 @@ pub(crate) fn encode_row(
         used |= 1 << spec.0.number() | u8::from(spec.takes(Takes::RETURNED)) << SOURCES;
     }
     let operands = inst.src.iter().chain(&inst.dst).enumerate();
-    let extra = operands.fold(0, |set, (number, own)| set | u8::from(!own.is_none()) << number) & !used;
+    let extra =
+        operands.fold(0, |set, (number, own)| set | u8::from(!own.is_none()) << number) & !used;
     if extra != 0 {
         check_implied(target, inst, extra)?;
     }
@@ -158,7 +160,8 @@ pub(crate) fn encode_row(
     fields[field::NOT_FI as usize / 32] = u32::from(!inst.mods.has(Flags::FI));
     let misfit = |progress, broken| Misfit { progress, broken };
     check_room(row, inst, &fields, coder.halves).map_err(|broken| misfit(OPERANDS_FIT, broken))?;
-    rules::check(target, row, inst, &coder.reads).map_err(|broken| misfit(OPERANDS_FIT + 1, broken))?;
+    rules::check(target, row, inst, &coder.reads)
+        .map_err(|broken| misfit(OPERANDS_FIT + 1, broken))?;
 
     let layout = row.layout();
     let [second, third, fourth] = layout.3;
@@ -206,7 +209,8 @@ fn check_implied(target: &Target, inst: &Inst, extra: u8) -> Result<(), Misfit> 
 fn check_room(row: &Row, inst: &Inst, fields: &Fields, halves: u8) -> Result<(), Broken> {
     let signature = row.signature();
     let mut room = *row.room();
-    let mut grant = |position: u16, bits: u32| room[usize::from(position) / 32] |= bits << (position % 32);
+    let mut grant =
+        |position: u16, bits: u32| room[usize::from(position) / 32] |= bits << (position % 32);
     grant(position::OP_SEL, halves.into());
     grant(position::FLAGS, signature.required);
     grant(position::CACHE, u32::from(signature.is(Shape::RETURNS)) * u32::from(Cache::GLC.bits()));
@@ -221,10 +225,16 @@ fn check_room(row: &Row, inst: &Inst, fields: &Fields, halves: u8) -> Result<(),
     Ok(())
 }
 
-fn graphics_fields(target: &Target, row: &Row, inst: &Inst, fields: &mut Fields) -> Result<(), Misfit> {
+fn graphics_fields(
+    target: &Target,
+    row: &Row,
+    inst: &Inst,
+    fields: &mut Fields,
+) -> Result<(), Misfit> {
     if inst.op.class() == Class::Export {
         let sources = inst.src.iter().enumerate();
-        fields[field::ENABLED as usize / 32] = sources.map(|(at, own)| u32::from(!own.is_none()) << at).sum();
+        fields[field::ENABLED as usize / 32] =
+            sources.map(|(at, own)| u32::from(!own.is_none()) << at).sum();
         if inst.mods.has(Flags::COMPR) {
             // Each register holds two components, and assembly names it for both.
             let [x, y, z, w, ..] = &mut fields[PACKED_WORDS..] else { return Ok(()) };
@@ -240,11 +250,15 @@ fn graphics_fields(target: &Target, row: &Row, inst: &Inst, fields: &mut Fields)
     };
     if !fits {
         let place = Part::Operand(Slot::Src(slot::VADDR as u8));
-        return Err(Misfit { progress: 1, broken: Broken(place, "there are too many separate addresses") });
+        return Err(Misfit {
+            progress: 1,
+            broken: Broken(place, "there are too many separate addresses"),
+        });
     }
     fields[field::ADDRESSES as usize / 32..][..3].copy_from_slice(&inst.more_addresses.words());
     if inst.op.is(Traits::ATOMIC) && !inst.dst[0].is_none() {
-        fields[position::CACHE as usize / 32] |= u32::from(Cache::GLC.bits()) << (position::CACHE % 32);
+        fields[position::CACHE as usize / 32] |=
+            u32::from(Cache::GLC.bits()) << (position::CACHE % 32);
     }
     if target.has(Feature::R128A16) {
         fields[position::FLAGS as usize / 32] = exchange_r128_and_a16(inst.mods.flags).bits();
@@ -271,7 +285,8 @@ pub(crate) struct Reads {
 impl Reads {
     #[inline]
     fn add(&mut self, slot: Slot, value: u32) {
-        if matches!(slot, Slot::Src(_)) && !self.values[..usize::from(self.count)].contains(&value) {
+        if matches!(slot, Slot::Src(_)) && !self.values[..usize::from(self.count)].contains(&value)
+        {
             self.values[usize::from(self.count)] = value;
             self.count += 1;
             self.last = Some(slot);
@@ -313,11 +328,15 @@ impl Coder<'_> {
         let &Spec(slot, _, _, _, coding) = spec;
         let operand = self.inst.operand(slot);
         let code = match (operand, coding) {
-            (Operand::Reg(reg), Coding::Vcc) if reg.index == Reg::VCC.index && reg.bank == Bank::Sgpr && self.is_mask(reg) => {
+            (Operand::Reg(reg), Coding::Vcc)
+                if reg.index == Reg::VCC.index && reg.bank == Bank::Sgpr && self.is_mask(reg) =>
+            {
                 self.reads.add_register(slot, self.target.vcc());
                 0
             }
-            (_, Coding::Vcc) => return Err("this encoding's lane mask must be `vcc`, or `vcc_lo` in wave32"),
+            (_, Coding::Vcc) => {
+                return Err("this encoding's lane mask must be `vcc`, or `vcc_lo` in wave32");
+            }
             (Operand::Reg(Reg::M0), Coding::M0) => 0,
             (_, Coding::M0) => return Err("the operand must be `m0`"),
             (Operand::Reg(reg), _) if reg.bank == Bank::Sgpr => self.scalar(spec, reg)?,
@@ -325,7 +344,9 @@ impl Coder<'_> {
             (Operand::Imm(bits), _) => self.constant(spec, bits)?,
             (Operand::Literal(bits), _) => self.literal(spec, bits, false)?,
             (Operand::Literal64(bits), _) => self.literal(spec, bits, true)?,
-            (Operand::Null, _) if !self.target.since(Generation::Gfx10) => return Err("`null` needs GFX10 or later"),
+            (Operand::Null, _) if !self.target.since(Generation::Gfx10) => {
+                return Err("`null` needs GFX10 or later");
+            }
             (Operand::Null, _) if spec.takes(Takes::NULL) => null_code(self.target),
             (Operand::Null, _) => return Err(expected(spec)),
             (Operand::None, _) => self.absent(spec)?,
@@ -351,7 +372,8 @@ impl Coder<'_> {
     }
 
     fn absent(&self, spec: &Spec) -> Code {
-        let offset = spec.0 == Slot::Src(slot::SOFFSET as u8) && self.inst.op.class() == Class::Buffer;
+        let offset =
+            spec.0 == Slot::Src(slot::SOFFSET as u8) && self.inst.op.class() == Class::Buffer;
         match () {
             _ if spec.takes(Takes::OFF) => Ok(0),
             _ if offset && spec.takes(Takes::INLINE) => Ok(128),
@@ -364,7 +386,11 @@ impl Coder<'_> {
     fn scalar(&mut self, spec: &Spec, reg: Reg) -> Code {
         let (code, kind) = scalar_code(self.target, reg)?;
         if !spec.takes(kind) {
-            return Err(if spec.takes(Takes::SGPR) { "the operand cannot be this register" } else { expected(spec) });
+            return Err(if spec.takes(Takes::SGPR) {
+                "the operand cannot be this register"
+            } else {
+                expected(spec)
+            });
         }
         if reg.is_read_only() {
             if reg.index == Reg::LDS_DIRECT.index {
@@ -385,7 +411,11 @@ impl Coder<'_> {
         let target = self.target;
         let (allowed, first) = match reg.bank {
             Bank::Vgpr => (spec.takes(Takes::VGPR), 0x100),
-            _ => (spec.takes(Takes::AGPR) || spec.takes(Takes::MEMORY_AGPR) && target.has(Feature::GFX90AInsts), 0x300),
+            _ => (
+                spec.takes(Takes::AGPR)
+                    || spec.takes(Takes::MEMORY_AGPR) && target.has(Feature::GFX90AInsts),
+                0x300,
+            ),
         };
         if !allowed {
             return Err(expected(spec));
@@ -434,7 +464,11 @@ impl Coder<'_> {
 
     fn literal(&mut self, spec: &Spec, bits: u64, wide: bool) -> Code {
         if !spec.takes(Takes::LITERAL) {
-            return Err(if spec.takes(Takes::INLINE) { "the operand takes inline constants, but no literal" } else { expected(spec) });
+            return Err(if spec.takes(Takes::INLINE) {
+                "the operand takes inline constants, but no literal"
+            } else {
+                expected(spec)
+            });
         }
         if self.signature.is(Shape::VOP3) && !self.target.has(Feature::VOP3Literal) {
             return Err("the 64-bit encoding takes no literal before GFX10");

@@ -50,14 +50,24 @@ pub(crate) fn addresses(target: &Target, image: &Image, inst: &Inst) -> impl Ite
 }
 
 /// The width of one of `parts` separate addresses. Only the last can be a tuple, except in a ray.
-pub(crate) fn part_width(target: &Target, image: &Image, inst: &Inst, part: usize, parts: usize) -> u8 {
+pub(crate) fn part_width(
+    target: &Target,
+    image: &Image,
+    inst: &Inst,
+    part: usize,
+    parts: usize,
+) -> u8 {
     if image.is(ImageKind::RAY) {
         return image.ray_parts.get(part).map_or(1, |&width| width.max(1));
     }
     let takes_rest = part + 1 == parts
         && parts == usize::from(image.parts)
         && target.has(Feature::PartialNSAEncoding);
-    if takes_rest { address_count(target, image, inst).saturating_sub(part as u8).max(1) } else { 1 }
+    if takes_rest {
+        address_count(target, image, inst).saturating_sub(part as u8).max(1)
+    } else {
+        1
+    }
 }
 
 /// Each dimension's name, coordinates and gradients.
@@ -99,7 +109,8 @@ pub(crate) fn data_count(target: &Target, image: &Image, inst: &Inst) -> u8 {
     if image.is(ImageKind::RAY) {
         return image.usual_data;
     }
-    let components = if image.is(ImageKind::GATHER) { 4 } else { inst.mods.dmask.count_ones().max(1) };
+    let components =
+        if image.is(ImageKind::GATHER) { 4 } else { inst.mods.dmask.count_ones().max(1) };
     let packed = inst.mods.has(Flags::D16)
         && target.since(Generation::Gfx8)
         && !target.has(Feature::UnpackedD16VMem);
@@ -107,7 +118,8 @@ pub(crate) fn data_count(target: &Target, image: &Image, inst: &Inst) -> u8 {
         + u8::from(inst.mods.has(Flags::TFE))
 }
 
-pub(crate) const ADDRESS_SIZE: &str = "the address's size must match the instruction, `dim` and `a16`";
+pub(crate) const ADDRESS_SIZE: &str =
+    "the address's size must match the instruction, `dim` and `a16`";
 
 pub(crate) fn check(target: &Target, row: &Row, inst: &Inst) -> Result<(), Broken> {
     let (image, mods) = (row.image(), &inst.mods);
@@ -127,7 +139,10 @@ pub(crate) fn check(target: &Target, row: &Row, inst: &Inst) -> Result<(), Broke
     for slot in [Slot::Src(slot::VDATA as u8), Slot::Dst(0)] {
         let Some(Reg { count, .. }) = inst.operand(slot).reg() else { continue };
         if count != data_count(target, image, inst) || image.data_counts >> count & 1 == 0 {
-            return Err(Broken(Part::Operand(slot), "the data's size must match `dmask`, `d16` and `tfe`"));
+            return Err(Broken(
+                Part::Operand(slot),
+                "the data's size must match `dmask`, `d16` and `tfe`",
+            ));
         }
     }
     let parts = inst.more_addresses.vgprs().len() + 1;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::schema::Row;
 use crate::tables::rows::ROWS;
-use crate::{Addresses, Target, Bank, Class, Flags, Modifiers, Opcode, Operand, Traits, sdwa};
+use crate::{Addresses, Bank, Class, Flags, Modifiers, Opcode, Operand, Target, Traits, sdwa};
 
 /// Indices into [`Inst::src`] for memory instructions.
 pub mod slot {
@@ -174,7 +174,8 @@ impl Inst {
         pair.mods.neg = x.mods.neg | y.mods.neg << 3;
         pair.mods.bitop3 = y.mods.bitop3;
         let plain = |half: &Inst| matches!(half.form, Form::Auto | Form::E32 | Form::E64);
-        let same = |half: &Inst, kept: Inst| plain(half) && Inst { form: half.form, ..kept } == *half;
+        let same =
+            |half: &Inst, kept: Inst| plain(half) && Inst { form: half.form, ..kept } == *half;
         let [kept_x, kept_y] = pair.halves()?;
         (same(x, kept_x) && same(y, kept_y)).then_some(pair)
     }
@@ -231,6 +232,10 @@ pub(crate) fn msb_shift(op: Opcode, slot: Slot) -> Option<u16> {
 /// instruction's operand, and a mask of those that matter.
 pub fn vgpr_msb(inst: &Inst) -> (u8, u8) {
     let slots = (0..SOURCES as u8).map(Slot::Src).chain([Slot::Dst(0), Slot::Dst(1)]);
-    let uses = slots.filter_map(|slot| Some((inst.operand(slot).reg_in(Bank::Vgpr)?, msb_shift(inst.op, slot)?)));
-    uses.fold((0, 0), |(bits, mask), (reg, shift)| (bits | ((reg.index >> 8 & 3) as u8) << shift, mask | 3 << shift))
+    let uses = slots.filter_map(|slot| {
+        Some((inst.operand(slot).reg_in(Bank::Vgpr)?, msb_shift(inst.op, slot)?))
+    });
+    uses.fold((0, 0), |(bits, mask), (reg, shift)| {
+        (bits | ((reg.index >> 8 & 3) as u8) << shift, mask | 3 << shift)
+    })
 }

@@ -39,7 +39,8 @@ impl Keyword {
 
     #[inline]
     pub fn get(&self, packed: &Packed) -> u32 {
-        packed[usize::from(self.position) / 32] >> (self.position % 32) & u32::MAX >> (32 - self.width)
+        packed[usize::from(self.position) / 32] >> (self.position % 32)
+            & u32::MAX >> (32 - self.width)
     }
 
     /// Adds the bits of `value` to the field.
@@ -53,7 +54,13 @@ impl Keyword {
     }
 }
 
-const fn field(modifier: Modifier, name: &'static str, kind: Kind, position: u16, width: u8) -> Keyword {
+const fn field(
+    modifier: Modifier,
+    name: &'static str,
+    kind: Kind,
+    position: u16,
+    width: u8,
+) -> Keyword {
     Keyword { modifier, name, kind, default: None, position, width }
 }
 
@@ -61,11 +68,19 @@ const fn bit(modifier: Modifier, name: &'static str, kind: Kind, flag: Flags) ->
     field(modifier, name, kind, position::FLAGS + flag.bits().trailing_zeros() as u16, 1)
 }
 
-const PARTS: Kind = Kind::Choice(&["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"]);
+const PARTS: Kind =
+    Kind::Choice(&["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3", "WORD_0", "WORD_1", "DWORD"]);
 const UNUSED: Kind = Kind::Choice(&["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"]);
-const FORMATS: Kind = Kind::Choice(&["MATRIX_FMT_FP8", "MATRIX_FMT_BF8", "MATRIX_FMT_FP6", "MATRIX_FMT_BF6", "MATRIX_FMT_FP4"]);
+const FORMATS: Kind = Kind::Choice(&[
+    "MATRIX_FMT_FP8",
+    "MATRIX_FMT_BF8",
+    "MATRIX_FMT_FP6",
+    "MATRIX_FMT_BF6",
+    "MATRIX_FMT_FP4",
+]);
 const SCALE_ROWS: Kind = Kind::Choice(&["MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"]);
-const SCALE_FORMATS: Kind = Kind::Choice(&["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"]);
+const SCALE_FORMATS: Kind =
+    Kind::Choice(&["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"]);
 
 /// In the order of [`Modifier`].
 pub(crate) static KEYWORDS: [Keyword; 60] = {
@@ -125,8 +140,20 @@ pub(crate) static KEYWORDS: [Keyword; 60] = {
         field(M::MatrixBFmt, "matrix_b_fmt", FORMATS, position::MATRIX_B_FMT, 3),
         bit(M::MatrixAScale, "matrix_a_scale", SCALE_ROWS, Flags::MATRIX_A_SCALE),
         bit(M::MatrixBScale, "matrix_b_scale", SCALE_ROWS, Flags::MATRIX_B_SCALE),
-        field(M::MatrixAScaleFmt, "matrix_a_scale_fmt", SCALE_FORMATS, position::MATRIX_A_SCALE_FMT, 2),
-        field(M::MatrixBScaleFmt, "matrix_b_scale_fmt", SCALE_FORMATS, position::MATRIX_B_SCALE_FMT, 2),
+        field(
+            M::MatrixAScaleFmt,
+            "matrix_a_scale_fmt",
+            SCALE_FORMATS,
+            position::MATRIX_A_SCALE_FMT,
+            2,
+        ),
+        field(
+            M::MatrixBScaleFmt,
+            "matrix_b_scale_fmt",
+            SCALE_FORMATS,
+            position::MATRIX_B_SCALE_FMT,
+            2,
+        ),
         bit(M::MatrixAReuse, "matrix_a_reuse", Flag, Flags::MATRIX_A_REUSE),
         bit(M::MatrixBReuse, "matrix_b_reuse", Flag, Flags::MATRIX_B_REUSE),
         field(M::WaitExp, "wait_exp", Decimal, position::WAIT, 3).or(0),

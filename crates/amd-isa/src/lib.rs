@@ -78,7 +78,9 @@ pub use inst::{Encoding, Form, Inst, Slot, slot, vgpr_msb};
 pub use modifiers::{Cache, Flags, Modifiers, dpp, sdwa};
 pub use opcode::{Class, Opcode, OperandInfo, Timing, Traits, Type};
 pub use operand::{Bank, Operand, Reg};
-pub use parse::{Expressions, Fixup, FixupKind, ParseError, Parsed, PlainNumbers, Value, parse, version_symbol};
+pub use parse::{
+    Expressions, Fixup, FixupKind, ParseError, Parsed, PlainNumbers, Value, parse, version_symbol,
+};
 pub use print::{PrintOptions, Style, print};
 pub use rules::offset_range;
 pub use tables::features::Feature;

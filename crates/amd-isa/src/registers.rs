@@ -48,7 +48,8 @@ pub(crate) fn scalar_code(target: &Target, reg: Reg) -> Result<(u32, Takes), &'s
     Ok((reg.index.into(), Takes::SGPR))
 }
 
-const MISALIGNED: &str = "a scalar pair must start at an even register, and a wider tuple at a multiple of 4";
+const MISALIGNED: &str =
+    "a scalar pair must start at an even register, and a wider tuple at a multiple of 4";
 
 fn named_code(target: &Target, reg: Reg) -> Result<(u32, Takes), &'static str> {
     use Generation::{Gfx7, Gfx8, Gfx9, Gfx10, Gfx11};
@@ -65,7 +66,8 @@ fn named_code(target: &Target, reg: Reg) -> Result<(u32, Takes), &'static str> {
         128 | 129 if generation == Gfx7 => (104 + half, Takes::SGPR, true),
         128 | 129 => (102 + half, Takes::SGPR, matches!(generation, Gfx8 | Gfx9)),
         130 | 131 => {
-            let exists = matches!(generation, Gfx8 | Gfx9) && target.xnack() != Setting::Unsupported;
+            let exists =
+                matches!(generation, Gfx8 | Gfx9) && target.xnack() != Setting::Unsupported;
             (104 + half, Takes::SGPR, exists)
         }
         132..136 => (index - 24, Takes::SGPR, generation < Gfx9),
@@ -93,7 +95,8 @@ pub(crate) fn scalar_from_code(target: &Target, code: u32, count: u8) -> Option<
     let (code, generation) = (code as u16, target.generation());
     let aligned = code & !(alignment(count) - 1);
     if code < target.named_sgprs() {
-        return Some(Reg::sgprs(aligned, count).into()).filter(|_| aligned + u16::from(count) <= 106);
+        return Some(Reg::sgprs(aligned, count).into())
+            .filter(|_| aligned + u16::from(count) <= 106);
     }
     let index = match code {
         _ if u32::from(code) == null_code(target) => return Some(Operand::Null),
@@ -108,6 +111,8 @@ pub(crate) fn scalar_from_code(target: &Target, code: u32, count: u8) -> Option<
     };
     let reg = Reg::sgprs(index, count);
     // LLVM's disassembler names `xnack_mask` whether or not the processor supports it.
-    let mask = reg.overlaps(Reg::XNACK_MASK) && generation >= Generation::Gfx8 && index & 1 < 3 - u16::from(count.min(3));
+    let mask = reg.overlaps(Reg::XNACK_MASK)
+        && generation >= Generation::Gfx8
+        && index & 1 < 3 - u16::from(count.min(3));
     (mask || named_code(target, reg).is_ok()).then_some(reg.into())
 }

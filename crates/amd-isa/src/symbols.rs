@@ -49,7 +49,8 @@ impl Symbols {
 
     /// Whether any processor knows the name.
     pub fn lists(&self, name: &str) -> bool {
-        name.strip_prefix(self.prefix).is_some_and(|name| self.entries.iter().any(|entry| entry.1 == name))
+        name.strip_prefix(self.prefix)
+            .is_some_and(|name| self.entries.iter().any(|entry| entry.1 == name))
     }
 
     pub fn names(&self, target: &Target) -> impl Iterator<Item = &'static str> {
@@ -184,7 +185,11 @@ impl Message {
 
     pub fn unpack(target: &Target, imm: u16) -> Message {
         let rest = if target.since(Generation::Gfx11) { 0 } else { imm >> 4 };
-        Message { id: imm & Message::largest_id(target), operation: rest & 7, stream: rest >> 4 & 3 }
+        Message {
+            id: imm & Message::largest_id(target),
+            operation: rest & 7,
+            stream: rest >> 4 & 3,
+        }
     }
 
     pub fn pack(self) -> u16 {
@@ -211,7 +216,8 @@ impl Message {
         if !self.needs_operation(target) {
             return self.operation == 0;
         }
-        (self.id, self.operation) != (2, 0) && self.operations().name(target, self.operation).is_some()
+        (self.id, self.operation) != (2, 0)
+            && self.operations().name(target, self.operation).is_some()
     }
 }
 
@@ -220,8 +226,11 @@ pub(crate) const VERSIONS: Symbols = Symbols {
     entries: &[(0, "GFX7", ALL), (4, "GFX10", ALL), (6, "GFX11", ALL), (9, "GFX12", ALL)],
 };
 
-pub(crate) const VERSION_BITS: [(u16, &str); 3] =
-    [(0x2000, "UC_VERSION_W64_BIT"), (0x4000, "UC_VERSION_W32_BIT"), (0x8000, "UC_VERSION_MDP_BIT")];
+pub(crate) const VERSION_BITS: [(u16, &str); 3] = [
+    (0x2000, "UC_VERSION_W64_BIT"),
+    (0x4000, "UC_VERSION_W32_BIT"),
+    (0x8000, "UC_VERSION_MDP_BIT"),
+];
 
 /// Export targets: the name, the first value, and how many are numbered after the name.
 pub(crate) const EXPORTS: [(&str, u16, u16); 7] = [
@@ -336,19 +345,29 @@ pub(crate) fn number_formats(target: &Target) -> [&'static str; 8] {
 pub(crate) fn unified_formats(target: &Target) -> impl Iterator<Item = (usize, usize)> {
     // For each data format, the number formats that go with it, as bits.
     let (small, half, word) = (0x3fu8, 0xbf, 0xb0);
-    let (float, packed) = if target.since(Generation::Gfx11) { (0x80, 0x33) } else { (half, small) };
-    let numbers = [1, small, half, small, word, half, float, float, packed, small, small, word, half, word, word];
-    numbers.into_iter().enumerate().flat_map(|(data, set)| (0..8).filter(move |number| set >> number & 1 != 0).map(move |number| (data, number)))
+    let (float, packed) =
+        if target.since(Generation::Gfx11) { (0x80, 0x33) } else { (half, small) };
+    let numbers = [
+        1, small, half, small, word, half, float, float, packed, small, small, word, half, word,
+        word,
+    ];
+    numbers.into_iter().enumerate().flat_map(|(data, set)| {
+        (0..8).filter(move |number| set >> number & 1 != 0).map(move |number| (data, number))
+    })
 }
 
 /// The names of the cache policy bits before GFX12, in printing order. An empty name is a bit that
 /// the target lacks.
 pub(crate) fn cache_bits(target: &Target, op: Opcode) -> [(&'static str, Cache); 4] {
     let names = match () {
-        _ if target.has(Feature::GFX940Insts) && op.class() != Class::Smem => ["sc0", "nt", "", "sc1"],
+        _ if target.has(Feature::GFX940Insts) && op.class() != Class::Smem => {
+            ["sc0", "nt", "", "sc1"]
+        }
         _ if target.has(Feature::GFX90AInsts) => ["glc", "slc", "", "scc"],
         _ if target.since(Generation::Gfx10) => ["glc", "slc", "dlc", ""],
         _ => ["glc", "slc", "", ""],
     };
-    std::array::from_fn(|index| (names[index], [Cache::GLC, Cache::SLC, Cache::DLC, Cache::SCC][index]))
+    std::array::from_fn(|index| {
+        (names[index], [Cache::GLC, Cache::SLC, Cache::DLC, Cache::SCC][index])
+    })
 }

@@ -181,7 +181,8 @@ pub struct Target {
 impl Target {
     /// The processor with its defaults: wave64 before GFX10, wave32 from then on.
     pub fn new(processor: &'static Processor) -> Target {
-        let any = |feature| if processor.has(feature) { Setting::Any } else { Setting::Unsupported };
+        let any =
+            |feature| if processor.has(feature) { Setting::Any } else { Setting::Unsupported };
         let target = Target {
             processor,
             features: processor.features,

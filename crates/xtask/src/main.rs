@@ -1,5 +1,9 @@
 //! Maintenance commands that need LLVM's sources or tools.
 
+#[cfg(feature = "checks")]
+mod conformance;
+#[cfg(feature = "checks")]
+mod oracle;
 mod tables;
 
 use std::path::PathBuf;
@@ -18,11 +22,30 @@ enum Command {
         /// LLVM's `llvm` source directory
         llvm: PathBuf,
     },
+    /// Compare instruction parsing, encoding, decoding and printing with llvm-mc on LLVM's tests
+    #[cfg(feature = "checks")]
+    Conformance {
+        /// LLVM's `llvm` source directory
+        llvm: PathBuf,
+        #[arg(long, default_value = "llvm-mc-22")]
+        llvm_mc: String,
+        /// Where to keep llvm-mc's answers between runs
+        #[arg(long, default_value = "target/llvm-mc")]
+        cache: PathBuf,
+        /// Write every line that differs to this file
+        #[arg(long)]
+        differences: Option<PathBuf>,
+    },
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Tables { records, llvm } => tables::generate(&records, &llvm),
+        #[cfg(feature = "checks")]
+        Command::Conformance { llvm, llvm_mc, cache, differences } => {
+            let oracle = oracle::Oracle { program: llvm_mc, cache };
+            conformance::check(&llvm, &oracle, differences.as_deref())
+        }
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -15,7 +15,8 @@ pub(super) struct Cursor<'a> {
 static IN_WORD: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0u8);
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'@');
+        table[byte as usize] =
+            byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'@');
         byte += 1;
     }
     table
@@ -94,7 +95,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn expect(&mut self, byte: u8) -> Parse<()> {
-        if self.eat(byte) { Ok(()) } else { fail(self.token(), format!("expected `{}`", char::from(byte))) }
+        if self.eat(byte) {
+            Ok(())
+        } else {
+            fail(self.token(), format!("expected `{}`", char::from(byte)))
+        }
     }
 
     /// The name or number that starts here, if any.
@@ -159,7 +164,10 @@ impl<'a> Cursor<'a> {
             _ => return None,
         };
         next.advance(word.len());
-        let continues = matches!(next.peek(), b'+' | b'-' | b'*' | b'/' | b'%' | b'<' | b'>' | b'&' | b'|' | b'^' | b'=' | b'!');
+        let continues = matches!(
+            next.peek(),
+            b'+' | b'-' | b'*' | b'/' | b'%' | b'<' | b'>' | b'&' | b'|' | b'^' | b'=' | b'!'
+        );
         if continues && !before_bar {
             return None;
         }
@@ -174,7 +182,9 @@ impl<'a> Cursor<'a> {
         let mut word = next.word();
         let hex = word.starts_with("0x") || word.starts_with("0X");
         let marks: &[char] = if hex { &['p', 'P'] } else { &['e', 'E'] };
-        if !word.starts_with(|c: char| c.is_ascii_digit() || c == '.') || !word.contains('.') && !word.contains(marks) {
+        if !word.starts_with(|c: char| c.is_ascii_digit() || c == '.')
+            || !word.contains('.') && !word.contains(marks)
+        {
             return None;
         }
         if word.ends_with(marks) && matches!(next.byte(word.len()), b'+' | b'-') {
@@ -193,7 +203,9 @@ fn hex_float(text: &str) -> Option<f64> {
     let (digits, exponent) = text.split_once(['p', 'P'])?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let mut digits = whole.chars().chain(fraction.chars());
-    let mantissa = digits.try_fold(0u128, |sum, digit| sum.checked_mul(16).zip(digit.to_digit(16)).map(|(sum, digit)| sum + u128::from(digit)))?;
+    let mantissa = digits.try_fold(0u128, |sum, digit| {
+        sum.checked_mul(16).zip(digit.to_digit(16)).map(|(sum, digit)| sum + u128::from(digit))
+    })?;
     let scale = exponent.parse::<i16>().ok().map(i32::from)? - 4 * fraction.len().min(9999) as i32;
     // Two steps, since the scale alone may be out of range where the result is not.
     Some(mantissa as f64 * 2f64.powi(scale / 2) * 2f64.powi(scale - scale / 2))

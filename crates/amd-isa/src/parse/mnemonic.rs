@@ -54,7 +54,11 @@ fn find(text: &str) -> Option<u16> {
 
 #[inline]
 fn rows(target: &Target, written: u16) -> impl Iterator<Item = &'static Row> {
-    let meanings = NAMES[usize::from(written)].2.of(&MEANINGS).iter().filter(|meaning| target.meets(meaning.0));
+    let meanings = NAMES[usize::from(written)]
+        .2
+        .of(&MEANINGS)
+        .iter()
+        .filter(|meaning| target.meets(meaning.0));
     meanings.flat_map(move |&Meaning(_, op, mnemonic)| {
         let rows = rows_of(target.family(), Opcode(op)).iter();
         rows.filter(move |row| row.mnemonic() == mnemonic && target.meets(row.condition()))
@@ -92,17 +96,27 @@ impl Mnemonic {
 
     #[inline]
     fn resolve(target: &Target, word: &str, span: Range<usize>) -> Parse<Mnemonic> {
-        let suffixed = SUFFIXES.iter().find_map(|&(suffix, shape)| Some((word.strip_suffix(suffix)?, Some(shape))));
+        let suffixed = SUFFIXES
+            .iter()
+            .find_map(|&(suffix, shape)| Some((word.strip_suffix(suffix)?, Some(shape))));
         let (stem, asked) = suffixed.unwrap_or((word, None));
         let written = find(stem);
-        match written.and_then(|written| Some((written, Mnemonic::rows_of(target, written, asked).next()?))) {
+        match written
+            .and_then(|written| Some((written, Mnemonic::rows_of(target, written, asked).next()?)))
+        {
             Some((written, guide)) => Ok(Mnemonic { written, asked, guide, span }),
             None => Mnemonic::unusual(target, word, stem, written, span),
         }
     }
 
     #[cold]
-    fn unusual(target: &Target, word: &str, stem: &str, written: Option<u16>, span: Range<usize>) -> Parse<Mnemonic> {
+    fn unusual(
+        target: &Target,
+        word: &str,
+        stem: &str,
+        written: Option<u16>,
+        span: Range<usize>,
+    ) -> Parse<Mnemonic> {
         if word.bytes().any(|byte| byte.is_ascii_uppercase()) {
             return Mnemonic::resolve(target, &word.to_ascii_lowercase(), span);
         }
@@ -110,18 +124,32 @@ impl Mnemonic {
         let processor = target.processor().name;
         let Some(written) = written else {
             let known = (0..NAMES.len() as u16).filter(|&index| exists(target, index)).map(name);
-            return fail(span, format!("unknown instruction `{word}`{}", suggestion(nearest(stem, known))));
+            return fail(
+                span,
+                format!("unknown instruction `{word}`{}", suggestion(nearest(stem, known))),
+            );
         };
         if exists(target, written) {
-            return fail(span, format!("`{stem}` has no `{}` encoding on {processor}", &word[stem.len()..]));
+            return fail(
+                span,
+                format!("`{stem}` has no `{}` encoding on {processor}", &word[stem.len()..]),
+            );
         }
         let lanes = 96 - target.wave_size();
         if target.with_wave_size(lanes).is_ok_and(|other| exists(&other, written)) {
             return fail(span, format!("`{stem}` needs wave{lanes}"));
         }
-        let mut elsewhere = Processor::all().iter().flat_map(|other| rows(&Target::new(other), written).next());
-        let renamed = elsewhere.find_map(|row| target.rows(row.op()).next()).map(|row| name(row.mnemonic()));
-        fail(span, format!("{processor} has no instruction `{stem}`{}", suggestion(renamed.filter(|other| *other != stem))))
+        let mut elsewhere =
+            Processor::all().iter().flat_map(|other| rows(&Target::new(other), written).next());
+        let renamed =
+            elsewhere.find_map(|row| target.rows(row.op()).next()).map(|row| name(row.mnemonic()));
+        fail(
+            span,
+            format!(
+                "{processor} has no instruction `{stem}`{}",
+                suggestion(renamed.filter(|other| *other != stem))
+            ),
+        )
     }
 
     /// Reads the mnemonic of a pair's Y half.
@@ -136,7 +164,11 @@ impl Mnemonic {
     }
 
     #[inline]
-    fn rows_of(target: &Target, written: u16, asked: Option<Shape>) -> impl Iterator<Item = &'static Row> {
+    fn rows_of(
+        target: &Target,
+        written: u16,
+        asked: Option<Shape>,
+    ) -> impl Iterator<Item = &'static Row> {
         rows(target, written).filter(move |row| {
             let signature = row.signature();
             !signature.is(Shape::DECODE_ONLY) && asked.is_none_or(|shape| signature.is(shape))

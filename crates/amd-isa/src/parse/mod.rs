@@ -43,7 +43,11 @@ pub trait Expressions {
 
     /// Reads the expression that `text` starts with, and returns its value and its length in bytes.
     /// With `primary_only`, it stops before any binary operator. An error's span is within `text`.
-    fn expression(&mut self, text: &str, primary_only: bool) -> Result<(Value<Self::Symbolic>, usize), ParseError>;
+    fn expression(
+        &mut self,
+        text: &str,
+        primary_only: bool,
+    ) -> Result<(Value<Self::Symbolic>, usize), ParseError>;
 }
 
 /// For text with no symbols or operators.
@@ -52,7 +56,11 @@ pub struct PlainNumbers;
 impl Expressions for PlainNumbers {
     type Symbolic = std::convert::Infallible;
 
-    fn expression(&mut self, text: &str, _: bool) -> Result<(Value<Self::Symbolic>, usize), ParseError> {
+    fn expression(
+        &mut self,
+        text: &str,
+        _: bool,
+    ) -> Result<(Value<Self::Symbolic>, usize), ParseError> {
         let length = text.find([',', ' ']).unwrap_or(text.len());
         Err(ParseError { span: 0..length, message: "expected a register or a number".into() })
     }
@@ -85,9 +93,18 @@ pub struct Parsed<S> {
 }
 
 /// Parses and encodes a line that holds one instruction, and perhaps comments.
-pub fn parse<E: Expressions>(target: &Target, line: &str, expressions: &mut E) -> Result<Parsed<E::Symbolic>, ParseError> {
+pub fn parse<E: Expressions>(
+    target: &Target,
+    line: &str,
+    expressions: &mut E,
+) -> Result<Parsed<E::Symbolic>, ParseError> {
     let mut evaluator = Evaluator { expressions, symbolic: None };
-    let mut parser = Parser { target, cursor: Cursor::new(line), expressions: &mut evaluator, line: Line::default() };
+    let mut parser = Parser {
+        target,
+        cursor: Cursor::new(line),
+        expressions: &mut evaluator,
+        line: Line::default(),
+    };
     let (inst, encoded) = parser.instruction().map_err(|error| *error)?;
     let span = parser.line.symbolic.clone();
     let fixup = span.zip(evaluator.symbolic).map(|(span, value)| {
@@ -104,7 +121,11 @@ pub fn parse<E: Expressions>(target: &Target, line: &str, expressions: &mut E) -
 /// [`Expressions`] without its type, so that the parser is compiled once.
 trait Evaluate {
     /// Gives `None` for a symbolic value, and keeps that.
-    fn evaluate(&mut self, text: &str, primary_only: bool) -> Result<(Option<i64>, usize), ParseError>;
+    fn evaluate(
+        &mut self,
+        text: &str,
+        primary_only: bool,
+    ) -> Result<(Option<i64>, usize), ParseError>;
 }
 
 struct Evaluator<'a, E: Expressions> {
@@ -113,7 +134,11 @@ struct Evaluator<'a, E: Expressions> {
 }
 
 impl<E: Expressions> Evaluate for Evaluator<'_, E> {
-    fn evaluate(&mut self, text: &str, primary_only: bool) -> Result<(Option<i64>, usize), ParseError> {
+    fn evaluate(
+        &mut self,
+        text: &str,
+        primary_only: bool,
+    ) -> Result<(Option<i64>, usize), ParseError> {
         Ok(match self.expressions.expression(text, primary_only)? {
             (Value::Absolute(value), length) => (Some(value), length),
             (Value::Symbolic(value), length) => {
@@ -168,7 +193,8 @@ impl Parser<'_> {
     #[inline]
     fn piece(&mut self, guide: &'static Row) -> Parse<()> {
         let start = self.cursor.at;
-        let special = !matches!(guide.op().class(), Class::Valu | Class::Ds | Class::Global | Class::Smem);
+        let special =
+            !matches!(guide.op().class(), Class::Valu | Class::Ds | Class::Global | Class::Smem);
         let due = if special { guide.signature().items().get(self.line.count) } else { None };
         let operand = if let Some(&Item::Value(value)) = due {
             self.value(value)?
@@ -192,7 +218,9 @@ impl Parser<'_> {
         if self.line.named.any_besides(Modifier::Format) {
             return fail(span, "expected a modifier: operands come before modifiers");
         }
-        let Some(place) = self.line.operands.get_mut(self.line.count) else { return fail(span, "too many operands") };
+        let Some(place) = self.line.operands.get_mut(self.line.count) else {
+            return fail(span, "too many operands");
+        };
         *place = Written { start: span.start as u32, end: span.end as u32, ..operand };
         self.line.count += 1;
         Ok(())
@@ -222,8 +250,13 @@ impl Parser<'_> {
         let start = self.cursor.at;
         match self.expression(false)? {
             Some(value) if range.contains(&value) => Ok(value),
-            Some(_) => fail(self.cursor.since(start), format!("{what} must be from {} to {}", range.start(), range.end())),
-            None => fail(self.cursor.since(start), format!("{what} must be an absolute expression")),
+            Some(_) => fail(
+                self.cursor.since(start),
+                format!("{what} must be from {} to {}", range.start(), range.end()),
+            ),
+            None => {
+                fail(self.cursor.since(start), format!("{what} must be an absolute expression"))
+            }
         }
     }
 

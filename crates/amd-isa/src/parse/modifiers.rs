@@ -46,11 +46,13 @@ impl Named {
     }
 }
 
-pub(super) const CACHE_WORDS: [&str; 9] = ["glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "scale_offset"];
+pub(super) const CACHE_WORDS: [&str; 9] =
+    ["glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "scale_offset"];
 
 /// The modifier that a word starts, if `word` or `word:` starts one.
 fn identify(word: &str, colon: bool) -> Option<Modifier> {
-    let is_bare = |keyword: &Keyword| matches!(keyword.kind, Kind::Flag) || keyword.modifier == Modifier::Lds;
+    let is_bare =
+        |keyword: &Keyword| matches!(keyword.kind, Kind::Flag) || keyword.modifier == Modifier::Lds;
     if let Some(keyword) = KEYWORDS.iter().find(|keyword| keyword.name == word) {
         return (is_bare(keyword) != colon).then_some(keyword.modifier);
     }
@@ -76,16 +78,28 @@ impl Parser<'_> {
         let colon = after.peek() == b':' && after.byte(1) != b':';
         // `scc` is also a register, which only ALU instructions read.
         let memory = !matches!(op.class(), Class::Valu | Class::Salu);
-        if !colon && (word == "off" || word.starts_with("vcc") || word.starts_with("exec") || word == "scc" && !memory) {
+        if !colon
+            && (word == "off"
+                || word.starts_with("vcc")
+                || word.starts_with("exec")
+                || word == "scc" && !memory)
+        {
             return Ok(false);
         }
-        let (name, on) = word.strip_prefix("no").filter(|_| !colon).map_or((word, true), |name| (name, false));
+        let (name, on) =
+            word.strip_prefix("no").filter(|_| !colon).map_or((word, true), |name| (name, false));
         let Some(modifier) = identify(name, colon) else {
             if !colon {
                 return Ok(false);
             }
-            let names = KEYWORDS.iter().map(|keyword| keyword.name).chain(LANE_CONTROLS.iter().map(|control| control.0));
-            return fail(self.cursor.token(), format!("unknown modifier `{word}`{}", suggestion(nearest(word, names))));
+            let names = KEYWORDS
+                .iter()
+                .map(|keyword| keyword.name)
+                .chain(LANE_CONTROLS.iter().map(|control| control.0));
+            return fail(
+                self.cursor.token(),
+                format!("unknown modifier `{word}`{}", suggestion(nearest(word, names))),
+            );
         };
         self.cursor = after;
         self.cursor.eat(b':');
@@ -95,8 +109,12 @@ impl Parser<'_> {
             (Kind::Flag, _) => u32::from(on),
             (_, Modifier::Lds) => 0,
             // Before GFX11, `bound_ctrl:0` was the spelling that set the bit.
-            (_, Modifier::BoundCtrl) => self.integer(name, 0..=1)? as u32 | u32::from(!self.target.since(Generation::Gfx11)),
-            (Kind::Choice(names), _) if self.cursor.peek().is_ascii_alphabetic() => self.choice(name, names)? as u32,
+            (_, Modifier::BoundCtrl) => {
+                self.integer(name, 0..=1)? as u32 | u32::from(!self.target.since(Generation::Gfx11))
+            }
+            (Kind::Choice(names), _) if self.cursor.peek().is_ascii_alphabetic() => {
+                self.choice(name, names)? as u32
+            }
             (Kind::Choice(names), _) => self.integer(name, 0..=names.len() as i64 - 1)? as u32,
             (Kind::Decimal | Kind::Hex, _) => self.integer(name, 0..=most)? as u32,
             (Kind::List, _) => self.list(name, 1, 1..=keyword.width.into())?,
@@ -122,12 +140,22 @@ impl Parser<'_> {
     }
 
     /// Reads `[a,b,...]` into fields of `width` bits.
-    fn list(&mut self, what: &str, width: u32, counts: std::ops::RangeInclusive<u32>) -> Parse<u32> {
+    fn list(
+        &mut self,
+        what: &str,
+        width: u32,
+        counts: std::ops::RangeInclusive<u32>,
+    ) -> Parse<u32> {
         self.cursor.expect(b'[')?;
         self.fields(what, width, counts).and_then(|value| self.cursor.expect(b']').map(|()| value))
     }
 
-    fn fields(&mut self, what: &str, width: u32, counts: std::ops::RangeInclusive<u32>) -> Parse<u32> {
+    fn fields(
+        &mut self,
+        what: &str,
+        width: u32,
+        counts: std::ops::RangeInclusive<u32>,
+    ) -> Parse<u32> {
         let mut value = 0;
         for index in 0..*counts.end() {
             if index >= *counts.start() && self.cursor.peek() != b',' {
@@ -171,13 +199,22 @@ impl Parser<'_> {
                 0xc000 | masks(0, self.integer("the distance", 0..=31)? as u32, right)
             }
             _ => {
-                let quoted = self.cursor.rest().as_bytes().get(..7).and_then(|text| text.strip_prefix(b"\"")?.strip_suffix(b"\""));
+                let quoted = self
+                    .cursor
+                    .rest()
+                    .as_bytes()
+                    .get(..7)
+                    .and_then(|text| text.strip_prefix(b"\"")?.strip_suffix(b"\""));
                 let bit = |pattern: u32, letter: &u8| {
                     let own = [masks(0, 0, 0), masks(0, 1, 0), masks(1, 0, 0), masks(1, 0, 1)];
                     Some(pattern << 1 | own[b"01pi".iter().position(|known| known == letter)?])
                 };
-                let Some(pattern) = quoted.and_then(|letters| letters.iter().try_fold(0, bit)) else {
-                    return fail(self.cursor.token(), "expected a string of five of `0`, `1`, `p` and `i`");
+                let Some(pattern) = quoted.and_then(|letters| letters.iter().try_fold(0, bit))
+                else {
+                    return fail(
+                        self.cursor.token(),
+                        "expected a string of five of `0`, `1`, `p` and `i`",
+                    );
                 };
                 self.cursor.advance(7);
                 pattern
@@ -188,21 +225,33 @@ impl Parser<'_> {
     fn group_size(&mut self, range: std::ops::RangeInclusive<i64>) -> Parse<u32> {
         let start = self.cursor.at;
         let size = self.integer("the group's size", range)? as u32;
-        if size.is_power_of_two() { Ok(size) } else { fail(self.cursor.since(start), "the group's size must be a power of two") }
+        if size.is_power_of_two() {
+            Ok(size)
+        } else {
+            fail(self.cursor.since(start), "the group's size must be a power of two")
+        }
     }
 
     fn cache(&mut self, op: Opcode, name: &str, on: bool, start: usize) -> Parse<u32> {
         let newer = self.target.since(Generation::Gfx12);
-        let older = || cache_bits(self.target, op).into_iter().find(|bit| bit.0 == name).map(|bit| bit.1);
+        let older =
+            || cache_bits(self.target, op).into_iter().find(|bit| bit.0 == name).map(|bit| bit.1);
         let (field, value) = match name {
             "th" if newer => (Cache::TH, self.temporal_hint(op)?),
-            "scope" if newer && self.cursor.peek().is_ascii_alphabetic() => (Cache::SCOPE_SYS, 8 * self.choice(name, &SCOPES)? as u8),
+            "scope" if newer && self.cursor.peek().is_ascii_alphabetic() => {
+                (Cache::SCOPE_SYS, 8 * self.choice(name, &SCOPES)? as u8)
+            }
             "scope" if newer => (Cache::SCOPE_SYS, 8 * self.integer(name, 0..=3)? as u8),
             "nv" if newer => (Cache::NV, Cache::NV.bits()),
             "scale_offset" if newer => (Cache::SCALE_OFFSET, Cache::SCALE_OFFSET.bits()),
             _ => match older().filter(|_| !newer) {
                 Some(bit) => (bit, bit.bits()),
-                None => return fail(start..start + name.len(), format!("{} has no `{name}` here", self.target.processor().name)),
+                None => {
+                    return fail(
+                        start..start + name.len(),
+                        format!("{} has no `{name}` here", self.target.processor().name),
+                    );
+                }
             },
         };
         let seen = &mut self.line.named.cache_seen;
@@ -222,14 +271,17 @@ impl Parser<'_> {
         let atomic = op.is(Traits::ATOMIC);
         self.line.named.bypass = word.ends_with("BYPASS");
         let hint = match word.strip_prefix(prefix) {
-            _ if matches!(word, "TH_DEFAULT" | "TH_LOAD_RT" | "TH_STORE_RT" | "TH_ATOMIC_RT") => Some(0),
+            _ if matches!(word, "TH_DEFAULT" | "TH_LOAD_RT" | "TH_STORE_RT" | "TH_ATOMIC_RT") => {
+                Some(0)
+            }
             Some("RT_RETURN") if atomic => Some(1),
             Some("BYPASS") if !atomic => Some(3),
             own => names.iter().position(|name| !name.is_empty() && own == Some(name)),
         };
         hint.map(|hint| hint as u8).map_or_else(
             || {
-                let names: Vec<&str> = names.iter().copied().filter(|name| !name.is_empty()).collect();
+                let names: Vec<&str> =
+                    names.iter().copied().filter(|name| !name.is_empty()).collect();
                 fail(span, format!("the hint must be {prefix} and one of {}", names.join(", ")))
             },
             Ok,
@@ -259,15 +311,28 @@ impl Parser<'_> {
             return Ok(self.integer(name, 0..=127)? as u32);
         }
         let (numbers, mut data, mut number) = (number_formats(self.target), None, None);
-        let index = |names: &[&str], word: Option<&str>| names.iter().position(|name| Some(*name) == word);
+        let index =
+            |names: &[&str], word: Option<&str>| names.iter().position(|name| Some(*name) == word);
         loop {
             let (span, word) = (self.cursor.token(), self.cursor.word());
             self.cursor.advance(word.len());
-            let both = word.strip_prefix("BUF_FMT_").filter(|_| unified).map(|own| own.rsplit_once('_').unwrap_or((own, "UNORM")));
-            let own_data = index(&DATA_FORMATS, word.strip_prefix("BUF_DATA_FORMAT_").or(both.map(|both| both.0)));
-            let own_number = index(&numbers, word.strip_prefix("BUF_NUM_FORMAT_").or(both.map(|both| both.1)));
-            if own_data.or(own_number).is_none() || both.is_some() && own_data.and(own_number).is_none() {
-                return fail(span, format!("{} has no format `{word}`", self.target.processor().name));
+            let both = word
+                .strip_prefix("BUF_FMT_")
+                .filter(|_| unified)
+                .map(|own| own.rsplit_once('_').unwrap_or((own, "UNORM")));
+            let own_data = index(
+                &DATA_FORMATS,
+                word.strip_prefix("BUF_DATA_FORMAT_").or(both.map(|both| both.0)),
+            );
+            let own_number =
+                index(&numbers, word.strip_prefix("BUF_NUM_FORMAT_").or(both.map(|both| both.1)));
+            if own_data.or(own_number).is_none()
+                || both.is_some() && own_data.and(own_number).is_none()
+            {
+                return fail(
+                    span,
+                    format!("{} has no format `{word}`", self.target.processor().name),
+                );
             }
             if data.and(own_data).or(number.and(own_number)).is_some() {
                 return fail(span, "the format is given twice");
@@ -279,8 +344,15 @@ impl Parser<'_> {
         }
         self.cursor.expect(b']')?;
         let (data, number) = (data.unwrap_or(1), number.unwrap_or(0));
-        let format = if unified { unified_formats(self.target).position(|own| own == (data, number)) } else { Some(data | number << 4) };
-        format.map_or_else(|| fail(self.cursor.since(start), "the processor does not have this format"), |format| Ok(format as u32))
+        let format = if unified {
+            unified_formats(self.target).position(|own| own == (data, number))
+        } else {
+            Some(data | number << 4)
+        };
+        format.map_or_else(
+            || fail(self.cursor.since(start), "the processor does not have this format"),
+            |format| Ok(format as u32),
+        )
     }
 
     fn dimension(&mut self) -> Parse<u32> {
@@ -297,7 +369,10 @@ impl Parser<'_> {
             (_, 1) => Ok(0),
             ("mul", factor @ (2 | 4)) => Ok(factor as u32 / 2),
             ("div", 2) => Ok(3),
-            _ => fail(self.cursor.since(start), "a result can be scaled by `mul:2`, `mul:4` or `div:2`"),
+            _ => fail(
+                self.cursor.since(start),
+                "a result can be scaled by `mul:2`, `mul:4` or `div:2`",
+            ),
         }
     }
 
@@ -307,11 +382,16 @@ impl Parser<'_> {
         }
         let newbcast = name == "row_newbcast" && !self.target.has(Feature::GFX90AInsts);
         if name == foreign_lane_control(self.target) || newbcast {
-            return fail(start..start + name.len(), format!("{} has no `{name}`", self.target.processor().name));
+            return fail(
+                start..start + name.len(),
+                format!("{} has no `{name}`", self.target.processor().name),
+            );
         }
         let controls = || LANE_CONTROLS.iter().filter(|control| control.0 == name);
-        let (least, most) = controls().fold((u32::MAX, 0), |(least, most), own| (least.min(own.1), most.max(own.2)));
-        let argument = if most == 0 { 1 } else { self.integer(name, least.into()..=most.into())? as u32 };
+        let (least, most) = controls()
+            .fold((u32::MAX, 0), |(least, most), own| (least.min(own.1), most.max(own.2)));
+        let argument =
+            if most == 0 { 1 } else { self.integer(name, least.into()..=most.into())? as u32 };
         match controls().find(|control| (control.1..=control.2.max(1)).contains(&argument)) {
             Some(&(_, first, _, value)) => Ok(value + argument - first),
             None => fail(self.cursor.since(start), format!("{name} must be {least} or {most}")),

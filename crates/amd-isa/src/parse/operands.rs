@@ -58,7 +58,8 @@ fn named_register(word: &str) -> Option<Reg> {
         Some("") => Some(reg),
         Some("_lo") if reg.count == 2 => Some(reg.with_count(1)),
         Some("_hi") if reg.count == 2 => Some(Reg::sgpr(reg.index + 1)),
-        _ => (name.strip_prefix("src_") == Some(word) && reg.index >= Reg::SHARED_BASE.index).then_some(reg),
+        _ => (name.strip_prefix("src_") == Some(word) && reg.index >= Reg::SHARED_BASE.index)
+            .then_some(reg),
     })
 }
 
@@ -74,9 +75,12 @@ impl Parser<'_> {
         };
         let (first, last, end) = if cursor.byte(1) == b'[' {
             let (first, colon) = cursor.small_number(2).filter(|own| cursor.byte(own.1) == b':')?;
-            let (last, close) = cursor.small_number(colon + 1).filter(|own| cursor.byte(own.1) == b']')?;
+            let (last, close) =
+                cursor.small_number(colon + 1).filter(|own| cursor.byte(own.1) == b']')?;
             // A leading zero makes an expression octal.
-            if cursor.byte(2) == b'0' && colon > 3 || cursor.byte(colon + 1) == b'0' && close > colon + 2 {
+            if cursor.byte(2) == b'0' && colon > 3
+                || cursor.byte(colon + 1) == b'0' && close > colon + 2
+            {
                 return None;
             }
             (first, last, close + 1)
@@ -97,7 +101,11 @@ impl Parser<'_> {
         }
         let (start, word) = (self.cursor.at, self.cursor.word());
         if word.is_empty() {
-            return if self.cursor.peek() == b'[' { self.register_list().map(Some) } else { Ok(None) };
+            return if self.cursor.peek() == b'[' {
+                self.register_list().map(Some)
+            } else {
+                Ok(None)
+            };
         }
         if !word.starts_with(|c: char| c.is_ascii_lowercase()) {
             return Ok(None);
@@ -120,16 +128,25 @@ impl Parser<'_> {
             }
             // On GFX12.5 a tuple may run on into the registers that `s_set_vgpr_msb` reaches.
             if first >= size || last >= size && bank != Bank::Vgpr || last - first >= 32 {
-                return fail(span, format!("the registers are {name}0 to {name}{}, at most 32 at a time", size - 1));
+                return fail(
+                    span,
+                    format!(
+                        "the registers are {name}0 to {name}{}, at most 32 at a time",
+                        size - 1
+                    ),
+                );
             }
             let reg = Reg::new(bank, base + first as u16, (last - first + 1) as u8);
             return match half {
                 "" => Ok(Some(Token::Reg(reg))),
-                _ if bank == Bank::Vgpr && reg.count == 1 => Ok(Some(Token::Half(reg, half == ".h"))),
+                _ if bank == Bank::Vgpr && reg.count == 1 => {
+                    Ok(Some(Token::Half(reg, half == ".h")))
+                }
                 _ => fail(span, "only a single VGPR has halves"),
             };
         }
-        let token = if word == "null" { Some(Token::Null) } else { named_register(word).map(Token::Reg) };
+        let token =
+            if word == "null" { Some(Token::Null) } else { named_register(word).map(Token::Reg) };
         if token.is_some() {
             self.cursor.advance(word.len());
         }
@@ -140,9 +157,14 @@ impl Parser<'_> {
     fn index_range(&mut self) -> Parse<(i64, i64, &'static str)> {
         self.cursor.expect(b'[')?;
         let first = self.integer("a register's index", 0..=1023)?;
-        let last = if self.cursor.eat(b':') { self.integer("a register's index", 0..=1023)? } else { first };
+        let last = if self.cursor.eat(b':') {
+            self.integer("a register's index", 0..=1023)?
+        } else {
+            first
+        };
         self.cursor.expect(b']')?;
-        let half = [".l", ".h"].into_iter().find(|half| *half == self.cursor.word()).unwrap_or_default();
+        let half =
+            [".l", ".h"].into_iter().find(|half| *half == self.cursor.word()).unwrap_or_default();
         if !half.is_empty() {
             self.cursor.advance(half.len());
         }
@@ -154,12 +176,20 @@ impl Parser<'_> {
         self.cursor.expect(b'[')?;
         loop {
             // Brackets nest only to spell out one tuple of an address list.
-            let depth = self.cursor.rest().bytes().take_while(|byte| b"[ \t".contains(byte)).filter(|&byte| byte == b'[').count();
+            let depth = self
+                .cursor
+                .rest()
+                .bytes()
+                .take_while(|byte| b"[ \t".contains(byte))
+                .filter(|&byte| byte == b'[')
+                .count();
             let token = self.cursor.token();
             if depth > 2 {
                 return fail(token, "register lists nest too deeply");
             }
-            let Some(Token::Reg(reg)) = self.register()? else { return fail(token, "expected a register") };
+            let Some(Token::Reg(reg)) = self.register()? else {
+                return fail(token, "expected a register");
+            };
             each(reg).or_else(|rule| fail(self.cursor.since(token.start), rule))?;
             if !self.cursor.eat(b',') {
                 return self.cursor.expect(b']');
@@ -172,12 +202,18 @@ impl Parser<'_> {
         let (target, mut tuple) = (self.target, None::<Reg>);
         self.each_listed(|reg| {
             let next = tuple.map_or(reg, |tuple| tuple.with_count(tuple.count + 1));
-            let follows = tuple.is_none_or(|tuple| tuple.bank == reg.bank && tuple.end() == reg.index);
+            let follows =
+                tuple.is_none_or(|tuple| tuple.bank == reg.bank && tuple.end() == reg.index);
             let crosses = reg.bank == Bank::Sgpr && reg.index >= 106 && next.index < 106;
             if reg.bank == Bank::Sgpr {
                 scalar_code(target, reg)?;
             }
-            if reg.count != 1 || !follows || crosses || next.count > 32 || next.count > 1 && reg.is_read_only() {
+            if reg.count != 1
+                || !follows
+                || crosses
+                || next.count > 32
+                || next.count > 1 && reg.is_read_only()
+            {
                 return Err("a list must hold single registers of one kind, in order");
             }
             tuple = Some(next);
@@ -256,7 +292,8 @@ impl Parser<'_> {
         }
         (0..open).try_for_each(|_| self.cursor.expect(b')'))?;
         let number = matches!(written.token, Token::Integer(_) | Token::Float(_));
-        if written.literal != 0 && !number || written.token == Token::Symbolic && (bars || open > 0) {
+        if written.literal != 0 && !number || written.token == Token::Symbolic && (bars || open > 0)
+        {
             return fail(self.cursor.since(start), "this modifier needs an absolute expression");
         }
         Ok(written)

@@ -54,35 +54,59 @@ impl Parser<'_> {
     }
 
     #[cold]
-    fn report<T>(&self, mnemonic: &Mnemonic, fault: Fault, origins: &Origins, row: &Row) -> Parse<T> {
+    fn report<T>(
+        &self,
+        mnemonic: &Mnemonic,
+        fault: Fault,
+        origins: &Origins,
+        row: &Row,
+    ) -> Parse<T> {
         let (line, whole, own) = (&self.line, mnemonic.span.clone(), name(row.mnemonic()));
         let modifier_span = |modifier| line.named.span(modifier).unwrap_or(whole.clone());
         match fault {
             Fault::Pairing => match line.second {
-                Some((second, _)) => fail(whole, format!("`{own}` cannot be paired with `{}`", name(second))),
+                Some((second, _)) => {
+                    fail(whole, format!("`{own}` cannot be paired with `{}`", name(second)))
+                }
                 None => fail(whole, format!("`{own}` needs a second half after `::`")),
             },
             Fault::Count(count) if count < line.count => {
                 let extra = &line.operands[count];
                 let text = self.cursor.line().get(extra.span()).unwrap_or_default();
-                let words = KEYWORDS.iter().map(|keyword| keyword.name).chain(super::modifiers::CACHE_WORDS);
-                let near = crate::target::nearest(text, words).filter(|_| extra.token == Token::Symbolic);
-                fail(extra.span(), format!("too many operands: `{own}` takes {count}{}", crate::target::suggestion(near)))
+                let words = KEYWORDS
+                    .iter()
+                    .map(|keyword| keyword.name)
+                    .chain(super::modifiers::CACHE_WORDS);
+                let near =
+                    crate::target::nearest(text, words).filter(|_| extra.token == Token::Symbolic);
+                fail(
+                    extra.span(),
+                    format!(
+                        "too many operands: `{own}` takes {count}{}",
+                        crate::target::suggestion(near)
+                    ),
+                )
             }
             Fault::Count(count) => fail(whole, format!("too few operands: `{own}` takes {count}")),
             Fault::Unwanted(modifier) => {
                 let span = modifier_span(modifier);
-                let text = self.cursor.line().get(span.clone()).and_then(|text| text.split(':').next());
+                let text =
+                    self.cursor.line().get(span.clone()).and_then(|text| text.split(':').next());
                 fail(span, format!("this form of `{own}` takes no `{}`", text.unwrap_or_default()))
             }
-            Fault::Missing(Modifier::DppCtrl) => fail(whole, "DPP needs a control, such as `quad_perm` or `row_shl`"),
-            Fault::Missing(modifier) => fail(whole, format!("this form of `{own}` needs `{}`", Keyword::of(modifier).name)),
+            Fault::Missing(Modifier::DppCtrl) => {
+                fail(whole, "DPP needs a control, such as `quad_perm` or `row_shl`")
+            }
+            Fault::Missing(modifier) => {
+                fail(whole, format!("this form of `{own}` needs `{}`", Keyword::of(modifier).name))
+            }
             Fault::Written(index, rule) => fail(line.operands[index].span(), rule),
             Fault::Encoding(Broken(part, rule)) => {
                 let span = match part {
                     Part::Whole => whole.clone(),
                     Part::Modifier(modifier) => modifier_span(modifier),
-                    Part::Operand(slot) => origins[slot.number()].map_or(whole.clone(), |index| line.operands[usize::from(index)].span()),
+                    Part::Operand(slot) => origins[slot.number()]
+                        .map_or(whole.clone(), |index| line.operands[usize::from(index)].span()),
                 };
                 fail(span, rule)
             }
@@ -101,7 +125,11 @@ impl Parser<'_> {
         let omits = places != line.count;
         if omits {
             let optional = signature.specs().iter().filter(omitted).count()
-                + usize::from(signature.items() == [Item::Value(Value::EndCode)]);
+                + usize::from(matches!(
+                    signature.items(),
+                    [Item::Value(Value::EndCode)]
+                        | [.., Item::Value(Value::Offset), Item::Optional(_)]
+                ));
             if places - optional != line.count {
                 return Err((MODIFIERS_FIT - 1, Fault::Count(places)));
             }
@@ -117,7 +145,7 @@ impl Parser<'_> {
                 Item::Optional(_) | Item::Mandatory(_) => continue,
                 Item::SecondHalf if line.second.is_some_and(|second| second.1 == index) => continue,
                 Item::SecondHalf => return Err((MODIFIERS_FIT - 1, Fault::Pairing)),
-                Item::Value(Value::EndCode) if omits => continue,
+                Item::Value(Value::EndCode | Value::Offset) if omits => continue,
                 Item::Value(value) => self.place_value(value, written, &mut inst).map_err(wrong)?,
                 Item::Off if written.token == Token::Off => {}
                 Item::Off => return Err(wrong("the operand must be `off`")),
@@ -141,29 +169,39 @@ impl Parser<'_> {
     /// The encoder's complaint about an operand before `slot`, which outranks one about `slot`.
     fn earlier_misfit(&self, row: &'static Row, inst: &Inst, slot: Slot) -> Option<Failed> {
         let misfit = encode_row(self.target, row, inst, &inst.mods.pack()).err()?;
-        (misfit.broken.0 != Part::Operand(slot) && misfit.progress < OPERANDS_FIT).then(|| failed(misfit))
+        (misfit.broken.0 != Part::Operand(slot) && misfit.progress < OPERANDS_FIT)
+            .then(|| failed(misfit))
     }
 
     #[inline]
     fn finish(&self, row: &'static Row, mut inst: Inst) -> Result<(Inst, Encoded), Failed> {
-        let broken = |part, rule| failed(Misfit { progress: OPERANDS_FIT, broken: Broken(part, rule) });
+        let broken =
+            |part, rule| failed(Misfit { progress: OPERANDS_FIT, broken: Broken(part, rule) });
         match inst.op.class() {
             Class::Image => inst.more_addresses = self.line.addresses,
             // Each compressed register is written twice, and only the first mention counts.
-            Class::Export if inst.mods.has(Flags::COMPR) => (inst.src[1], inst.src[3]) = (inst.src[0], inst.src[2]),
+            Class::Export if inst.mods.has(Flags::COMPR) => {
+                (inst.src[1], inst.src[3]) = (inst.src[0], inst.src[2])
+            }
             _ => {}
         }
         let encoded = encode_row(self.target, row, &inst, &inst.mods.pack()).map_err(failed)?;
         let (cache, part) = (inst.mods.cache, Part::Modifier(Modifier::Cache));
         if row.signature().is(Shape::RETURNS) && !cache.contains(Cache::GLC) {
-            return Err(broken(part, "an atomic that returns a value needs `glc`, `sc0` or `th:TH_ATOMIC_RETURN`, by generation"));
+            return Err(broken(
+                part,
+                "an atomic that returns a value needs `glc`, `sc0` or `th:TH_ATOMIC_RETURN`, by generation",
+            ));
         }
-        let third_hint = cache.bits() & 7 == 3 && self.target.since(Generation::Gfx12) && !inst.op.is(Traits::ATOMIC);
+        let third_hint = cache.bits() & 7 == 3
+            && self.target.since(Generation::Gfx12)
+            && !inst.op.is(Traits::ATOMIC);
         if third_hint && self.line.named.bypass != cache.contains(Cache::SCOPE_SYS) {
             return Err(broken(part, "this hint is `BYPASS` with `SCOPE_SYS`, and only then"));
         }
         if inst.op.class() == Class::Image {
-            let widths = image::addresses(self.target, row.image(), &inst).skip(1).map(|reg| reg.count);
+            let widths =
+                image::addresses(self.target, row.image(), &inst).skip(1).map(|reg| reg.count);
             if !widths.zip(self.line.address_widths).all(|(needed, written)| needed == written) {
                 return Err(broken(Part::Operand(Slot::Src(0)), image::ADDRESS_SIZE));
             }
@@ -177,9 +215,14 @@ impl Parser<'_> {
     /// A symbolic literal is encoded as zero, so the encoder would let a true zero share it.
     fn check_lone_literal(&self, row: &Row, inst: &Inst) -> Result<(), &'static str> {
         let literals = row.signature().specs().iter().filter(|spec| {
-            spec.4 == Coding::Constant || matches!(inst.operand(spec.0), Operand::Literal(_) | Operand::Literal64(_))
+            spec.4 == Coding::Constant
+                || matches!(inst.operand(spec.0), Operand::Literal(_) | Operand::Literal64(_))
         });
-        if literals.count() > 1 { Err("an instruction has room for only one literal") } else { Ok(()) }
+        if literals.count() > 1 {
+            Err("an instruction has room for only one literal")
+        } else {
+            Ok(())
+        }
     }
 
     /// The line's modifiers with the row's defaults, and how many operands the row is written with.
@@ -189,7 +232,9 @@ impl Parser<'_> {
         let (mut packed, mut taken, mut places, mut missing) = (named.packed, 0u64, 0, None);
         for &item in signature.items() {
             match item {
-                Item::Optional(modifier) | Item::Mandatory(modifier) if named.has(modifier) => taken |= 1 << modifier as u64,
+                Item::Optional(modifier) | Item::Mandatory(modifier) if named.has(modifier) => {
+                    taken |= 1 << modifier as u64
+                }
                 Item::Mandatory(modifier) => missing = Some(modifier),
                 Item::Optional(modifier) => {
                     let keyword = Keyword::of(modifier);
@@ -204,7 +249,10 @@ impl Parser<'_> {
         }
         if let unwanted @ 1.. = named.seen & !taken {
             let nearly = unwanted.is_power_of_two() && missing.is_none();
-            return Err((u8::from(nearly), Fault::Unwanted(KEYWORDS[unwanted.trailing_zeros() as usize].modifier)));
+            return Err((
+                u8::from(nearly),
+                Fault::Unwanted(KEYWORDS[unwanted.trailing_zeros() as usize].modifier),
+            ));
         }
         if let Some(modifier) = missing {
             return Err((2 * u8::from(named.seen != 0), Fault::Missing(modifier)));
@@ -214,15 +262,28 @@ impl Parser<'_> {
         let has_result_half = row.room()[0] >> position::OP_SEL & 8 != 0;
         let result_half = u8::from(has_result_half) & mods.op_sel >> signature.listed;
         // Lane permutes use their two entries as flags, and the encoder refuses more.
-        if row.op().is(Traits::PACKED) || signature.is(Shape::OP_SEL_DST) || !signature.is(Shape::RARE) || signature.form != Form::E64 {
+        if row.op().is(Traits::PACKED)
+            || signature.is(Shape::OP_SEL_DST)
+            || !signature.is(Shape::RARE)
+            || signature.form != Form::E64
+        {
             mods.op_sel = mods.op_sel & sources | result_half << 3;
         }
-        mods.op_sel_hi = if named.has(Modifier::OpSelHi) { mods.op_sel_hi & sources } else { row.op().default_op_sel_hi() };
+        mods.op_sel_hi = if named.has(Modifier::OpSelHi) {
+            mods.op_sel_hi & sources
+        } else {
+            row.op().default_op_sel_hi()
+        };
         (mods.neg, mods.neg_hi) = (mods.neg & sources, mods.neg_hi & sources);
         Ok((mods, places))
     }
 
-    fn place_value(&self, value: Value, written: &Written, inst: &mut Inst) -> Result<(), &'static str> {
+    fn place_value(
+        &self,
+        value: Value,
+        written: &Written,
+        inst: &mut Inst,
+    ) -> Result<(), &'static str> {
         let plain = !(written.neg || written.abs || written.sext || written.literal != 0);
         let number = match written.token {
             Token::Integer(number) if plain => number,
@@ -234,7 +295,11 @@ impl Parser<'_> {
             Value::Offset => {
                 let range = offset_range(self.target, inst.op);
                 let unsigned = self.target.generation() == Generation::Gfx7;
-                let fits = if unsigned { u32::try_from(number).is_ok() } else { i32::try_from(number).is_ok_and(|own| range.contains(&own)) };
+                let fits = if unsigned {
+                    u32::try_from(number).is_ok()
+                } else {
+                    i32::try_from(number).is_ok_and(|own| range.contains(&own))
+                };
                 inst.mods.offset = number as i32;
                 return if fits { Ok(()) } else { Err(OFFSET_RANGE) };
             }
@@ -247,17 +312,35 @@ impl Parser<'_> {
             _ => (-0x8000, 0xffff),
         };
         inst.mods.imm = number as u16;
-        if (least..=most).contains(&number) { Ok(()) } else { Err("the value does not fit its field") }
+        if (least..=most).contains(&number) {
+            Ok(())
+        } else {
+            Err("the value does not fit its field")
+        }
     }
 
     #[inline]
-    fn place(&self, row: &Row, spec: &Spec, written: &Written, inst: &mut Inst) -> Result<(), &'static str> {
+    fn place(
+        &self,
+        row: &Row,
+        spec: &Spec,
+        written: &Written,
+        inst: &mut Inst,
+    ) -> Result<(), &'static str> {
         let (mut neg, mut abs) = (written.neg, written.abs);
         let operand = match written.token {
-            Token::Reg(reg) if reg.bank == crate::Bank::Vgpr && spec.takes(Takes::HALF) => return Err("the operand must be half of a VGPR, such as `v1.l`"),
-            Token::Reg(reg) if reg.is_read_only() => Operand::Reg(reg.with_count(if spec.2 == 0 { self.target.mask_count() } else { spec.2 })),
+            Token::Reg(reg) if reg.bank == crate::Bank::Vgpr && spec.takes(Takes::HALF) => {
+                return Err("the operand must be half of a VGPR, such as `v1.l`");
+            }
+            Token::Reg(reg) if reg.is_read_only() => Operand::Reg(reg.with_count(if spec.2 == 0 {
+                self.target.mask_count()
+            } else {
+                spec.2
+            })),
             Token::Reg(reg) => Operand::Reg(reg),
-            Token::Half(_, _) if !spec.takes(Takes::HALF) => return Err("the operand cannot be half of a register here"),
+            Token::Half(_, _) if !spec.takes(Takes::HALF) => {
+                return Err("the operand cannot be half of a register here");
+            }
             Token::Half(reg, high) => {
                 let listed = Keyword::of(Modifier::OpSel).get(&self.line.named.packed) != 0;
                 if listed && high != (inst.mods.op_sel & spec.half_bit() != 0) {
@@ -269,11 +352,15 @@ impl Parser<'_> {
             Token::Off if spec.takes(Takes::OFF) => Operand::None,
             Token::Off => return Err("the operand cannot be `off`"),
             Token::Null => Operand::Null,
-            Token::Symbolic if spec.3.is_64_bit() && self.has_literal64(row) => Operand::Literal64(0),
+            Token::Symbolic if spec.3.is_64_bit() && self.has_literal64(row) => {
+                Operand::Literal64(0)
+            }
             Token::Symbolic => Operand::Literal(0),
             Token::Integer(_) | Token::Float(_) => {
                 // An encoding with no modifier bits can still take the modified constant.
-                let folds = !spec.takes(Takes::NEG | Takes::ABS) && spec.takes(Takes::LITERAL) && (neg || abs);
+                let folds = !spec.takes(Takes::NEG | Takes::ABS)
+                    && spec.takes(Takes::LITERAL)
+                    && (neg || abs);
                 (neg, abs) = (neg && !folds, abs && !folds);
                 self.number(row, spec, written, folds)?
             }
@@ -282,7 +369,12 @@ impl Parser<'_> {
             let kinds = [
                 (neg, Takes::NEG, &mut inst.mods.neg, "the operand cannot be negated"),
                 (abs, Takes::ABS, &mut inst.mods.abs, "the operand cannot take an absolute value"),
-                (written.sext, Takes::SEXT, &mut inst.mods.sext, "the operand cannot be sign-extended"),
+                (
+                    written.sext,
+                    Takes::SEXT,
+                    &mut inst.mods.sext,
+                    "the operand cannot be sign-extended",
+                ),
             ];
             for (_, kind, bits, rule) in kinds.into_iter().filter(|kind| kind.0) {
                 if !spec.takes(kind) {
@@ -292,7 +384,9 @@ impl Parser<'_> {
             }
         }
         *inst.operand_mut(spec.0) = operand;
-        if spec.takes(Takes::RETURNED) && (inst.op.class() != Class::Image || inst.mods.cache.contains(Cache::GLC)) {
+        if spec.takes(Takes::RETURNED)
+            && (inst.op.class() != Class::Image || inst.mods.cache.contains(Cache::GLC))
+        {
             inst.dst[0] = operand;
         }
         Ok(())
@@ -303,27 +397,42 @@ impl Parser<'_> {
     }
 
     /// Gives a written number the operand's type, with its modifiers applied if `folds`.
-    fn number(&self, row: &Row, spec: &Spec, written: &Written, folds: bool) -> Result<Operand, &'static str> {
+    fn number(
+        &self,
+        row: &Row,
+        spec: &Spec,
+        written: &Written,
+        folds: bool,
+    ) -> Result<Operand, &'static str> {
         let (ty, wide) = (spec.3, self.has_literal64(row));
         let modified = |bits: u64, sign: u64| match folds {
             true => (bits & !(sign * u64::from(written.abs))) ^ (sign * u64::from(written.neg)),
             false => bits,
         };
         let fits = |number: i64, width: u32| (-(1 << (width - 1))..1 << width).contains(&number);
-        let inline = |bits| written.literal == 0 && spec.takes(Takes::INLINE) && is_inline(self.target, ty, bits);
+        let inline = |bits| {
+            written.literal == 0 && spec.takes(Takes::INLINE) && is_inline(self.target, ty, bits)
+        };
         let bits = match written.token {
             Token::Float(number) => {
                 let bits = modified(number.to_bits(), 1 << 63);
                 match ty {
                     Type::B64 | Type::F64 if inline(bits) => bits,
-                    Type::B64 => return Err("a 64-bit integer operand takes only the floats that are inline constants"),
+                    Type::B64 => {
+                        return Err(
+                            "a 64-bit integer operand takes only the floats that are inline constants",
+                        );
+                    }
                     Type::F64 if wide && written.literal != 1 => bits,
                     // The literal holds the high half, and LLVM drops the rest.
                     Type::F64 => bits & !0xffff_ffff,
-                    _ => narrow_float(ty, f64::from_bits(bits)).ok_or("the number is out of range for the operand's type")?,
+                    _ => narrow_float(ty, f64::from_bits(bits))
+                        .ok_or("the number is out of range for the operand's type")?,
                 }
             }
-            Token::Integer(_) if ty.is_64_bit() && folds => return Err("a 64-bit integer constant takes no modifiers in this encoding"),
+            Token::Integer(_) if ty.is_64_bit() && folds => {
+                return Err("a 64-bit integer constant takes no modifiers in this encoding");
+            }
             Token::Integer(number) if ty.is_64_bit() => match ty {
                 _ if inline(number as u64) || written.literal == 2 => number as u64,
                 _ if !fits(number, 32) && wide && written.literal == 0 => number as u64,
@@ -342,7 +451,9 @@ impl Parser<'_> {
             1 => Operand::Literal(bits),
             // LLVM takes these for 32-bit numbers, which are not inline.
             _ if ty == Type::B16 && (0xfff0..=0xffff).contains(&bits) => Operand::Literal(bits),
-            _ if ty == Type::F64 && wide && bits >> 32 == 0 && !inline(bits) => Operand::Literal64(bits),
+            _ if ty == Type::F64 && wide && bits >> 32 == 0 && !inline(bits) => {
+                Operand::Literal64(bits)
+            }
             _ => Operand::Imm(bits),
         })
     }

@@ -38,7 +38,11 @@ impl Parser<'_> {
 
     /// Reads `name(count)` up to the line's end, parted by blanks, `&` or commas. `each` gets the
     /// index in `names` and reads the count.
-    fn counters(&mut self, names: &[&str], mut each: impl FnMut(&mut Self, usize) -> Parse<()>) -> Parse<()> {
+    fn counters(
+        &mut self,
+        names: &[&str],
+        mut each: impl FnMut(&mut Self, usize) -> Parse<()>,
+    ) -> Parse<()> {
         loop {
             let index = self.choice("the counter", names)?;
             self.cursor.expect(b'(')?;
@@ -51,12 +55,14 @@ impl Parser<'_> {
     }
 
     fn waitcnt(&mut self) -> Parse<u16> {
-        const NAMES: [&str; 6] = ["vmcnt", "expcnt", "lgkmcnt", "vmcnt_sat", "expcnt_sat", "lgkmcnt_sat"];
+        const NAMES: [&str; 6] =
+            ["vmcnt", "expcnt", "lgkmcnt", "vmcnt_sat", "expcnt_sat", "lgkmcnt_sat"];
         let Waitcnt { vm, exp, lgkm } = Waitcnt::none(self.target);
         let mut counts = [vm, exp, lgkm];
         self.counters(&NAMES, |parser, index| {
             let most = i64::from([vm, exp, lgkm][index % 3]);
-            let count = parser.integer(NAMES[index], if index < 3 { 0..=most } else { i64::MIN..=i64::MAX })?;
+            let count = parser
+                .integer(NAMES[index], if index < 3 { 0..=most } else { i64::MIN..=i64::MAX })?;
             counts[index % 3] = (count as u64).min(most as u64) as u8;
             Ok(())
         })?;
@@ -65,7 +71,8 @@ impl Parser<'_> {
 
     fn dependency_counters(&mut self) -> Parse<u16> {
         let fields = DepCtr::fields(self.target);
-        let names: [&str; 7] = std::array::from_fn(|index| fields.get(index).map_or("", |field| field.0));
+        let names: [&str; 7] =
+            std::array::from_fn(|index| fields.get(index).map_or("", |field| field.0));
         let (mut bits, mut seen) = (DepCtr::NONE.pack(self.target), 0);
         self.counters(&names, |parser, index| {
             let (name, shift, most) = fields[index];
@@ -73,7 +80,8 @@ impl Parser<'_> {
                 return fail(parser.cursor.token(), format!("`{name}` is given twice"));
             }
             seen |= 1 << index;
-            bits = bits & !(most << shift) | (parser.integer(name, 0..=most.into())? as u16) << shift;
+            bits =
+                bits & !(most << shift) | (parser.integer(name, 0..=most.into())? as u16) << shift;
             Ok(())
         })?;
         Ok(bits)
@@ -82,7 +90,8 @@ impl Parser<'_> {
     fn delay(&mut self) -> Parse<u16> {
         let mut bits = 0;
         loop {
-            let (name, shift, _, values) = DELAY_FIELDS[self.choice("the field", &DELAY_FIELDS.map(|field| field.0))?];
+            let (name, shift, _, values) =
+                DELAY_FIELDS[self.choice("the field", &DELAY_FIELDS.map(|field| field.0))?];
             self.cursor.expect(b'(')?;
             bits |= (self.choice(name, values)? as u16) << shift;
             self.cursor.expect(b')')?;
@@ -100,13 +109,20 @@ impl Parser<'_> {
             return Ok((value, true));
         }
         if symbols.lists(word) {
-            return fail(before.token(), format!("{} has no `{word}`", self.target.processor().name));
+            return fail(
+                before.token(),
+                format!("{} has no `{word}`", self.target.processor().name),
+            );
         }
         let number = self.integer(what, 0..=most.into());
         match word.strip_prefix(symbols.prefix) {
             Some(name) if number.is_err() => {
-                let near = nearest(name, symbols.names(self.target)).map(|near| format!("{}{near}", symbols.prefix));
-                fail(before.token(), format!("unknown name `{word}`{}", suggestion(near.as_deref())))
+                let near = nearest(name, symbols.names(self.target))
+                    .map(|near| format!("{}{near}", symbols.prefix));
+                fail(
+                    before.token(),
+                    format!("unknown name `{word}`{}", suggestion(near.as_deref())),
+                )
             }
             _ => Ok((number? as u16, false)),
         }
@@ -139,7 +155,9 @@ impl Parser<'_> {
                 return fail(span, "the field is given twice");
             }
         }
-        Ok(fields[0].unwrap_or(0) | fields[1].unwrap_or(0) << 6 | (fields[2].unwrap_or(32) - 1) << 11)
+        Ok(fields[0].unwrap_or(0)
+            | fields[1].unwrap_or(0) << 6
+            | (fields[2].unwrap_or(32) - 1) << 11)
     }
 
     /// A message given by name must have the operation and stream that it calls for.
@@ -157,9 +175,15 @@ impl Parser<'_> {
         }
         let rule = match () {
             _ if !named => None,
-            _ if has_operation && !message.needs_operation(target) => Some("the message takes no operation"),
-            _ if !has_operation && message.needs_operation(target) => Some("the message needs an operation"),
-            _ if !message.has_valid_operation(target) => Some("the message does not have this operation"),
+            _ if has_operation && !message.needs_operation(target) => {
+                Some("the message takes no operation")
+            }
+            _ if !has_operation && message.needs_operation(target) => {
+                Some("the message needs an operation")
+            }
+            _ if !message.has_valid_operation(target) => {
+                Some("the message does not have this operation")
+            }
             _ if has_stream && !message.has_stream(target) => Some("the operation takes no stream"),
             _ => None,
         };
@@ -199,14 +223,22 @@ impl Parser<'_> {
     fn export_target(&mut self) -> Parse<u16> {
         let (span, word) = (self.cursor.token(), self.cursor.word());
         self.cursor.advance(word.len());
-        let found = EXPORTS.iter().find_map(|&(name, first, count)| match word.strip_prefix(name)? {
-            "" => (count == 0).then_some(first),
-            digits if digits.starts_with('0') && digits != "0" => None,
-            digits => digits.parse().ok().filter(|&index| index < count).map(|index: u16| first + index),
-        });
+        let found =
+            EXPORTS.iter().find_map(|&(name, first, count)| match word.strip_prefix(name)? {
+                "" => (count == 0).then_some(first),
+                digits if digits.starts_with('0') && digits != "0" => None,
+                digits => digits
+                    .parse()
+                    .ok()
+                    .filter(|&index| index < count)
+                    .map(|index: u16| first + index),
+            });
         match found {
             Some(value) if has_export(self.target, value) => Ok(value),
-            Some(_) => fail(span, format!("{} has no export target `{word}`", self.target.processor().name)),
+            Some(_) => fail(
+                span,
+                format!("{} has no export target `{word}`", self.target.processor().name),
+            ),
             None => fail(span, "expected an export target, such as `mrt0`, `mrtz` or `pos0`"),
         }
     }

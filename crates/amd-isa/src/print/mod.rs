@@ -7,7 +7,7 @@ use crate::constant::{FLOAT_TEXT, FLOATS, HALVES, inline_code, literal_word};
 use crate::inst::msb_shift;
 use crate::registers::NAMED;
 use crate::schema::{Coding, Item, Row, Spec, Suffix, Takes, Value, name};
-use crate::{Bank, Inst, Operand, Reg, Target, Type, decode, encode, image, vgpr_msb};
+use crate::{Bank, Form, Inst, Operand, Reg, Target, Type, decode, encode, image, vgpr_msb};
 
 /// LLVM writes a few constants in a way that assembles to other bytes, and differently in its
 /// assembler and its disassembler. The styles differ only there.
@@ -44,7 +44,8 @@ pub fn print(target: &Target, inst: &Inst, options: &PrintOptions, out: &mut Str
     match encode(target, inst) {
         Ok(encoded) => {
             let words = encoded.padded().map(u32::to_le_bytes);
-            let decoded = decode(target, words.as_flattened()).map_or(*inst, |decoded| decoded.inst);
+            let decoded =
+                decode(target, words.as_flattened()).map_or(*inst, |decoded| decoded.inst);
             let row = decoded.known_row(target).unwrap_or(encoded.row());
             let options = &PrintOptions { vgpr_msb: vgpr_msb(inst).0, ..*options };
             Printer { target, inst: &decoded, row, options, out }.instruction();
@@ -98,7 +99,9 @@ impl Printer<'_> {
         let value = value.into();
         self.text("0x");
         for digit in (0..=(value | 1).ilog2() / 4).rev() {
-            self.out.push(char::from(b"0123456789abcdef"[(value >> (4 * digit)) as usize & 0xf] & 0x7f));
+            self.out.push(char::from(
+                b"0123456789abcdef"[(value >> (4 * digit)) as usize & 0xf] & 0x7f,
+            ));
         }
         self
     }
@@ -107,6 +110,14 @@ impl Printer<'_> {
         let signature = self.row.signature();
         self.text(name(self.row.mnemonic()));
         match signature.suffix {
+            // With no operands to differ, only the suffix tells the encodings apart.
+            Suffix::Bare if self.options.style == Style::Exact && signature.items().is_empty() => {
+                match signature.form {
+                    Form::E64 => self.text("_e64"),
+                    Form::Sdwa => self.text("_sdwa"),
+                    _ => &mut *self,
+                }
+            }
             Suffix::Bare => &mut *self,
             Suffix::E32 => self.text("_e32"),
             Suffix::E64 => self.text("_e64"),
@@ -125,7 +136,7 @@ impl Printer<'_> {
                 }
                 Item::SecondHalf => {
                     let second = name(self.row.second_half().0);
- self.text(" :: ").text(second);
+                    self.text(" :: ").text(second);
                     first = true;
                     continue;
                 }
@@ -182,7 +193,9 @@ impl Printer<'_> {
             Operand::Null => self.out.push_str("null"),
             Operand::Reg(reg) if reg.bank == Bank::Vgpr => self.vgpr(spec, reg),
             Operand::Reg(reg) => self.register(reg),
-            Operand::Imm(bits) | Operand::Literal(bits) | Operand::Literal64(bits) => self.constant(spec, operand, bits),
+            Operand::Imm(bits) | Operand::Literal(bits) | Operand::Literal64(bits) => {
+                self.constant(spec, operand, bits)
+            }
         }
     }
 
@@ -193,6 +206,12 @@ impl Printer<'_> {
         self.register(reg);
         if spec.takes(Takes::HALF) {
             self.text(half);
+        }
+        if reg.index >= 128 && spec.takes(Takes::LOW_128) && !spec.takes(Takes::HALF) {
+            let class = if spec.takes(Takes::SGPR) { "VS" } else { "VGPR" };
+            self.text("/*Invalid register, operand has '")
+                .text(class)
+                .text("_32_Lo128' register class*/");
         }
         if self.options.vgpr_msb != 0
             && let Some(shift) = msb_shift(self.inst.op, spec.0)
@@ -225,7 +244,10 @@ impl Printer<'_> {
     }
 
     fn named_register(&mut self, reg: Reg) {
-        let Some(&(name, whole)) = NAMED.iter().find(|entry| entry.1.overlaps(reg.with_count(1))) else { return };
+        let Some(&(name, whole)) = NAMED.iter().find(|entry| entry.1.overlaps(reg.with_count(1)))
+        else {
+            return;
+        };
         self.text(name);
         if reg.count < whole.count {
             self.text(if reg.index == whole.index { "_lo" } else { "_hi" });
@@ -238,19 +260,32 @@ impl Printer<'_> {
         let word = literal_word(ty, bits).map_or(bits, u64::from);
         match (operand, inline, self.options.label) {
             (Operand::Imm(_), Some(code), _) => self.inline(ty, code),
+            _ if !spec.takes(Takes::INLINE | Takes::LITERAL) => {
+                self.integer(bits as u32);
+                self.text("/*Invalid immediate*/");
+            }
             (_, _, Some(label)) => self.out.push_str(label),
             (Operand::Literal64(_), ..) if style != Style::LlvmDisassembler || bits >> 32 == 0 => {
                 self.text("lit64(").hex(bits).text(")");
             }
-            (Operand::Literal(_), Some(code), _) if style == Style::LlvmDisassembler && ty == Type::F64 => self.inline(ty, code),
+            (Operand::Literal(_), Some(code), _)
+                if style == Style::LlvmDisassembler && ty == Type::F64 =>
+            {
+                self.inline(ty, code)
+            }
             // LLVM makes a literal of these even without `lit`.
             (Operand::Literal(0xfff0..=0xffff), ..) if ty == Type::B16 => _ = self.hex(bits),
             (Operand::Literal(_), ..) if inline.is_some() || style != Style::LlvmDisassembler => {
                 self.text("lit(").hex(word).text(")");
             }
+            (_, _, _) if ty == Type::F64 && word <= 64 && style == Style::Exact => {
+                _ = self.text("lit(").hex(word).text(")")
+            }
             // The source of `s_setreg_imm32_b32` is always a literal, yet prints like any constant.
             _ if spec.4 == Coding::Constant && ty == Type::B32 => self.integer(bits as u32),
-            _ if ty == Type::B16 && style == Style::Exact && bits as u32 > 0xffff => _ = self.signed(bits as i32),
+            _ if ty == Type::B16 && style == Style::Exact && bits as u32 > 0xffff => {
+                _ = self.signed(bits as i32)
+            }
             _ if ty == Type::B16 => _ = self.hex(bits & 0xffff),
             _ => _ = self.hex(word),
         }
@@ -260,7 +295,9 @@ impl Printer<'_> {
         match (code.checked_sub(FLOATS), ty) {
             (None, _) if code <= 192 => self.number(code - 128),
             (None, _) => self.text("-").number(code - 192),
-            (Some(float), Type::B16) if self.options.style == Style::LlvmDisassembler => self.hex(HALVES[float as usize]),
+            (Some(float), Type::B16) if self.options.style == Style::LlvmDisassembler => {
+                self.hex(HALVES[float as usize])
+            }
             (Some(float), Type::V2F16Splat) if self.options.style == Style::Exact => {
                 let bits = crate::constant::inline_value(self.target, ty, code).unwrap_or_default();
                 if bits > 0xffff { self.hex(bits) } else { self.text(FLOAT_TEXT[float as usize]) }

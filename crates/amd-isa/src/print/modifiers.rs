@@ -5,7 +5,7 @@ use crate::image::DIMENSIONS;
 use crate::keywords::{Keyword, Kind};
 use crate::modifiers::Packed;
 use crate::rules::has_lane_control;
-use crate::schema::{Item, Modifier, Shape};
+use crate::schema::{Modifier, Shape};
 use crate::symbols::{
     DATA_FORMATS, LANE_CONTROLS, OUTPUT_SCALES, SCOPES, foreign_lane_control, number_formats,
     temporal_hints, unified_formats,
@@ -25,8 +25,12 @@ impl Printer<'_> {
             _ if value == 0 && keyword.default.is_none() => {}
             Kind::Flag => _ = self.text(" ").text(keyword.name),
             Kind::Hex => _ = self.key(keyword.name).hex(value),
-            Kind::Decimal if modifier == Modifier::Bitop3 && value > 10 => _ = self.key(keyword.name).hex(value),
-            Kind::Choice(names) if (value as usize) < names.len() => _ = self.key(keyword.name).text(names[value as usize]),
+            Kind::Decimal if modifier == Modifier::Bitop3 && value > 10 => {
+                _ = self.key(keyword.name).hex(value)
+            }
+            Kind::Choice(names) if (value as usize) < names.len() => {
+                _ = self.key(keyword.name).text(names[value as usize])
+            }
             Kind::Decimal | Kind::Choice(_) => _ = self.key(keyword.name).number(value),
         }
     }
@@ -38,37 +42,44 @@ impl Printer<'_> {
     /// Prints `count` fields of `width` bits, from the lowest, with commas between.
     fn fields(&mut self, value: u32, width: u32, count: u32) -> &mut Self {
         for index in 0..count {
-            self.text(if index == 0 { "" } else { "," }).number(value >> (width * index) & ((1 << width) - 1));
+            self.text(if index == 0 { "" } else { "," })
+                .number(value >> (width * index) & ((1 << width) - 1));
         }
         self
     }
 
     fn list(&mut self, keyword: &Keyword, value: u32) {
         let signature = self.row.signature();
-        let mut count = if keyword.modifier == Modifier::Neg { 3 } else { u32::from(signature.listed) };
+        let mut count =
+            if keyword.modifier == Modifier::Neg { 3 } else { u32::from(signature.listed) };
         let all = (1 << count) - 1;
         let mut shown = value & all;
         if keyword.modifier == Modifier::OpSel && signature.is(Shape::OP_SEL_DST) {
             shown |= (value >> 3) << count;
             count += 1;
         }
-        let set_by_default = keyword.modifier == Modifier::OpSelHi && self.inst.op.is(Traits::PACKED);
-        if shown != if set_by_default { all } else { 0 } {
+        let set_by_default =
+            keyword.modifier == Modifier::OpSelHi && self.inst.op.is(Traits::PACKED);
+        let always = keyword.modifier == Modifier::OpSelHi && self.inst.op.is(Traits::MFMA);
+        if always || shown != if set_by_default { all } else { 0 } {
             self.key(keyword.name).text("[").fields(shown, 1, count).text("]");
         }
     }
 
     fn special(&mut self, modifier: Modifier, value: u32) {
-        let mandatory = || self.row.signature().items().contains(&Item::Mandatory(modifier));
         match modifier {
-            Modifier::Offset if self.inst.op.class() == Class::Smem && (value != 0 || mandatory()) => self.key("offset").scalar_offset(),
+            Modifier::Offset if self.inst.op.class() == Class::Smem => {
+                self.key("offset").scalar_offset()
+            }
             Modifier::Lds => _ = self.text(" lds"),
             Modifier::Dim => _ = self.text(" dim:SQ_RSRC_IMG_").text(DIMENSIONS[value as usize].0),
             Modifier::Format => self.format(value as usize),
             Modifier::DppCtrl => self.lane_control(value),
             Modifier::Dpp8 => _ = self.text(" dpp8:[").fields(value, 3, 8).text("]"),
             _ if value == 0 => {}
-            Modifier::Offset if self.inst.op == op::DS_SWIZZLE_B32 => self.key("offset").swizzle(value),
+            Modifier::Offset if self.inst.op == op::DS_SWIZZLE_B32 => {
+                self.key("offset").swizzle(value)
+            }
             Modifier::Offset => _ = self.key("offset").signed(value as i32),
             Modifier::Omod => _ = self.text(" ").text(OUTPUT_SCALES[value as usize]),
             _ if self.target.since(Generation::Gfx12) => self.hint_and_scope(),
@@ -97,7 +108,12 @@ impl Printer<'_> {
             _ if hint == 0 => &mut *self,
             _ if hint == 3 && scope == 3 && !atomic => self.key("th").text(prefix).text("BYPASS"),
             // Cascading has no effect within a shader engine, and LLVM then prints a number.
-            name if name.is_empty() || atomic && hint >= 4 && scope < 2 && self.options.style != super::Style::Exact => {
+            name if name.is_empty()
+                || atomic
+                    && hint >= 4
+                    && scope < 2
+                    && self.options.style != super::Style::Exact =>
+            {
                 self.key("th").text(if atomic { prefix } else { "" }).hex(hint as u32)
             }
             name => self.key("th").text(prefix).text(name),
@@ -120,7 +136,12 @@ impl Printer<'_> {
             let unified = unified_formats(self.target).nth(format);
             match unified {
                 Some((0, _)) => self.text("[BUF_FMT_INVALID]"),
-                Some((data, number)) => self.text("[BUF_FMT_").text(DATA_FORMATS[data]).text("_").text(numbers[number]).text("]"),
+                Some((data, number)) => self
+                    .text("[BUF_FMT_")
+                    .text(DATA_FORMATS[data])
+                    .text("_")
+                    .text(numbers[number])
+                    .text("]"),
                 None => self.number(format as u32),
             };
             return;
@@ -128,7 +149,11 @@ impl Printer<'_> {
         let (data, number) = (format & 0xf, format >> 4);
         self.text("[");
         if data != 1 {
-            self.text("BUF_DATA_FORMAT_").text(DATA_FORMATS[data]).text(if number == 0 { "" } else { "," });
+            self.text("BUF_DATA_FORMAT_").text(DATA_FORMATS[data]).text(if number == 0 {
+                ""
+            } else {
+                ","
+            });
         }
         if number != 0 {
             self.text("BUF_NUM_FORMAT_").text(numbers[number]);
@@ -157,18 +182,34 @@ impl Printer<'_> {
         // Bits that a mode ignores, and masks with several spellings, survive only as a number.
         let exact = self.options.style == super::Style::Exact;
         match pattern {
-            0xe000.. if rotates && !(exact && pattern & 0x1fe0 != 0) => self.text("swizzle(FFT,").number(and),
-            0xc000..0xe000 if rotates && !(exact && pattern & 0x181f != 0) => self.text("swizzle(ROTATE,").number(xor & 1).text(",").number(or),
+            0xe000.. if rotates && !(exact && pattern & 0x1fe0 != 0) => {
+                self.text("swizzle(FFT,").number(and)
+            }
+            0xc000..0xe000 if rotates && !(exact && pattern & 0x181f != 0) => {
+                self.text("swizzle(ROTATE,").number(xor & 1).text(",").number(or)
+            }
             0x8000..0x8100 => self.text("swizzle(QUAD_PERM,").fields(pattern, 2, 4),
-            _ if pattern >= 0x8000 || exact && (or & and != 0 || xor & !and != 0) => { self.number(pattern); return; }
-            _ if (and, or) == (31, 0) && xor.is_power_of_two() => self.text("swizzle(SWAP,").number(xor),
-            _ if (and, or) == (31, 0) && xor > 0 && (xor + 1).is_power_of_two() => self.text("swizzle(REVERSE,").number(xor + 1),
-            _ if group > 1 && group.is_power_of_two() && or < group && xor == 0 => self.text("swizzle(BROADCAST,").number(group).text(",").number(or),
+            _ if pattern >= 0x8000 || exact && (or & and != 0 || xor & !and != 0) => {
+                self.number(pattern);
+                return;
+            }
+            _ if (and, or) == (31, 0) && xor.is_power_of_two() => {
+                self.text("swizzle(SWAP,").number(xor)
+            }
+            _ if (and, or) == (31, 0) && xor > 0 && (xor + 1).is_power_of_two() => {
+                self.text("swizzle(REVERSE,").number(xor + 1)
+            }
+            _ if group > 1 && group.is_power_of_two() && or < group && xor == 0 => {
+                self.text("swizzle(BROADCAST,").number(group).text(",").number(or)
+            }
             _ => {
                 self.text("swizzle(BITMASK_PERM,\"");
                 let (from_zero, from_one) = (or ^ xor, (and | or) ^ xor);
                 for bit in (0..5).rev() {
-                    self.text(["0", "p", "i", "1"][((from_zero >> bit & 1) << 1 | from_one >> bit & 1) as usize]);
+                    self.text(
+                        ["0", "p", "i", "1"]
+                            [((from_zero >> bit & 1) << 1 | from_one >> bit & 1) as usize],
+                    );
                 }
                 self.text("\"")
             }

@@ -14,7 +14,9 @@ impl Printer<'_> {
         match value {
             Value::Integer => self.integer(imm.into()),
             Value::SignedHex | Value::UnsignedHex => _ = self.hex(imm),
-            Value::Branch if self.options.label.is_some() => self.out.push_str(self.options.label.unwrap_or_default()),
+            Value::Branch if self.options.label.is_some() => {
+                self.out.push_str(self.options.label.unwrap_or_default())
+            }
             Value::Branch | Value::EndCode => _ = self.number(imm),
             Value::Waitcnt => self.waitcnt(imm),
             Value::DepCtr => self.dependency_counters(imm),
@@ -24,7 +26,12 @@ impl Printer<'_> {
             Value::IndexMode => self.index_mode(imm),
             Value::Version => self.version(imm),
             Value::Offset => self.scalar_offset(),
-            Value::Attribute => _ = self.text("attr").number(mods.attr).text(CHANNELS[usize::from(mods.attr_chan & 3)]),
+            Value::Attribute => {
+                _ = self
+                    .text("attr")
+                    .number(mods.attr)
+                    .text(CHANNELS[usize::from(mods.attr_chan & 3)])
+            }
             Value::InterpSlot => match INTERP_SLOTS.get(usize::from(imm)) {
                 Some(name) => self.out.push_str(name),
                 None => _ = self.text("invalid_param_").number(imm),
@@ -47,7 +54,11 @@ impl Printer<'_> {
         let idle = counters.clone().all(|(_, count, most)| count == most);
         let mut separator = "";
         for (name, count, _) in counters.filter(|(_, count, most)| idle || count != most) {
-            self.text(std::mem::replace(&mut separator, " ")).text(name).text("(").number(count).text(")");
+            self.text(std::mem::replace(&mut separator, " "))
+                .text(name)
+                .text("(")
+                .number(count)
+                .text(")");
         }
     }
 
@@ -55,18 +66,28 @@ impl Printer<'_> {
         let (own, most) = (Waitcnt::unpack(self.target, imm), Waitcnt::none(self.target));
         if self.options.style == Style::Exact && own.pack(self.target) != imm {
             self.hex(imm);
- return;
+            return;
         }
-        let counters = [("vmcnt", own.vm, most.vm), ("expcnt", own.exp, most.exp), ("lgkmcnt", own.lgkm, most.lgkm)];
-        self.counters(counters.into_iter().map(|(name, count, most)| (name, count.into(), most.into())));
+        let counters = [
+            ("vmcnt", own.vm, most.vm),
+            ("expcnt", own.exp, most.exp),
+            ("lgkmcnt", own.lgkm, most.lgkm),
+        ];
+        self.counters(
+            counters.into_iter().map(|(name, count, most)| (name, count.into(), most.into())),
+        );
     }
 
     fn dependency_counters(&mut self, imm: u16) {
         if DepCtr::unpack(imm).pack(self.target) != imm {
             self.hex(imm);
- return;
+            return;
         }
-        self.counters(DepCtr::fields(self.target).iter().map(|&(name, shift, most)| (name, imm >> shift & most, most)));
+        self.counters(
+            DepCtr::fields(self.target)
+                .iter()
+                .map(|&(name, shift, most)| (name, imm >> shift & most, most)),
+        );
     }
 
     fn delay(&mut self, imm: u16) {
@@ -76,7 +97,11 @@ impl Printer<'_> {
         let mut separator = "";
         for (name, shift, mask, values) in DELAY_FIELDS {
             if let value @ 1.. = usize::from(imm >> shift & mask) {
-                self.text(std::mem::replace(&mut separator, " | ")).text(name).text("(").text(values[value]).text(")");
+                self.text(std::mem::replace(&mut separator, " | "))
+                    .text(name)
+                    .text("(")
+                    .text(values[value])
+                    .text(")");
             }
         }
     }
@@ -104,14 +129,22 @@ impl Printer<'_> {
             self.text("sendmsg(").text(MESSAGES.prefix).text(name);
             if message.needs_operation(target) {
                 let operations = message.operations();
-                self.text(", ").text(operations.prefix).text(operations.name(target, message.operation).unwrap_or_default());
+                self.text(", ")
+                    .text(operations.prefix)
+                    .text(operations.name(target, message.operation).unwrap_or_default());
             }
             if message.has_stream(target) {
                 self.text(", ").number(message.stream);
             }
             self.text(")");
         } else if whole {
-            self.text("sendmsg(").number(message.id).text(", ").number(message.operation).text(", ").number(message.stream).text(")");
+            self.text("sendmsg(")
+                .number(message.id)
+                .text(", ")
+                .number(message.operation)
+                .text(", ")
+                .number(message.stream)
+                .text(")");
         } else {
             self.number(imm);
         }
@@ -120,7 +153,7 @@ impl Printer<'_> {
     fn index_mode(&mut self, imm: u16) {
         if imm > 0xf {
             self.hex(imm);
- return;
+            return;
         }
         self.text("gpr_idx(");
         let mut separator = "";
@@ -133,7 +166,7 @@ impl Printer<'_> {
     fn version(&mut self, imm: u16) {
         if self.options.style != Style::LlvmDisassembler || imm & 0x1f00 != 0 {
             self.hex(imm);
- return;
+            return;
         }
         let bits = || VERSION_BITS.iter().filter(|bit| imm & bit.0 != 0);
         self.out.extend(bits().skip(1).map(|_| '('));
@@ -147,7 +180,8 @@ impl Printer<'_> {
     }
 
     fn export_target(&mut self, imm: u16) {
-        let named = EXPORTS.iter().find(|&&(_, first, count)| (first..first + count.max(1)).contains(&imm));
+        let named =
+            EXPORTS.iter().find(|&&(_, first, count)| (first..first + count.max(1)).contains(&imm));
         match named.filter(|_| has_export(self.target, imm)) {
             Some(&(name, _, 0)) => self.text(name),
             Some(&(name, first, _)) => self.text(name).number(imm - first),

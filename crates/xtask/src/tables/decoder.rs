@@ -25,7 +25,8 @@ fn best_key(rows: &[(usize, &Row)]) -> (u32, u32) {
                 loose += 1;
             }
         }
-        8 * (buckets.iter().map(|size| size * size).sum::<usize>() + loose * rows.len()) + buckets.len()
+        8 * (buckets.iter().map(|size| size * size).sum::<usize>() + loose * rows.len())
+            + buckets.len()
     };
     let keys = (0..=9).flat_map(|width| (0..=TOP - width).map(move |shift| (shift, width)));
     keys.min_by_key(cost).unwrap_or_default()
@@ -33,7 +34,8 @@ fn best_key(rows: &[(usize, &Row)]) -> (u32, u32) {
 
 /// Takes each family's decodable rows with their numbers.
 pub fn write<'a>(families: Vec<Vec<(usize, &'a Row<'a>)>>) -> crate::Result<()> {
-    let (mut branches, mut buckets, mut candidates) = (Vec::new(), Table::default(), Table::default());
+    let (mut branches, mut buckets, mut candidates) =
+        (Vec::new(), Table::default(), Table::default());
     for mut rows in families {
         rows.sort_by_key(|entry| entry.1.decoding_order());
         for top in 0..1 << (32 - TOP) {

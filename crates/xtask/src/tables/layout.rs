@@ -55,7 +55,10 @@ fn source(syntax: &Syntax, name: &str, bit: u8) -> Option<Source> {
         return Some(("ADDRESSES", 8 * (number - 1) + u32::from(bit)));
     }
     let llvm_type = type_of(syntax.record, name)?;
-    let field = operands::positional_value(llvm_type).or(operands::named(name, llvm_type))?.1;
+    let field = operands::positional_value(llvm_type)
+        .filter(|_| name != "en")
+        .or(operands::named(name, llvm_type))?
+        .1;
     Some(match (field, bit) {
         ("CACHE", 11) => (field, 6),
         _ => (field, bit.into()),
@@ -65,7 +68,8 @@ fn source(syntax: &Syntax, name: &str, bit: u8) -> Option<Source> {
 impl Layout {
     pub fn new(syntax: &Syntax) -> Layout {
         let record = syntax.record;
-        let mut layout = Layout { words: record.get("Size").int() as usize / 4, ..Layout::default() };
+        let mut layout =
+            Layout { words: record.get("Size").int() as usize / 4, ..Layout::default() };
         for (at, value) in record.get("Inst").list().iter().enumerate().take(32 * layout.words) {
             let (name, bit) = match value {
                 Value::Int(bit) => {
@@ -107,7 +111,8 @@ impl Layout {
         if record.str("PostEncoderMethod") == "postEncodeVOPCX" {
             self.fixed |= 126;
         }
-        let packed = record.flag("VOP3P") || matches!(syntax.mnemonic, "v_accvgpr_read_b32" | "v_accvgpr_write_b32");
+        let packed = record.flag("VOP3P")
+            || matches!(syntax.mnemonic, "v_accvgpr_read_b32" | "v_accvgpr_write_b32");
         if packed && !has("matrix_b_fmt") && !has("matrix_b_scale") && !has("matrix_b_reuse") {
             for (at, source) in [(59, "src0"), (60, "src1"), (14, "src2")] {
                 if !(has("op_sel_hi") && has(source)) {
@@ -130,11 +135,28 @@ impl Layout {
 
     /// Takes from each operand what its field has no room for.
     pub fn narrow(&self, syntax: &mut Syntax) {
-        for spec in syntax.specs.iter_mut().filter(|spec| !spec.name.is_empty() && spec.coding != "Constant") {
+        for spec in syntax
+            .specs
+            .iter_mut()
+            .filter(|spec| !spec.name.is_empty() && spec.coding != "Constant")
+        {
             let (field, index) = (slot_field(spec.slot), u32::from(spec.slot.1));
-            let (vector, wide) = (spec.takes("VGPR") || spec.takes("AGPR"), self.holds(field, 8));
+            let (vector, wide) = (
+                ["VGPR", "AGPR", "MEMORY_AGPR"].iter().any(|bank| spec.takes(bank)),
+                self.holds(field, 8),
+            );
             if vector && !wide {
-                let scalar = ["SGPR", "M0", "EXEC_LO", "EXEC_HI", "NULL", "READ_ONLY", "LDS_DIRECT", "INLINE", "LITERAL"];
+                let scalar = [
+                    "SGPR",
+                    "M0",
+                    "EXEC_LO",
+                    "EXEC_HI",
+                    "NULL",
+                    "READ_ONLY",
+                    "LDS_DIRECT",
+                    "INLINE",
+                    "LITERAL",
+                ];
                 spec.takes.retain(|what| !scalar.contains(what));
                 spec.takes.push("NARROW");
                 if spec.coding == "Sdwa" {
@@ -173,16 +195,25 @@ impl Layout {
             let plus = if bit == 0 { String::new() } else { format!("+{bit}") };
             format!("Segment({}{plus},{width},{at})", field.trim_start_matches('!'))
         });
-        let words = |bits: u128, first| strings((first..4).map(|word| hex((bits >> (32 * word)) as u32))).join(",");
+        let words = |bits: u128, first| {
+            strings((first..4).map(|word| hex((bits >> (32 * word)) as u32))).join(",")
+        };
         let span = segments.span(&strings(rendered));
-        format!("Layout({},{span},[{}],[{}])", self.words, words(self.mask, 0), words(self.fixed, 1))
+        format!(
+            "Layout({},{span},[{}],[{}])",
+            self.words,
+            words(self.mask, 0),
+            words(self.fixed, 1)
+        )
     }
 }
 
 /// The declaration of a field's position.
 pub fn declare(field: &str) -> String {
     let value = match (field.strip_prefix('!'), SLOTS.iter().position(|slot| *slot == field)) {
-        (Some(flag), _) => format!("position::FLAGS + Flags::{flag}.bits().trailing_zeros() as u16"),
+        (Some(flag), _) => {
+            format!("position::FLAGS + Flags::{flag}.bits().trailing_zeros() as u16")
+        }
         (_, Some(0)) => "field::OPERANDS".into(),
         (_, Some(slot)) => format!("field::OPERANDS + {}", 32 * slot),
         _ if matches!(field, "ADDRESSES" | "ENABLED" | "NOT_FI") => format!("field::{field}"),

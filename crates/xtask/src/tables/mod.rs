@@ -25,9 +25,12 @@ use source::{Source, Table, strings, union};
 const FAMILIES: [u16; 5] = [0b11 << 6, 0b11 << 8, 1 << 10, 1 << 11, 1 << 12];
 
 pub fn generate(dump: &Path, llvm: &Path) -> crate::Result<()> {
-    let read = |path: &Path| std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()));
+    let read = |path: &Path| {
+        std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))
+    };
     let elf_header = read(&llvm.join("include/llvm/BinaryFormat/ELF.h"))?;
-    let records = Records::parse(&read(dump)?)?;
+    let mut records = Records::parse(&read(dump)?)?;
+    records.restore_flags(&read(&llvm.join("lib/Target/AMDGPU/SIInstrFormats.td"))?);
     let mut processors = Processors::new(&records);
     let always = processors.condition(Vec::new());
     let mut rows = rows::read(&records, &mut processors)?;
@@ -62,7 +65,8 @@ impl Shared {
     fn signature(&mut self, row: &Row) -> usize {
         let syntax = &row.syntax;
         let specs = self.specs.span(&strings(syntax.specs.iter().map(|spec| spec.render())));
-        let items = self.items.span(&strings(syntax.items.iter().map(|item| format!("Item::{item}"))));
+        let items =
+            self.items.span(&strings(syntax.items.iter().map(|item| format!("Item::{item}"))));
         let (shape, required) = (row.shape(), union(syntax.required.iter().copied()));
         let index = self.signatures.index(format!(
             "Signature{{form:Form::{},suffix:Suffix::{},shape:{shape},required:{required},listed:{},specs:{specs},items:{items}}}",
@@ -83,12 +87,19 @@ impl Shared {
             self.kinds.insert(image.kind.clone());
             self.images.index(image.render())
         } else if let Some(second) = row.syntax.second {
-            self.second_halves.index(format!("({},{})", names.index(second), operations.of(row, second)))
+            self.second_halves.index(format!(
+                "({},{})",
+                names.index(second),
+                operations.of(row, second)
+            ))
         } else {
             0
         };
         let (bits, mnemonic) = (row.layout.fixed as u32, names.index(row.syntax.mnemonic));
-        format!("Row({bits:#010x},{},{mnemonic},{signature},{layout},{},{extra})", row.op, row.condition.index)
+        format!(
+            "Row({bits:#010x},{},{mnemonic},{signature},{layout},{},{extra})",
+            row.op, row.condition.index
+        )
     }
 }
 
@@ -97,8 +108,10 @@ fn write_rows(rows: &[Row], operations: &Operations, names: &mut Names) -> crate
     let mut entries = vec!["Row(0,0,0,0,0,0,0)".to_string()];
     let (mut firsts, mut decodable) = (Vec::new(), Vec::new());
     for family in FAMILIES {
-        let own: Vec<&Row> = rows.iter().filter(|row| row.condition.generations & family != 0).collect();
-        let starts = (0..=operations.names.len()).map(|op| entries.len() + own.partition_point(|row| row.op < op));
+        let own: Vec<&Row> =
+            rows.iter().filter(|row| row.condition.generations & family != 0).collect();
+        let starts = (0..=operations.names.len())
+            .map(|op| entries.len() + own.partition_point(|row| row.op < op));
         let lines = strings(strings(starts).chunks(16).map(|line| line.join(",")));
         firsts.push(format!("[\n{}]", lines.join(",\n")));
         let numbered = (entries.len()..).zip(own.iter().copied());
@@ -106,13 +119,16 @@ fn write_rows(rows: &[Row], operations: &Operations, names: &mut Names) -> crate
         entries.extend(own.iter().map(|row| shared.row(row, operations, names)));
     }
     decoder::write(decodable)?;
-    Source::new("Rows, by family and then by opcode.", "use crate::schema::{Image, ImageKind, Row};")
-        .flags("ImageKind", "u8", &shared.kinds)
-        .array("ROWS", "Row", 2, &entries)
-        .array("FIRST_ROW", &format!("[u16; {}]", operations.names.len() + 1), 1, &firsts)
-        .array("SECOND_HALVES", "(u16, u16)", 8, shared.second_halves.entries())
-        .array("IMAGES", "Image", 1, shared.images.entries())
-        .write("rows")?;
+    Source::new(
+        "Rows, by family and then by opcode.",
+        "use crate::schema::{Image, ImageKind, Row};",
+    )
+    .flags("ImageKind", "u8", &shared.kinds)
+    .array("ROWS", "Row", 2, &entries)
+    .array("FIRST_ROW", &format!("[u16; {}]", operations.names.len() + 1), 1, &firsts)
+    .array("SECOND_HALVES", "(u16, u16)", 8, shared.second_halves.entries())
+    .array("IMAGES", "Image", 1, shared.images.entries())
+    .write("rows")?;
     let imports = "use crate::Slot::{Dst, Src};\n\
                    use crate::schema::{Coding, Item, Modifier, Shape, Signature, Span, Spec, Suffix, Takes, Value};\n\
                    use crate::{Flags, Form, Opcode, Type};\n";

@@ -17,23 +17,39 @@ pub struct Alias<'a> {
 }
 
 /// Also marks the `vcc` operands that an alias leaves out.
-pub fn aliases<'a>(records: &'a Records, processors: &mut Processors<'a>, rows: &mut [Row<'a>]) -> Vec<Alias<'a>> {
+pub fn aliases<'a>(
+    records: &'a Records,
+    processors: &mut Processors<'a>,
+    rows: &mut [Row<'a>],
+) -> Vec<Alias<'a>> {
     let mut found: Vec<(&str, &str, Vec<&str>)> = Vec::new();
     for (_, record) in records.of_class("MnemonicAlias") {
-        found.push((record.str("FromMnemonic"), record.str("ToMnemonic"), record.names("Predicates").collect()));
+        found.push((
+            record.str("FromMnemonic"),
+            record.str("ToMnemonic"),
+            record.names("Predicates").collect(),
+        ));
     }
-    let by_record: FxHashMap<&str, usize> = rows.iter().enumerate().map(|(at, row)| (row.syntax.record.str("!name"), at)).collect();
+    let by_record: FxHashMap<&str, usize> =
+        rows.iter().enumerate().map(|(at, row)| (row.syntax.record.str("!name"), at)).collect();
     for (_, record) in records.of_class("InstAlias") {
         let Value::Dag(result, _) = record.get("ResultInst") else { continue };
         let Some(row) = by_record.get(result.as_str()).map(|&at| &mut rows[at]) else { continue };
         let (from, _, operands) = split_mnemonic(record.str("AsmString"));
         found.push((from, row.syntax.mnemonic, record.names("Predicates").collect()));
-        for spec in row.syntax.specs.iter_mut().filter(|spec| spec.coding == "Vcc" && !operands.contains("vcc")) {
+        for spec in row
+            .syntax
+            .specs
+            .iter_mut()
+            .filter(|spec| spec.coding == "Vcc" && !operands.contains("vcc"))
+        {
             spec.takes.push("OMITTED");
         }
     }
     // Some aliases only leak the names of LLVM's records.
-    let internal = |name: &str| ["_t16", "_fake16", "_gfx", "_pseudo", "_nosdst"].iter().any(|part| name.contains(part));
+    let internal = |name: &str| {
+        ["_t16", "_fake16", "_gfx", "_pseudo", "_nosdst"].iter().any(|part| name.contains(part))
+    };
     found.retain(|(from, to, _)| from != to && !internal(from));
     let mut chained = Vec::new();
     for (from, middle, first) in &found {
@@ -42,7 +58,12 @@ pub fn aliases<'a>(records: &'a Records, processors: &mut Processors<'a>, rows: 
         }
     }
     let all = found.into_iter().chain(chained);
-    all.map(|(from, to, predicates)| Alias { from, to, condition: processors.condition(predicates) }).collect()
+    all.map(|(from, to, predicates)| Alias {
+        from,
+        to,
+        condition: processors.condition(predicates),
+    })
+    .collect()
 }
 
 #[derive(Default)]
@@ -59,12 +80,21 @@ impl Names {
         })
     }
 
-    pub fn write(mut self, rows: &[Row], aliases: &[Alias], always: Condition) -> crate::Result<()> {
+    pub fn write(
+        mut self,
+        rows: &[Row],
+        aliases: &[Alias],
+        always: Condition,
+    ) -> crate::Result<()> {
         let mut operations: BTreeMap<&str, BTreeMap<usize, u16>> = BTreeMap::new();
         for row in rows {
-            *operations.entry(row.syntax.mnemonic).or_default().entry(row.op).or_default() |= row.condition.generations;
+            *operations.entry(row.syntax.mnemonic).or_default().entry(row.op).or_default() |=
+                row.condition.generations;
         }
-        let own: Vec<Alias> = operations.keys().map(|&name| Alias { from: name, to: name, condition: always }).collect();
+        let own: Vec<Alias> = operations
+            .keys()
+            .map(|&name| Alias { from: name, to: name, condition: always })
+            .collect();
         let mut meanings: BTreeMap<usize, BTreeSet<_>> = BTreeMap::new();
         for &Alias { from, to, condition } in aliases.iter().chain(&own) {
             for (&op, on) in operations.get(to).into_iter().flatten() {
@@ -77,14 +107,19 @@ impl Names {
         let (mut table, mut entries, mut start) = (Table::default(), Vec::new(), 0);
         for (index, name) in self.list.iter().enumerate() {
             let own = meanings.get(&index).into_iter().flatten();
-            let own = strings(own.map(|(_, op, to, condition)| format!("Meaning({condition},{op},{to})")));
+            let own = strings(
+                own.map(|(_, op, to, condition)| format!("Meaning({condition},{op},{to})")),
+            );
             entries.push(format!("Name({start},{},{})", name.len(), table.span(&own)));
             start += name.len();
         }
-        Source::new("Mnemonics and what they stand for.", "use crate::schema::{Meaning, Name, Span};")
-            .line(format!("pub(crate) static TEXT: &str = \"\\\n{}\";", self.list.join("\\\n")))
-            .array("NAMES", "Name", 4, &entries)
-            .array("MEANINGS", "Meaning", 4, table.entries())
-            .write("names")
+        Source::new(
+            "Mnemonics and what they stand for.",
+            "use crate::schema::{Meaning, Name, Span};",
+        )
+        .line(format!("pub(crate) static TEXT: &str = \"\\\n{}\";", self.list.join("\\\n")))
+        .array("NAMES", "Name", 4, &entries)
+        .array("MEANINGS", "Meaning", 4, table.entries())
+        .write("names")
     }
 }

@@ -19,7 +19,9 @@ pub fn register_operand(records: &Records, llvm_type: &str) -> Option<RegisterOp
     if kind.contains("_REG_IMM_") || kind.contains("KIMM") {
         takes.push("LITERAL");
     }
-    if kind.contains("INLINE_") && !kind.contains("NOINLINE") || kind.contains("_REG_IMM_") && !kind.contains("NOINLINE") {
+    if kind.contains("INLINE_") && !kind.contains("NOINLINE")
+        || kind.contains("_REG_IMM_") && !kind.contains("NOINLINE")
+    {
         takes.push("INLINE");
     }
     if class.is_empty() && takes.is_empty() {
@@ -27,7 +29,9 @@ pub fn register_operand(records: &Records, llvm_type: &str) -> Option<RegisterOp
     }
     let mut parts = class.split('_');
     let bank = parts.next().unwrap_or_default();
-    let bits: u32 = parts.find_map(|part| part.parse().ok()).unwrap_or(if kind.ends_with("KIMM64") { 64 } else { 32 });
+    let bits: u32 = parts
+        .find_map(|part| part.parse().ok())
+        .unwrap_or(if kind.ends_with("KIMM64") { 64 } else { 32 });
     let has = |part| class.split('_').any(|own| own == part);
     match bank {
         "VGPR" | "VReg" | "VS" | "VRegOrLds" => takes.push("VGPR"),
@@ -79,7 +83,8 @@ pub fn register_operand(records: &Records, llvm_type: &str) -> Option<RegisterOp
         64 => "B64",
         _ => "B32",
     };
-    let ty = suffixes.iter().find(|entry| kind.ends_with(entry.0)).map_or(by_width, |entry| entry.1);
+    let ty =
+        suffixes.iter().find(|entry| kind.ends_with(entry.0)).map_or(by_width, |entry| entry.1);
     Some(RegisterOperand { takes, count: if bits == 1 { 0 } else { bits.div_ceil(32) as u8 }, ty })
 }
 
@@ -103,7 +108,9 @@ pub fn value_type(llvm_type: &str) -> Option<&'static str> {
 /// The kind of a field that is written in an operand's place, and the modifier that holds it.
 pub fn positional_value(llvm_type: &str) -> Option<(&'static str, &'static str)> {
     let kind = match llvm_type {
-        "SMEMOffset" | "smrd_offset_8" | "smrd_literal_offset" => return Some(("Offset", "OFFSET")),
+        "SMEMOffset" | "smrd_offset_8" | "smrd_literal_offset" => {
+            return Some(("Offset", "OFFSET"));
+        }
         "InterpAttr" => return Some(("Attribute", "ATTR")),
         "i8imm" | "i16imm" | "i32imm" => "Integer",
         "s16imm" => "SignedHex",
@@ -217,11 +224,18 @@ pub fn class(record: &Value, mnemonic: &str) -> &'static str {
         ("scratch_", "Scratch"),
     ];
     let by_flag = classes.iter().find(|entry| record.flag(entry.0));
-    by_flag.or(prefixes.iter().find(|entry| mnemonic.starts_with(entry.0))).map_or("Global", |entry| entry.1)
+    by_flag
+        .or(prefixes.iter().find(|entry| mnemonic.starts_with(entry.0)))
+        .map_or("Global", |entry| entry.1)
 }
 
 /// The slot of a register operand, as `Slot`'s variant and index.
-pub fn slot(class: &str, name: &str, is_output: bool, has_vdst: bool) -> Option<(&'static str, u8)> {
+pub fn slot(
+    class: &str,
+    name: &str,
+    is_output: bool,
+    has_vdst: bool,
+) -> Option<(&'static str, u8)> {
     let memory = !matches!(class, "Salu" | "Control" | "Valu" | "Interp" | "Export");
     Some(match name {
         "vdst" | "vdstX" => ("Dst", 0),
@@ -231,7 +245,9 @@ pub fn slot(class: &str, name: &str, is_output: bool, has_vdst: bool) -> Option<
         "sdst" | "src0" | "src0X" | "vsrc" | "addr" | "vaddr" | "vaddr0" => ("Src", 0),
         "vdata" | "sdata" | "data0" | "vaddr1" if memory => ("Src", 1),
         "src1" | "vsrc1X" => ("Src", 1),
-        "src2" | "vsrc2X" | "idx" | "data1" | "sbase" | "saddr" | "srsrc" | "rsrc" | "vaddr2" => ("Src", 2),
+        "src2" | "vsrc2X" | "idx" | "data1" | "sbase" | "saddr" | "srsrc" | "rsrc" | "vaddr2" => {
+            ("Src", 2)
+        }
         "src3" | "src0Y" | "scale_src0" | "soffset" | "ssamp" | "samp" | "vaddr3" => ("Src", 3),
         "vsrc1Y" | "scale_src1" => ("Src", 4),
         "vsrc2Y" => ("Src", 5),

@@ -43,7 +43,11 @@ fn single(mnemonic: &str) -> String {
 /// The name of a row's operation on its own generation.
 fn own_name(row: &Row) -> String {
     let name = single(row.syntax.mnemonic);
-    if row.syntax.has("Lds") && !name.contains("_lds") { name.replace("_load_", "_load_lds_") } else { name }
+    if row.syntax.has("Lds") && !name.contains("_lds") {
+        name.replace("_load_", "_load_lds_")
+    } else {
+        name
+    }
 }
 
 #[derive(Default)]
@@ -103,12 +107,17 @@ impl Operations {
         let mut renamed = BTreeSet::from(RENAMED);
         // The `iu` dot products accept the signed ones' names, but are unsigned by default.
         for alias in aliases.iter().filter(|alias| !alias.to.contains("_iu")) {
-            renamed.extend(generations(alias.condition.generations).map(|on| (on, alias.to, alias.from)));
+            renamed.extend(
+                generations(alias.condition.generations).map(|on| (on, alias.to, alias.from)),
+            );
         }
-        let keys: Vec<(u16, String)> = groups.nodes.keys().filter(|key| key.0 != 0).cloned().collect();
+        let keys: Vec<(u16, String)> =
+            groups.nodes.keys().filter(|key| key.0 != 0).cloned().collect();
         for (generation, name) in &keys {
             let earlier = (6..*generation).rev().find(|&earlier| groups.has(earlier, name));
-            if earlier.is_some_and(|earlier| groups.group(earlier, name) != groups.group(*generation, name)) {
+            if earlier.is_some_and(|earlier| {
+                groups.group(earlier, name) != groups.group(*generation, name)
+            }) {
                 groups.continues(*generation, name, name);
             }
         }
@@ -121,7 +130,8 @@ impl Operations {
                 group_names.entry(groups.group(generation, name)).or_insert(name);
             }
         }
-        let names: Vec<String> = BTreeSet::from_iter(group_names.values().copied().cloned()).into_iter().collect();
+        let names: Vec<String> =
+            BTreeSet::from_iter(group_names.values().copied().cloned()).into_iter().collect();
         let mut by_mnemonic = FxHashMap::default();
         for key in &keys {
             let name = group_names[&groups.group(key.0, &key.1)];
@@ -147,10 +157,18 @@ impl Operations {
     /// The operation with sources 0 and 1 exchanged, where that has another name.
     fn reversed(&self, name: &str) -> Option<usize> {
         let pairs = [("_lt_", "_gt_"), ("_le_", "_ge_"), ("_nlt_", "_ngt_"), ("_nle_", "_nge_")];
-        let shifts = [("v_sub_", "v_subrev_"), ("v_lshl_", "v_lshlrev_"), ("v_lshr_", "v_lshrrev_"), ("v_ashr_", "v_ashrrev_")];
+        let shifts = [
+            ("v_sub_", "v_subrev_"),
+            ("v_lshl_", "v_lshlrev_"),
+            ("v_lshr_", "v_lshrrev_"),
+            ("v_ashr_", "v_ashrrev_"),
+        ];
         let compare = name.starts_with("v_cmp") || name.starts_with("s_cmp_");
-        let mut both_ways = (if compare { pairs } else { shifts }).into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
-        both_ways.find(|(own, _)| name.contains(own)).and_then(|(own, other)| self.find(&name.replace(own, other)))
+        let mut both_ways =
+            (if compare { pairs } else { shifts }).into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
+        both_ways
+            .find(|(own, _)| name.contains(own))
+            .and_then(|(own, other)| self.find(&name.replace(own, other)))
     }
 
     pub fn write(&self, records: &Records, rows: &[Row], names: &mut Names) -> crate::Result<()> {
@@ -165,7 +183,11 @@ impl Operations {
         let mut constants = Source::new("One constant for each operation.", "use crate::Opcode;");
         let (mut entries, mut all_traits) = (Vec::new(), BTreeSet::new());
         for (op, (name, members)) in self.names.iter().zip(&mut members).enumerate() {
-            let other_names: BTreeSet<_> = members.iter().map(|row| single(row.syntax.mnemonic)).filter(|other| other != name).collect();
+            let other_names: BTreeSet<_> = members
+                .iter()
+                .map(|row| single(row.syntax.mnemonic))
+                .filter(|other| other != name)
+                .collect();
             if !other_names.is_empty() {
                 constants.line(format!("/// Also `{}`.", Vec::from_iter(other_names).join("`, `")));
             }
@@ -173,7 +195,8 @@ impl Operations {
             let as_second = members.is_empty();
             members.extend(second_only.get(&op).filter(|_| as_second));
             members.sort_by_key(|row| {
-                let generation = NAMING_ORDER.iter().position(|on| row.condition.generations >> on & 1 != 0);
+                let generation =
+                    NAMING_ORDER.iter().position(|on| row.condition.generations >> on & 1 != 0);
                 let plain = matches!(row.form, "Auto" | "E64");
                 let wave64 = row.syntax.record.lists("Predicates", "isWave64");
                 (row.syntax.second.is_some(), generation, !plain, wave64, row.preference())
@@ -205,7 +228,11 @@ fn traits(name: &str, members: &[&Row], has_reverse: bool, is_second: bool) -> S
     let (record, class) = (first.syntax.record, first.syntax.class);
     let singles = || members.iter().filter(|row| row.syntax.second.is_none());
     let any = |flag| singles().any(|row| row.syntax.record.flag(flag) || row.pseudo.flag(flag));
-    let lists = |list, register| singles().take(1).any(|row| row.pseudo.lists(list, register) || row.syntax.record.lists(list, register));
+    let lists = |list, register| {
+        singles()
+            .take(1)
+            .any(|row| row.pseudo.lists(list, register) || row.syntax.record.lists(list, register))
+    };
     let scalar = matches!(class, "Salu" | "Control" | "Smem");
     let memory = !matches!(class, "Salu" | "Control" | "Valu" | "Interp" | "Export");
     let atomic = any("IsAtomicRet") || any("IsAtomicNoRet");
@@ -216,7 +243,8 @@ fn traits(name: &str, members: &[&Row], has_reverse: bool, is_second: bool) -> S
     };
     let keeps = name.contains("_d16") && name.contains("load") && !name.contains("format");
     let written_sum = name.contains("_wmma_") || name.contains("_mfma_");
-    let accumulates = (record.str("Constraints").split(',').any(tied) || keeps) && !atomic && !written_sum;
+    let accumulates =
+        (record.str("Constraints").split(',').any(tied) || keeps) && !atomic && !written_sum;
     let compare = name.starts_with("v_cmp");
     let doubles = |row: &&Row| name.contains("f64") && row.syntax.class == "Valu";
     let traits = [
@@ -224,8 +252,18 @@ fn traits(name: &str, members: &[&Row], has_reverse: bool, is_second: bool) -> S
         (lists("Defs", "SCC"), "WRITES_SCC"),
         (lists("Uses", "VCC") && (scalar || name.starts_with("v_div_fmas")), "READS_VCC"),
         (scalar && lists("Uses", "EXEC"), "READS_EXEC"),
-        (lists("Defs", "EXEC") || name.starts_with("v_cmpx") || name.starts_with("v_cmpsx"), "WRITES_EXEC"),
-        (lists("Uses", "M0") && (class != "Ds" || ["gws", "addtid", "ordered", "append", "consume"].iter().any(|part| name.contains(part))), "READS_M0"),
+        (
+            lists("Defs", "EXEC") || name.starts_with("v_cmpx") || name.starts_with("v_cmpsx"),
+            "WRITES_EXEC",
+        ),
+        (
+            lists("Uses", "M0")
+                && (class != "Ds"
+                    || ["gws", "addtid", "ordered", "append", "consume"]
+                        .iter()
+                        .any(|part| name.contains(part))),
+            "READS_M0",
+        ),
         (memory && (any("mayLoad") || atomic), "LOAD"),
         (memory && (any("mayStore") || atomic), "STORE"),
         (atomic, "ATOMIC"),
@@ -233,7 +271,11 @@ fn traits(name: &str, members: &[&Row], has_reverse: bool, is_second: bool) -> S
         (accumulates, "ACCUMULATES"),
         (compare, "COMPARE"),
         (first.syntax.has("Offset1"), "TWO_OFFSETS"),
-        (singles().any(|row| row.syntax.has("OpSelHi") && (row.pseudo.flag("IsPacked") || row.syntax.record.flag("IsPacked"))), "PACKED"),
+        (
+            singles().any(|row| row.syntax.has("OpSelHi") && row.syntax.record.flag("IsPacked"))
+                && !name.contains("mfma_scale"),
+            "PACKED",
+        ),
         (any("TRANS"), "TRANSCENDENTAL"),
         (members.iter().any(doubles), "DOUBLE"),
         (any("IsDOT") || name.starts_with("v_dot"), "DOT"),
@@ -252,7 +294,9 @@ fn traits(name: &str, members: &[&Row], has_reverse: bool, is_second: bool) -> S
 
 /// LLVM also calls an operation commutable if it has a reversed twin, or had one.
 fn commutes(name: &str) -> bool {
-    !["sub", "rev_", "shl", "shr", "cndmask", "class", "_lt_", "_gt_", "_le_", "_ge_"].iter().any(|part| name.contains(part))
+    !["sub", "rev_", "shl", "shr", "cndmask", "class", "_lt_", "_gt_", "_le_", "_ge_"]
+        .iter()
+        .any(|part| name.contains(part))
 }
 
 fn timing(row: &Row, traits: &str) -> crate::Result<&'static str> {
@@ -287,21 +331,34 @@ fn timing(row: &Row, traits: &str) -> crate::Result<&'static str> {
 /// The destinations' and the sources' types, each from the first row that has the slot.
 fn operand_types(records: &Records, members: &[&Row], as_second: bool) -> [String; 2] {
     let describe = |side, index: u8| {
-        let shift = if !as_second { 0 } else if side == "Dst" { 1 } else { 3 };
+        let shift = if !as_second {
+            0
+        } else if side == "Dst" {
+            1
+        } else {
+            3
+        };
         let found = members.iter().find_map(|row| {
             let pair = row.syntax.second.is_some();
-            let foreign = pair && (index >= if side == "Dst" { 1 } else { 3 } || members[0].syntax.second.is_none());
+            let foreign = pair
+                && (index >= if side == "Dst" { 1 } else { 3 }
+                    || members[0].syntax.second.is_none());
             let returned = |takes| side == "Dst" && index == 0 && takes;
-            let spec = row.syntax.specs.iter().find(|spec| spec.slot == (side, index + shift) || returned(spec.takes("RETURNED")));
+            let spec = row.syntax.specs.iter().find(|spec| {
+                spec.slot == (side, index + shift) || returned(spec.takes("RETURNED"))
+            });
             Some((row, spec.filter(|_| !foreign)?))
         });
         let Some((row, spec)) = found else { return "NO".into() };
         let profile = records.get(row.pseudo.str("Pfl"));
         let position = ["vdst", "src0", "src1", "src2"].iter().position(|name| *name == spec.name);
         let declared = position.and_then(|at| value_type(profile.names("ArgVT").nth(at)?));
-        let takes_constants = spec.takes("INLINE") && type_of(row.syntax.record, spec.name).is_some();
+        let takes_constants =
+            spec.takes("INLINE") && type_of(row.syntax.record, spec.name).is_some();
         let ty = declared.filter(|_| !takes_constants && spec.ty != "Mask").unwrap_or(spec.ty);
         format!("({ty},{})", spec.count.max(1))
     };
-    [("Dst", 2), ("Src", 5)].map(|(side, count)| Vec::from_iter((0..count).map(|index| describe(side, index))).join(","))
+    [("Dst", 2), ("Src", 5)].map(|(side, count)| {
+        Vec::from_iter((0..count).map(|index| describe(side, index))).join(",")
+    })
 }

@@ -107,10 +107,12 @@ impl<'a> Processors<'a> {
         }
         let used = predicates.iter().map(|name| self.records.get(name));
         let used = used.filter(|predicate| predicate.flag("AssemblerMatcherPredicate"));
-        let all: Vec<Clause> = used.flat_map(|p| clauses(p.get("AssemblerCondDag"), true)).collect();
+        let all: Vec<Clause> =
+            used.flat_map(|p| clauses(p.get("AssemblerCondDag"), true)).collect();
         let mut mask = [0u64; 4];
         for clause in &all {
-            let terms = clause.iter().map(|(name, on)| format!("(Feature::{},{on})", variant(name)));
+            let terms =
+                clause.iter().map(|(name, on)| format!("(Feature::{},{on})", variant(name)));
             let number = self.clauses.index(self.terms.span(&strings(terms)));
             mask[number / 64] |= 1 << (number % 64);
         }

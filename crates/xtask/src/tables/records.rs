@@ -23,7 +23,7 @@ pub enum Value {
 static UNSET: Value = Value::Unset;
 
 /// Large fields that the generator never reads.
-const SKIPPED: [&str; 5] = ["!instanceof", "!locs", "!fields", "TSFlags", "Pattern"];
+const SKIPPED: [&str; 4] = ["!instanceof", "!locs", "!fields", "Pattern"];
 
 impl Value {
     pub fn get(&self, field: &str) -> &Value {
@@ -142,6 +142,23 @@ impl Records {
         match serde_json::from_str(json)? {
             Value::Record(records) => Ok(Records(records.into_iter().collect())),
             _ => Err("the dump is not a JSON object".into()),
+        }
+    }
+
+    /// A real instruction copies its pseudo-instruction's `TSFlags` but not the fields that those
+    /// bits come from. This sets the fields, given the source that assigns the bits.
+    pub fn restore_flags(&mut self, formats: &str) {
+        let assignment = |line: &str| {
+            let (bit, name) = line.trim().strip_prefix("let TSFlags{")?.split_once("} = ")?;
+            Some((bit.parse::<usize>().ok()?, name.trim_end_matches(';').to_owned()))
+        };
+        let flags: Vec<_> = formats.lines().filter_map(assignment).collect();
+        for record in self.0.values_mut().filter(|record| record.lists("!superclasses", "InstSI")) {
+            let bits = record.get("TSFlags").int();
+            let Value::Record(fields) = record else { continue };
+            fields.extend(
+                flags.iter().map(|(bit, name)| (name.clone(), Value::Int(bits >> bit & 1))),
+            );
         }
     }
 

@@ -33,7 +33,8 @@ pub struct Image {
 
 impl Image {
     pub fn render(&self) -> String {
-        let Image { data_counts, address_counts, usual: (data, address), parts, extra, kind } = self;
+        let Image { data_counts, address_counts, usual: (data, address), parts, extra, kind } =
+            self;
         let mut ray_parts = [0; 5];
         if kind.contains("RAY") && parts.len() <= 5 {
             ray_parts[..parts.len()].copy_from_slice(parts);
@@ -64,8 +65,20 @@ fn form(syntax: &Syntax) -> &'static str {
     let long = syntax.record.flag("VOP3") || syntax.record.flag("VOP3P");
     match syntax.class {
         "Valu" | "Interp" if syntax.second.is_some() => "Dual(Opcode(0))",
-        "Valu" if syntax.has("DppCtrl") => if long { "E64Dpp16" } else { "Dpp16" },
-        "Valu" if syntax.has("Dpp8") => if long { "E64Dpp8" } else { "Dpp8" },
+        "Valu" if syntax.has("DppCtrl") => {
+            if long {
+                "E64Dpp16"
+            } else {
+                "Dpp16"
+            }
+        }
+        "Valu" if syntax.has("Dpp8") => {
+            if long {
+                "E64Dpp8"
+            } else {
+                "Dpp8"
+            }
+        }
         "Valu" if syntax.record.flag("SDWA") => "Sdwa",
         "Valu" | "Interp" => {
             let constant = syntax.specs.iter().any(|spec| spec.coding == "Constant");
@@ -75,7 +88,10 @@ fn form(syntax: &Syntax) -> &'static str {
     }
 }
 
-pub fn read<'a>(records: &'a Records, processors: &mut Processors<'a>) -> crate::Result<Vec<Row<'a>>> {
+pub fn read<'a>(
+    records: &'a Records,
+    processors: &mut Processors<'a>,
+) -> crate::Result<Vec<Row<'a>>> {
     let is_pseudo = |record: &Value| record.flag("isPseudo") || record.flag("isCodeGenOnly");
     let pseudos: FxHashMap<&str, &Value> = (records.of_class("InstSI"))
         .filter(|(_, record)| is_pseudo(record) && !record.str("PseudoInstr").is_empty())
@@ -86,21 +102,46 @@ pub fn read<'a>(records: &'a Records, processors: &mut Processors<'a>) -> crate:
     for (name, record) in records.of_class("InstSI").filter(|entry| !is_pseudo(entry.1)) {
         // These only spell out a `vcc` that `Syntax` adds to the row they copy.
         let parser_only = record.flag("isAsmParserOnly");
-        if parser_only && (name.contains("_w32_") || name.contains("_w64_")) && record.str("AsmString").contains("vcc") {
+        if parser_only
+            && (name.contains("_w32_") || name.contains("_w64_"))
+            && record.str("AsmString").contains("vcc")
+        {
             continue;
         }
         let mut syntax = Syntax::new(records, record)?;
         let layout = Layout::new(&syntax);
         layout.narrow(&mut syntax);
-        let mut condition = processors.condition(record.names("Predicates").collect());
+        let mut predicates: Vec<&str> = record.names("Predicates").collect();
+        // One record of gfx90a lacks its predicate.
+        if predicates.is_empty() && record.str("DecoderNamespace") == "GFX90A" {
+            predicates.push("isGFX90APlus");
+        }
+        let mut condition = processors.condition(predicates);
         let namespace = namespace_generations(record.str("DecoderNamespace"));
         if record.str("AsmVariantName") == "NonParsable" {
             condition.generations &= namespace;
         }
         let sized = syntax.mnemonic.ends_with("f8f6f4");
-        let decoded_on = if sized { condition.generations } else if parser_only { 0 } else { namespace };
+        // LLVM has no decoder for GFX6 and GFX7, and files their image instructions under GFX8.
+        let everywhere = sized || syntax.class == "Image" && !parser_only;
+        let decoded_on = if everywhere {
+            condition.generations
+        } else if parser_only {
+            0
+        } else {
+            namespace
+        };
         let pseudo = pseudos.get(record.str("PseudoInstr")).copied().unwrap_or(record);
-        let row = Row { form: form(&syntax), syntax, layout, condition, pseudo, decoded_on, image: None, op: 0 };
+        let row = Row {
+            form: form(&syntax),
+            syntax,
+            layout,
+            condition,
+            pseudo,
+            decoded_on,
+            image: None,
+            op: 0,
+        };
         if condition.generations == 0 {
             continue;
         }
@@ -128,14 +169,16 @@ fn add_image<'a>(
 ) {
     let record = row.syntax.record;
     let base = records.get(record.str("BaseOpcode"));
-    let data = type_of(record, "vdata").and_then(|ty| super::operands::register_operand(records, ty));
+    let data =
+        type_of(record, "vdata").and_then(|ty| super::operands::register_operand(records, ty));
     let data = data.map_or(0, |operand| operand.count);
     let (parts, decoded_on) = (row.syntax.addresses.clone(), row.decoded_on);
     let address: u8 = parts.iter().sum();
     if base.flag("A16") {
         row.syntax.required.push("A16");
     }
-    let key = (record.str("BaseOpcode"), row.syntax.mnemonic, row.condition.index, row.layout.fixed);
+    let key =
+        (record.str("BaseOpcode"), row.syntax.mnemonic, row.condition.index, row.layout.fixed);
     let index = *known.entry(key).or_insert(rows.len());
     if index == rows.len() {
         let kinds = [
@@ -173,7 +216,9 @@ impl Row<'_> {
     }
 
     pub fn decode_only(&self) -> bool {
-        self.syntax.record.str("AsmVariantName") == "NonParsable"
+        let stores_with_tfe =
+            self.syntax.class == "Buffer" && self.syntax.has("Tfe") && self.pseudo.flag("mayStore");
+        self.syntax.record.str("AsmVariantName") == "NonParsable" || stores_with_tfe
     }
 
     /// The encoder and parser try rows in this order.
@@ -181,15 +226,32 @@ impl Row<'_> {
         let forms = ["Auto", "E32", "E64", "Sdwa", "Dpp16", "Dpp8", "E64Dpp16", "E64Dpp8"];
         let form = forms.iter().position(|form| *form == self.form).unwrap_or(forms.len());
         let offset_modifier = self.syntax.class == "Smem" && self.syntax.has("Offset");
-        (self.decode_only(), form, !self.is_true16(), self.syntax.required.len(), self.layout.words, offset_modifier)
+        (
+            self.decode_only(),
+            form,
+            !self.is_true16(),
+            self.syntax.required.len(),
+            self.layout.words,
+            offset_modifier,
+        )
     }
 
     /// The decoder tries rows in this order: like LLVM's, longer ones and those of a particular
     /// processor first, and then those with more fixed bits.
     pub fn decoding_order(&self) -> impl Ord + use<> {
         let namespaces = [
-            "GFX10_B", "GFX80_UNPACKED", "GFX950", "GFX9_DL", "GFX940", "GFX90A", "GFX8", "GFX9",
-            "GFX1250", "GFX1250_FAKE16", "GFX12", "GFX11",
+            "GFX10_B",
+            "GFX80_UNPACKED",
+            "GFX950",
+            "GFX9_DL",
+            "GFX940",
+            "GFX90A",
+            "GFX8",
+            "GFX9",
+            "GFX1250",
+            "GFX1250_FAKE16",
+            "GFX12",
+            "GFX11",
         ];
         let own = self.syntax.record.str("DecoderNamespace");
         let rank = namespaces.iter().position(|namespace| *namespace == own);
@@ -207,11 +269,17 @@ impl Row<'_> {
         let rare = !matches!(self.form, "Auto" | "E32" | "E64")
             || matches!(class, "Image" | "Tensor")
             || ["IsMAI", "IsWMMA", "IsDOT"].iter().any(|flag| self.pseudo.flag(flag))
-            || ["v_accvgpr_write", "v_div_scale", "s_waitcnt_", "v_permlane"].iter().any(|start| mnemonic.starts_with(start))
+            || ["v_accvgpr_write", "v_div_scale", "s_waitcnt_", "v_permlane"]
+                .iter()
+                .any(|start| mnemonic.starts_with(start))
             || mnemonic.starts_with("v_pk_") && mnemonic.ends_with("f32");
         let shapes = [
             (record.flag("VOP3") || record.flag("VOP3P"), "VOP3"),
-            (!permutes && (record.flag("VOP3_OPSEL") && (has("vdst") || has("sdst")) || interpolates), "OP_SEL_DST"),
+            (
+                !permutes
+                    && (record.flag("VOP3_OPSEL") && (has("vdst") || has("sdst")) || interpolates),
+                "OP_SEL_DST",
+            ),
             (class == "Valu" && record.lists("Uses", "VCC") && !names_vcc, "BUS_VCC"),
             (matches!(class, "Valu" | "Interp") && record.lists("Uses", "M0"), "BUS_M0"),
             (record.flag("IsAtomicRet") && class != "Image" && class != "Ds", "RETURNS"),

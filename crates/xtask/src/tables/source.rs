@@ -68,7 +68,13 @@ impl Source {
     }
 
     /// Declares a static array, with `per_line` entries on each line.
-    pub fn array(&mut self, name: &str, ty: &str, per_line: usize, entries: &[String]) -> &mut Source {
+    pub fn array(
+        &mut self,
+        name: &str,
+        ty: &str,
+        per_line: usize,
+        entries: &[String],
+    ) -> &mut Source {
         self.line(format!("\npub(crate) static {name}: [{ty}; {}] = [", entries.len()));
         for chunk in entries.chunks(per_line) {
             self.line(chunk.join(",") + ",");

@@ -58,11 +58,18 @@ pub fn type_of<'a>(record: &'a Value, name: &str) -> Option<&'a str> {
 /// Splits an assembly string into its mnemonic, literal suffix and the rest.
 pub fn split_mnemonic(text: &str) -> (&str, &'static str, &str) {
     let (word, rest) = text.split_at(text.find(['$', ' ', '{']).unwrap_or(text.len()));
-    if let Some(rest) = rest.strip_prefix("{_e64}") {
-        return (word, "E64", rest);
-    }
-    let suffixes = [("_e32", "E32"), ("_e64_dpp", "E64Dpp"), ("_e64", "E64"), ("_sdwa", "Sdwa"), ("_dpp", "Dpp")];
-    let found = suffixes.iter().find_map(|(text, suffix)| Some((word.strip_suffix(text)?, *suffix, rest)));
+
+    let suffixes = [
+        ("_e32", "E32"),
+        ("_e64_dpp", "E64Dpp"),
+        ("_e64", "E64"),
+        ("_sdwa", "Sdwa"),
+        ("_dpp", "Dpp"),
+    ];
+    let found = suffixes.iter().find_map(|(text, suffix)| {
+        let braced = rest.strip_prefix(&format!("{{{text}}}")).map(|rest| (word, *suffix, rest));
+        braced.or(word.strip_suffix(text).map(|word| (word, *suffix, rest)))
+    });
     found.unwrap_or((word, "Bare", rest))
 }
 
@@ -85,11 +92,16 @@ impl<'a> Syntax<'a> {
         };
         for (at, _) in rest.char_indices().filter(starts_word) {
             let word = super::source::words(&rest[at..]).next().unwrap_or_default();
-            if rest[at..].starts_with('$') { syntax.variable(records, word)? } else { syntax.token(word)? }
+            if rest[at..].starts_with('$') {
+                syntax.variable(records, word)?
+            } else {
+                syntax.token(word)?
+            }
         }
         syntax.imply_vcc();
         // LLVM writes a typed buffer's format before the offset register, and prints it after.
-        if let Some(at) = syntax.items.iter().position(|item| item == "Optional(Modifier::Format)") {
+        if let Some(at) = syntax.items.iter().position(|item| item == "Optional(Modifier::Format)")
+        {
             syntax.items.swap(at, at + 1);
         }
         Ok(syntax)
@@ -153,7 +165,14 @@ impl<'a> Syntax<'a> {
             "i32imm" if name == "imm" => "KImmFP32",
             llvm_type => llvm_type,
         };
-        if let Some(operand) = operands::register_operand(records, llvm_type) {
+        if let Some(mut operand) = operands::register_operand(records, llvm_type) {
+            // LLVM matches an operand with modifiers by their class, which may admit literals.
+            let matcher = records
+                .get(records.get(written_type).str("ParserMatchClass"))
+                .str("PredicateMethod");
+            if self.mnemonic.contains("_mix") && matcher.starts_with("isRegOrImmWith") {
+                operand.takes.push("LITERAL");
+            }
             let printer = records.get(written_type).str("PrintMethod");
             return self.register(name, llvm_type, operand, printer);
         }
@@ -165,7 +184,8 @@ impl<'a> Syntax<'a> {
         if modifier == "Blgp" && self.mnemonic.ends_with("_f64") {
             modifier = "Neg";
         }
-        let mandatory = matches!(modifier, "DppCtrl" | "Dpp8" | "Dim") || llvm_type == "SMEMOffsetMod";
+        let mandatory =
+            matches!(modifier, "DppCtrl" | "Dpp8" | "Dim") || llvm_type == "SMEMOffsetMod";
         if !modifier.is_empty() {
             let kind = if mandatory { "Mandatory" } else { "Optional" };
             self.items.push(format!("{kind}(Modifier::{modifier})"));
@@ -187,13 +207,29 @@ impl<'a> Syntax<'a> {
         };
     }
 
-    fn register(&mut self, name: &'a str, llvm_type: &str, operand: RegisterOperand, printer: &str) -> crate::Result<()> {
+    fn register(
+        &mut self,
+        name: &'a str,
+        llvm_type: &str,
+        operand: RegisterOperand,
+        printer: &str,
+    ) -> crate::Result<()> {
         let RegisterOperand { mut takes, mut count, mut ty } = operand;
         let image = self.class == "Image";
+        for what in takes.iter_mut().filter(|what| **what == "AGPR" && self.class != "Valu") {
+            *what = "MEMORY_AGPR";
+        }
         if image && name.starts_with("vaddr") {
             self.addresses.push(count);
             if self.addresses.len() == 1 {
-                self.specs.push(Spec { name, slot: ("Src", 0), takes, count: 0, ty: "B32", coding: "Plain" });
+                self.specs.push(Spec {
+                    name,
+                    slot: ("Src", 0),
+                    takes,
+                    count: 0,
+                    ty: "B32",
+                    coding: "Plain",
+                });
                 self.items.push("Addresses".into());
             }
             return Ok(());
@@ -204,7 +240,8 @@ impl<'a> Syntax<'a> {
             && self.record.flag("IsAtomicRet")
             && matches!(name, "vdata" | "sdst");
         let has_vdst = type_of(self.record, "vdst").is_some();
-        let is_output = outputs().any(|output| output == name);
+        let is_output =
+            outputs().any(|output| output == name) || name == "sdst" && !self.record.flag("SOPK");
         let after_constant = self.specs.last().is_some_and(|spec| spec.coding == "Constant");
         let slot = if returns_in_place {
             takes.push("RETURNED");
@@ -255,7 +292,8 @@ impl<'a> Syntax<'a> {
             return;
         }
         let touches = |list| self.record.lists(list, "VCC") || self.record.lists(list, "VCC_LO");
-        let carry_in = ["cndmask", "_ci_", "addc", "subb"].iter().any(|part| self.mnemonic.contains(part));
+        let carry_in =
+            ["cndmask", "_ci_", "addc", "subb"].iter().any(|part| self.mnemonic.contains(part));
         let mut insert = |at: usize, slot| {
             if !used(&self.specs, slot) {
                 self.specs.insert(at.min(self.specs.len()), omitted(slot));
