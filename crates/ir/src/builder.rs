@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use crate::cfg::Subtree;
 use crate::{
@@ -23,9 +24,11 @@ struct Numbered {
 }
 
 fn hash_of(op: Op, ty: Type, args: &[Value]) -> u32 {
-    args.iter().fold(FxBuildHasher.hash_one((op, ty)) as u32, |hash, arg| {
-        (hash ^ arg.as_u32()).wrapping_mul(0x9e37_79b1).rotate_left(15)
-    })
+    let offset = if let Op::Extract(offset) = op { offset } else { 0 };
+    args.iter().fold(
+        FxBuildHasher.hash_one((std::mem::discriminant(&op), ty, offset)) as u32,
+        |hash, arg| (hash ^ arg.as_u32()).wrapping_mul(0x9e37_79b1).rotate_left(15),
+    )
 }
 
 /// The table takes its tag from the top of a hash and its bucket from the bottom.
@@ -127,6 +130,27 @@ impl<'f> Builder<'f> {
         self.place(inst.op, inst.ty, args, inst.flags, Some(value))
     }
 
+    /// Appends an existing pure instruction without folding it, unless an equal one stands for it.
+    pub fn share(&mut self, value: Value) -> Value {
+        let (inst, args) =
+            (self.func[value], SmallVec::<[Value; 3]>::from_slice(self.func.args(value)));
+        let hash = hash_of(inst.op, inst.ty, &args);
+        if let Some(earlier) = self.find(hash, inst.op, inst.ty, &args) {
+            return self.reuse(earlier, inst.flags, self.func.known(value));
+        }
+        self.remember(value, hash);
+        self.append(value);
+        value
+    }
+
+    /// An instruction gets users that made fewer promises.
+    fn reuse(&mut self, earlier: Value, flags: Flags, known: KnownBits) -> Value {
+        let old = self.func[earlier].flags;
+        self.func[earlier].flags = old & flags | (old | flags) & Flags::BASE;
+        self.func.known[earlier] = self.func.known[earlier].either(known);
+        earlier
+    }
+
     fn place(
         &mut self,
         op: Op,
@@ -136,6 +160,11 @@ impl<'f> Builder<'f> {
         existing: Option<Value>,
     ) -> Value {
         let shared = is_shareable(op, ty, flags);
+        if !shared && !matches!(op, Op::Load(_) | Op::Amd(_)) {
+            let value = existing.unwrap_or_else(|| self.func.create(op, ty, args, flags, self.loc));
+            self.append(value);
+            return value;
+        }
         let swapped;
         let (op, args) = match (args, op.commuted()) {
             (&[a, b], Some(commuted)) if self.rank(a) > self.rank(b) => {
@@ -155,11 +184,7 @@ impl<'f> Builder<'f> {
             }
             hash = hash_of(op, ty, args);
             if let Some(earlier) = self.find(hash, op, ty, args) {
-                // It now has users that made fewer promises.
-                self.func[earlier].flags &= flags | Flags::BASE;
-                self.func[earlier].flags |= flags & Flags::BASE;
-                self.func.known[earlier] = self.func.known[earlier].either(known);
-                return earlier;
+                return self.reuse(earlier, flags, known);
             }
         }
         let value = match existing {

@@ -38,6 +38,7 @@ pub struct Inst {
 }
 
 impl Inst {
+    #[inline]
     pub fn effects(&self) -> Effects {
         if self.flags.contains(Flags::VOLATILE) {
             self.op.effects() | Effects::ORDERED
@@ -221,7 +222,7 @@ impl Function {
     /// An address as a base and a constant offset, which may be zero.
     #[inline]
     pub fn split_address(&self, address: Value) -> (Value, i64) {
-        if self[address].op == Op::PtrAdd
+        if self[address].op.is(Op::PtrAdd)
             && !self[address].flags.contains(Flags::BASE)
             && let &[base, offset] = self.args(address)
             && let Some(offset) = self.constant(offset)
@@ -238,7 +239,7 @@ impl Function {
         offset: u32,
     ) -> Option<(usize, &KernelArgument)> {
         let (base, start) = self.split_address(address);
-        if self[base].op != Op::KernelArguments {
+        if !self[base].op.is(Op::KernelArguments) {
             return None;
         }
         let arguments = &self.kernel.as_ref()?.arguments;

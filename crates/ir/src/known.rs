@@ -226,6 +226,11 @@ impl KnownBits {
 
     /// The arithmetic that has flags against wrapping.
     fn wrapping(op: Op, ty: Type, a: Self, b: Self, flags: &mut Flags) -> Self {
+        // The common case: a sum with a term that can be anything.
+        let unknown = Self::unknown(ty);
+        if matches!(op, Op::Add | Op::PtrAdd) && (a == unknown || b == unknown) {
+            return unknown;
+        }
         let (known, greatest) = match op {
             Op::Sub => (
                 a.sum(Self { zeros: b.ones, ones: b.zeros }, 1),

@@ -313,6 +313,21 @@ bitflags! {
 }
 
 impl Op {
+    /// Whether two operations are the same variant, whatever their fields. Quicker than `==`.
+    #[inline]
+    pub fn is(self, other: Self) -> bool {
+        std::mem::discriminant(&self) == std::mem::discriminant(&other)
+    }
+
+    /// That of a load, a store or an atomic operation.
+    #[inline]
+    pub const fn access(self) -> Option<Access> {
+        match self {
+            Self::Load(access) | Self::Store(access) | Self::Atomic(_, access) => Some(access),
+            _ => None,
+        }
+    }
+
     /// True of the operations that belong to no block.
     pub const fn is_floating(self) -> bool {
         matches!(
@@ -326,6 +341,7 @@ impl Op {
     }
 
     /// The operation that gives the same result from two operands in the other order.
+    #[inline]
     pub const fn commuted(self) -> Option<Self> {
         match self {
             Self::Add | Self::Mul | Self::UMulHigh | Self::SMulHigh => Some(self),
@@ -339,6 +355,7 @@ impl Op {
     }
 
     /// The effects of the operation itself; [`Inst::effects`](crate::Inst::effects) adds its flags.
+    #[inline]
     pub fn effects(self) -> Effects {
         let atomic = |access: Access| match access.ordering {
             Ordering::NotAtomic => Effects::empty(),

@@ -1,11 +1,14 @@
 //! The one alias analysis: which object each pointer points into.
 
 use ir::{
-    AmdOp, Cfg, Effects, Flags, Function, Global, KernelArgument, Op, Ordering, Scope, Slot, Space,
-    Symbol, Value,
+    Access, AmdOp, Cfg, Effects, Flags, Function, Global, KernelArgument, Op, Ordering, Scope,
+    Slot, Space, Symbol, Value,
 };
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
-use crate::origins::Origins;
+/// How many instructions are looked at for one pointer.
+const MAX_SEARCH: usize = 48;
 
 /// What a pointer points into.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -92,27 +95,65 @@ pub(crate) fn loaded_argument(func: &Function, value: Value) -> Option<(usize, &
         .filter(|(_, argument)| argument.size * 8 == func[value].ty.bits())
 }
 
+/// Remembers the answers, which hold whatever passes do to the function.
 #[derive(Default)]
-pub(crate) struct Objects(Origins<Object>);
+pub(crate) struct Objects(FxHashMap<Value, Object>);
 
 impl Objects {
-    pub(crate) fn of(&self, pointer: Value) -> Object {
-        self.0.of(pointer)
+    pub(crate) fn clear(&mut self) {
+        self.0.clear();
     }
 
-    pub(crate) fn compute(&mut self, func: &Function, cfg: &Cfg) {
-        self.0.compute(func, cfg, |value| match func[value].op {
-            Op::Address(Symbol::Global(global)) => Some(Object::Global(global)),
-            Op::SlotAddress(slot) => Some(Object::Slot(slot)),
-            _ => loaded_argument(func, value).map(|(index, argument)| Object::Argument {
-                index: index as u32,
-                no_alias: argument.no_alias,
-            }),
-        });
+    /// An answer that was given before.
+    pub(crate) fn recall(&self, pointer: Value) -> Object {
+        self.0.get(&pointer).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn of(&mut self, func: &Function, pointer: Value) -> Object {
+        if let Some(&object) = self.0.get(&pointer) {
+            return object;
+        }
+        let object = self.search(func, pointer).unwrap_or_default();
+        self.0.insert(pointer, object);
+        object
+    }
+
+    fn search(&self, func: &Function, pointer: Value) -> Option<Object> {
+        let mut found = None;
+        let mut work: SmallVec<[Value; 8]> = smallvec![pointer];
+        let mut merges: SmallVec<[Value; 8]> = SmallVec::new();
+        for _ in 0..MAX_SEARCH {
+            let Some(value) = work.pop() else { return found };
+            let args = func.args(value);
+            let object = match (self.0.get(&value), func[value].op) {
+                (Some(&object), _) => object,
+                (_, Op::PtrAdd | Op::SpaceCast { .. } | Op::Freeze) => {
+                    work.push(args[0]);
+                    continue;
+                }
+                (_, op @ (Op::Phi | Op::Select)) if args.len() <= MAX_SEARCH => {
+                    if !merges.contains(&value) {
+                        merges.push(value);
+                        work.extend_from_slice(&args[usize::from(op == Op::Select)..]);
+                    }
+                    continue;
+                }
+                (_, Op::Address(Symbol::Global(global))) => Object::Global(global),
+                (_, Op::SlotAddress(slot)) => Object::Slot(slot),
+                _ => {
+                    let (index, argument) = loaded_argument(func, value)?;
+                    Object::Argument { index: index as u32, no_alias: argument.no_alias }
+                }
+            };
+            if *found.get_or_insert(object) != object {
+                return None;
+            }
+        }
+        None
     }
 
     /// `None` for all but loads and stores that are neither atomic nor volatile.
-    pub(crate) fn location(&self, func: &Function, value: Value) -> Option<Location> {
+    pub(crate) fn location(&mut self, func: &Function, value: Value) -> Option<Location> {
         let (access, ty) = match func[value].op {
             _ if func[value].effects().contains(Effects::ORDERED) => return None,
             Op::Load(access) => (access, func[value].ty),
@@ -121,15 +162,15 @@ impl Objects {
         };
         let (base, offset) = func.split_address(func.args(value)[0]);
         let size = if access.count > 1 { u32::from(access.count) * 4 } else { ty.bits() / 8 };
-        Some(Location { space: access.space, object: self.of(base), base, offset, size })
+        Some(Location { space: access.space, object: self.of(func, base), base, offset, size })
     }
 
     /// What an instruction that writes memory other than shared or private writes to.
-    fn global_target(&self, func: &Function, value: Value) -> Option<Object> {
+    fn global_target(&mut self, func: &Function, value: Value) -> Option<Object> {
         match func[value].op {
             Op::Store(access) | Op::Atomic(_, access) => {
                 matches!(access.space, Space::Global | Space::Flat)
-                    .then(|| self.of(func.args(value)[0]))
+                    .then(|| self.of(func, func.split_address(func.args(value)[0]).0))
             }
             Op::Call(_)
             | Op::CallIndirect
@@ -164,7 +205,7 @@ impl Written {
 }
 
 /// Flags the global loads that no write of the kernel can precede, and those that none can reach.
-pub(crate) fn mark_unclobbered(func: &mut Function, cfg: &Cfg, objects: &Objects) {
+pub(crate) fn mark_unclobbered(func: &mut Function, cfg: &Cfg, objects: &mut Objects) {
     let Some(kernel) = &func.kernel else { return };
     let (mut anywhere, mut before) = (Written::default(), Written::default());
     // The loads, writes and acquisitions, with those in one loop nest in the order that is worst.
@@ -172,7 +213,12 @@ pub(crate) fn mark_unclobbered(func: &mut Function, cfg: &Cfg, objects: &Objects
     for (block, data) in &func.blocks {
         let nest = cfg.loops_of(block).last().map(|id| cfg.loops[id]);
         for &value in &data.insts {
-            if func[value].effects().is_empty() {
+            let is_local = |access: Access| {
+                access.space != Space::Global
+                    && access.space != Space::Flat
+                    && access.ordering == Ordering::NotAtomic
+            };
+            if func[value].effects().is_empty() || func[value].op.access().is_some_and(is_local) {
                 continue;
             }
             let is_plain_load = matches!(func[value].op, Op::Load(access)
@@ -199,7 +245,7 @@ pub(crate) fn mark_unclobbered(func: &mut Function, cfg: &Cfg, objects: &Objects
             Op::Load(access)
                 if access.space == Space::Global && func[value].effects() == Effects::READS =>
             {
-                let object = objects.of(func.args(value)[0]);
+                let object = objects.of(func, func.split_address(func.args(value)[0]).0);
                 let is_constant = matches!(object, Object::Argument { index, no_alias: true }
                     if kernel.arguments[index as usize].read_only);
                 // After an acquisition, other waves' writes count, wherever they stand.

@@ -58,18 +58,22 @@ pub(crate) fn drop_unread_bits(func: &mut Function, cfg: &Cfg) -> bool {
             func.forget(value);
         }
     }
-    walk(func, cfg, |builder, value| {
-        if !is_altered[value.index()] {
-            return Replacement::Keep;
-        }
-        let ty = builder.func[value].ty;
-        Replacement::Value(match change(builder.func, value, read[value.index()] & ty.mask()) {
-            Some(Change::Use(other)) => other,
-            Some(Change::ZeroExtend) => builder.emit(Op::ZExt, ty, &[builder.func.args(value)[0]]),
-            Some(Change::Narrow) => narrow(builder, value),
-            None => builder.reemit(value),
-        })
-    });
+    walk(
+        func,
+        cfg,
+        |_, value| is_altered[value.index()],
+        |builder, value| {
+            let ty = builder.func[value].ty;
+            Replacement::Value(match change(builder.func, value, read[value.index()] & ty.mask()) {
+                Some(Change::Use(other)) => other,
+                Some(Change::ZeroExtend) => {
+                    builder.emit(Op::ZExt, ty, &[builder.func.args(value)[0]])
+                }
+                Some(Change::Narrow) => narrow(builder, value),
+                None => builder.reemit(value),
+            })
+        },
+    );
     true
 }
 

@@ -23,6 +23,7 @@ const MAX_SWEEPS: u32 = 12;
 pub(crate) struct Divergence {
     values: Vec<bool>,
     loops: Vec<bool>,
+    has_divergent_loop: bool,
     /// By block: the last open branch on its outgoing edges, and at its start.
     open_after: Vec<Option<Block>>,
     open_before: Vec<Option<Block>>,
@@ -60,6 +61,7 @@ impl Divergence {
     pub(crate) fn compute(&mut self, func: &Function, cfg: &Cfg, homes: &Homes) {
         self.values.clear();
         self.values.resize(func.insts.len(), false);
+        self.has_divergent_loop = false;
         self.loops.clear();
         self.loops.resize(cfg.loops.len(), false);
         self.open_after.resize(func.blocks.len(), None);
@@ -166,13 +168,12 @@ impl Divergence {
             self.values[phi.index()] |= mixes_lanes
                 || func.args(phi).iter().any(|&arg| self.as_seen(cfg, homes, arg, block));
         }
-        let has_loops = !self.loops.is_empty();
         for &value in &data.insts {
             let inst = &func[value];
             self.values[value.index()] =
                 intrinsic_divergence(inst.op, inst.flags).unwrap_or_else(|| {
                     let mut args = func.args(value).iter();
-                    if has_loops {
+                    if self.has_divergent_loop {
                         args.any(|&arg| self.as_seen(cfg, homes, arg, block))
                     } else {
                         args.any(|&arg| self.of(arg))
@@ -187,6 +188,7 @@ impl Divergence {
         for &succ in &data.succs {
             for id in cfg.loops_left(block, succ) {
                 self.loops[id.index()] |= open >= Some(cfg.loops[id].header);
+                self.has_divergent_loop |= self.of_loop(id);
             }
         }
         // Lanes that leave a divergent loop and its parent at once part from the others.

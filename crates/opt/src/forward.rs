@@ -38,7 +38,7 @@ struct Forwarder<'a> {
 pub(crate) fn forward_memory(
     func: &mut Function,
     cfg: &Cfg,
-    objects: &Objects,
+    objects: &mut Objects,
     globals: &PrimaryMap<Global, GlobalData>,
 ) {
     let mut writes = vec![false; cfg.loops.len()];
@@ -59,49 +59,54 @@ pub(crate) fn forward_memory(
     let mut entered = Block::ENTRY;
     // The tuple whose results are being remembered.
     let mut pending: Option<(Value, Location)> = None;
-    walk(func, cfg, |builder, value| {
-        let block = builder.block();
-        if let Some((tuple, location)) = pending.take() {
-            let results =
-                builder.func[block].insts.iter().rev().take_while(|&&result| result != tuple);
-            for &result in results {
-                if let Op::Result(index) = builder.func[result].op {
-                    forwarder.remember(block, location, index * 4, result);
+    walk(
+        func,
+        cfg,
+        |func, value| !func[value].effects().is_empty(),
+        |builder, value| {
+            let block = builder.block();
+            if let Some((tuple, location)) = pending.take() {
+                let earlier =
+                    builder.func[block].insts.iter().rev().take_while(|&&result| result != tuple);
+                for &result in earlier {
+                    if let Op::Result(index) = builder.func[result].op {
+                        forwarder.remember(block, location, index * 4, result);
+                    }
                 }
             }
-        }
-        if std::mem::replace(&mut entered, block) != block
-            && cfg.loop_headed_by(block).is_some_and(|id| writes[id.as_u32() as usize])
-        {
-            forwarder.log.push(None);
-        }
-        let inst = builder.func[value];
-        if inst.effects().is_empty() || inst.op.is_terminator() {
-            return Replacement::Keep;
-        }
-        let Some(location) = objects.location(builder.func, value) else {
-            forwarder.log.extend(clobbers(inst.effects()).then_some(None));
-            return Replacement::Keep;
-        };
-        if inst.ty == Type::Void {
-            forwarder.log.push(Some(location));
-            for (index, &data) in (0..).zip(&builder.func.args(value)[1..]) {
-                forwarder.remember(block, location, index * 4, data);
+            if std::mem::replace(&mut entered, block) != block
+                && cfg.loop_headed_by(block).is_some_and(|id| writes[id.as_u32() as usize])
+            {
+                forwarder.log.push(None);
             }
-            return Replacement::Keep;
-        }
-        if let Some(replacement) = forwarder.load(builder, value, location) {
-            return replacement;
-        }
-        if inst.ty == Type::Tuple {
-            pending = Some((value, location));
-            return Replacement::Keep;
-        }
-        // The builder may still find an equal load, which is then the one to remember.
-        let kept = builder.reemit(value);
-        forwarder.remember(block, location, 0, kept);
-        Replacement::Value(kept)
-    });
+            let inst = builder.func[value];
+            if inst.op.is_terminator() {
+                return Replacement::Keep;
+            }
+            let Some(location) = objects.location(builder.func, value) else {
+                forwarder.log.extend(clobbers(inst.effects()).then_some(None));
+                return Replacement::Keep;
+            };
+            if inst.ty == Type::Void {
+                forwarder.log.push(Some(location));
+                for (index, &data) in (0..).zip(&builder.func.args(value)[1..]) {
+                    forwarder.remember(block, location, index * 4, data);
+                }
+                return Replacement::Keep;
+            }
+            if let Some(replacement) = forwarder.load(builder, value, location) {
+                return replacement;
+            }
+            if inst.ty == Type::Tuple {
+                pending = Some((value, location));
+                return Replacement::Keep;
+            }
+            // The builder must not put another in its place now.
+            builder.append(value);
+            forwarder.remember(block, location, 0, value);
+            Replacement::Value(value)
+        },
+    );
 }
 
 fn clobbers(effects: Effects) -> bool {

@@ -74,8 +74,8 @@ impl Prepared {
         self.homes.of(value)
     }
 
-    /// What an address points into.
+    /// What the address of an access points into, with or without its constant offset.
     pub fn object(&self, address: Value) -> Object {
-        self.objects.of(address)
+        self.objects.recall(address)
     }
 }

@@ -56,7 +56,7 @@ struct Planner<'a> {
 pub(crate) fn merge_accesses(
     func: &mut Function,
     cfg: &Cfg,
-    objects: &Objects,
+    objects: &mut Objects,
     divergence: &mut Divergence,
 ) {
     let mut planner =
@@ -113,13 +113,18 @@ pub(crate) fn merge_accesses(
     if chunks.is_empty() {
         return;
     }
-    walk(func, cfg, |builder, value| match places[value.index()] {
-        Some((chunk, offset)) if builder.func[value].ty == Type::Void => {
-            chunks[chunk as usize].store(builder, value, offset.into())
-        }
-        Some((chunk, offset)) => chunks[chunk as usize].load(builder, value, offset.into()),
-        None => Replacement::Keep,
-    });
+    walk(
+        func,
+        cfg,
+        |_, value| places[value.index()].is_some(),
+        |builder, value| match places[value.index()] {
+            Some((chunk, offset)) if builder.func[value].ty == Type::Void => {
+                chunks[chunk as usize].store(builder, value, offset.into())
+            }
+            Some((chunk, offset)) => chunks[chunk as usize].load(builder, value, offset.into()),
+            None => Replacement::Keep,
+        },
+    );
     divergence.extend(func);
 }
 

@@ -30,7 +30,7 @@ pub fn optimize(
         if contents.calls {
             passes.run("inline", func, |func| {
                 inline::inline_calls(func, &module.functions);
-                contents = Contents::of(func);
+                contents = Contents { inlined: true, ..Contents::of(func) };
                 Ok(())
             })?;
         }
@@ -45,6 +45,7 @@ pub fn optimize(
 #[derive(Clone, Copy, Default)]
 struct Contents {
     calls: bool,
+    inlined: bool,
     flat_accesses: bool,
 }
 
@@ -82,10 +83,10 @@ impl Pipeline<'_> {
         if contents.flat_accesses {
             self.pass("spaces", |func, cx| spaces::infer_spaces(func, &cx.cfg, globals))?;
         }
-        self.promote(false)?;
-        self.clean()?;
+        let is_raw = self.promote(false)? || contents.flat_accesses || contents.inlined;
+        self.clean(is_raw)?;
         if self.restructure("rotate", |func, cx| rotate::rotate(func, &cx.cfg, &mut cx.homes))? {
-            self.clean()?;
+            self.clean(true)?;
         }
         for _ in 0..MAX_UNROLL_ROUNDS {
             if !self
@@ -93,20 +94,20 @@ impl Pipeline<'_> {
             {
                 break;
             }
-            self.clean()?;
+            self.clean(true)?;
             if self.promote(false)? {
-                self.clean()?;
+                self.clean(true)?;
             }
         }
         if self.promote(true)? {
-            self.clean()?;
+            self.clean(true)?;
             // Pointers that went through a slot are in sight now.
             if contents.flat_accesses {
                 self.pass("spaces", |func, cx| spaces::infer_spaces(func, &cx.cfg, globals))?;
             }
         }
         self.pass("forward", |func, Prepared { cfg, objects, .. }| {
-            objects.compute(func, cfg);
+            objects.clear();
             alias::mark_unclobbered(func, cfg, objects);
             forward::forward_memory(func, cfg, objects, globals);
         })
@@ -153,20 +154,24 @@ impl Pipeline<'_> {
     }
 
     /// Folds instructions and control flow, each of which can expose more of the other.
-    fn clean(&mut self) -> Result<(), Error> {
+    fn clean(&mut self, mut everything: bool) -> Result<(), Error> {
         for _ in 0..MAX_CLEAN_ROUNDS {
             let again = self.pass("simplify", |func, cx| {
-                let mut again = simplify::simplify(func, &cx.cfg);
+                let mut again = simplify::simplify(func, &cx.cfg, everything);
                 if func.blocks.len() > 1 {
                     again |= flatten::flatten(func, &cx.cfg);
                     cx.cfg.normalize(func);
                 }
-                dead_code::remove(func, &mut cx.uses);
+                // The passes over loops measure their sizes.
+                if !cx.cfg.loops.is_empty() {
+                    dead_code::remove(func, &mut cx.uses);
+                }
                 again
             })?;
             if !again {
                 break;
             }
+            everything = true;
         }
         Ok(())
     }

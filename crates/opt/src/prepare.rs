@@ -31,38 +31,41 @@ pub fn prepare<'cx>(
     passes.optional("addresses", func, |func| {
         address::split_addresses(func, cfg, homes, divergence, cx.offset_bits);
     })?;
-    passes.optional("merge", func, |func| {
-        objects.compute(func, cfg);
-        merge::merge_accesses(func, cfg, objects, divergence);
+    objects.clear();
+    passes.optional("merge", func, |func| merge::merge_accesses(func, cfg, objects, divergence))?;
+    passes.run("dead-code", func, |func| {
+        dead_code::remove(func, uses);
+        homes.compute(func);
+        Ok(())
     })?;
     if !cfg.loops.is_empty() {
-        passes.optional("hoist", func, |func| {
-            dead_code::remove(func, uses);
-            homes.compute(func);
-            hoist::hoist(func, cfg, homes, divergence, uses);
-        })?;
+        passes.optional("hoist", func, |func| hoist::hoist(func, cfg, homes, divergence, uses))?;
         passes.optional("strength", func, |func| {
-            homes.compute(func);
-            strength::reduce(func, cfg, homes, divergence);
+            if strength::reduce(func, cfg, homes, divergence) {
+                dead_code::remove(func, uses);
+            }
         })?;
     }
     if func.blocks.len() > 1 {
-        passes.optional("sink", func, |func| {
-            dead_code::remove(func, uses);
-            divergence.extend(func);
-            sink::sink(func, cfg, divergence, uses);
-        })?;
+        passes.optional("sink", func, |func| sink::sink(func, cfg, homes, divergence, uses))?;
     }
     passes.run("prepare", func, |func| {
-        dead_code::remove(func, uses);
-        homes.compute(func);
-        divergence.compute(func, cfg, homes);
-        let count = func.insts.len();
-        divergence.close_loops(func, cfg, homes);
-        if func.insts.len() > count {
-            dead_code::remove(func, uses);
+        // Without loops, divergence has stayed exact.
+        if !cfg.loops.is_empty() {
+            divergence.compute(func, cfg, homes);
+            let count = func.insts.len();
+            divergence.close_loops(func, cfg, homes);
+            if func.insts.len() > count {
+                dead_code::remove(func, uses);
+            }
         }
-        objects.compute(func, cfg);
+        for &value in func.blocks.values().flat_map(|data| &data.insts) {
+            if func[value].op.access().is_some() {
+                let address = func.args(value)[0];
+                objects.of(func, func.split_address(address).0);
+                objects.of(func, address);
+            }
+        }
         Ok(())
     })?;
     Ok(&cx.prepared)

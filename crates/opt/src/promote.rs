@@ -122,26 +122,31 @@ pub(crate) fn promote(func: &mut Function, cfg: &Cfg, allow_indexed: bool) -> bo
         Cells { cfg, latest: vec![usize::MAX; cell_types.len()], definitions: Vec::new() };
     let mut accesses = accesses.into_iter().peekable();
     let mut entered = None;
-    walk(func, cfg, |builder, value| {
-        let block = builder.block();
-        if entered.replace(block) != Some(block) {
-            phis[block.index()].iter().for_each(|&(cell, phi)| cells.set(block, cell, phi));
-        }
-        if builder.func[value].op.is_terminator() {
-            for &(to, edge) in &edges[block.index()] {
-                for &(cell, phi) in &phis[to.index()] {
-                    builder.func.args_mut(phi)[edge] =
-                        cells.get(builder, cell, cell_types[cell as usize]);
+    walk(
+        func,
+        cfg,
+        |func, value| !func[value].effects().is_empty(),
+        |builder, value| {
+            let block = builder.block();
+            if entered.replace(block) != Some(block) {
+                phis[block.index()].iter().for_each(|&(cell, phi)| cells.set(block, cell, phi));
+            }
+            if builder.func[value].op.is_terminator() {
+                for &(to, edge) in &edges[block.index()] {
+                    for &(cell, phi) in &phis[to.index()] {
+                        builder.func.args_mut(phi)[edge] =
+                            cells.get(builder, cell, cell_types[cell as usize]);
+                    }
                 }
             }
-        }
-        match accesses.next_if(|&(next, _)| next == value) {
-            Some((_, (place, layout, size, count))) => {
-                cells.access(builder, value, place, layout, size, count)
+            match accesses.next_if(|&(next, _)| next == value) {
+                Some((_, (place, layout, size, count))) => {
+                    cells.access(builder, value, place, layout, size, count)
+                }
+                None => Replacement::Keep,
             }
-            None => Replacement::Keep,
-        }
-    });
+        },
+    );
     true
 }
 

@@ -32,12 +32,17 @@ pub fn rewrite(
     cfg.normalize(func);
     func.legalized = true;
     let mut error = None;
-    walk(func, cfg, |builder, value| {
-        expand(builder, value).unwrap_or_else(|cause| {
-            error.get_or_insert(cause);
-            Replacement::Keep
-        })
-    });
+    walk(
+        func,
+        cfg,
+        |_, _| true,
+        |builder, value| {
+            expand(builder, value).unwrap_or_else(|cause| {
+                error.get_or_insert(cause);
+                Replacement::Keep
+            })
+        },
+    );
     error.map_or(Ok(()), Err)
 }
 
@@ -46,7 +51,11 @@ pub fn rewrite(
 pub(crate) struct Forwarding(Vec<Value>);
 
 impl Forwarding {
+    #[inline]
     pub(crate) fn set(&mut self, old: Value, new: Value) {
+        if old == new {
+            return;
+        }
         if self.0.len() <= old.index() {
             self.0.extend((self.0.len()..old.index() + 64).map(Value::new));
         }
@@ -91,10 +100,12 @@ impl Forwarding {
     }
 }
 
-/// [`rewrite`] for a function in normal form. An instruction whose operands changed is folded again.
+/// [`rewrite`] for a function in normal form, which offers only the instructions that are wanted.
+/// An instruction whose operands changed is folded again.
 pub(crate) fn walk(
     func: &mut Function,
     cfg: &Cfg,
+    is_wanted: impl Fn(&Function, Value) -> bool,
     mut expand: impl FnMut(&mut Builder<'_>, Value) -> Replacement,
 ) {
     let count = func.blocks.len();
@@ -102,7 +113,7 @@ pub(crate) fn walk(
     let mut forwarding = Forwarding::default();
     let mut tails = vec![Block::ENTRY; count];
     let mut insts = Vec::new();
-    let mut results = SmallVec::new();
+    let (mut dissolved, mut results) = (None, SmallVec::new());
     for &home in cfg.preorder() {
         insts.clear();
         insts.append(&mut builder.func[home].insts);
@@ -111,26 +122,33 @@ pub(crate) fn walk(
         for &value in &insts {
             let changed = forwarding.apply(builder.func, value);
             if let Op::Result(index) = builder.func[value].op {
-                match results.get(index as usize) {
-                    Some(&result) => forwarding.set(value, result),
-                    None => builder.append(value),
+                if dissolved == Some(builder.func.args(value)[0]) {
+                    forwarding.set(value, results[index as usize]);
+                } else {
+                    builder.append(value);
                 }
                 continue;
             }
-            results.clear();
-            builder.loc = builder.func[value].loc;
-            let replacement = expand(&mut builder, value);
-            builder.enter(home, builder.block());
-            match replacement {
-                Replacement::Keep if changed => {
-                    let new = builder.reemit(value);
-                    if new != value {
+            if is_wanted(builder.func, value) {
+                builder.loc = builder.func[value].loc;
+                let replacement = expand(&mut builder, value);
+                builder.enter(home, builder.block());
+                match replacement {
+                    Replacement::Keep => {}
+                    Replacement::Value(new) => {
                         forwarding.set(value, new);
+                        continue;
+                    }
+                    Replacement::Results(new) => {
+                        (dissolved, results) = (Some(value), new);
+                        continue;
                     }
                 }
-                Replacement::Keep => builder.append(value),
-                Replacement::Value(new) => forwarding.set(value, new),
-                Replacement::Results(new) => results = new,
+            }
+            if changed {
+                forwarding.set(value, builder.reemit(value));
+            } else {
+                builder.append(value);
             }
         }
         let tail = builder.block();

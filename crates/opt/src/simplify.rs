@@ -9,8 +9,14 @@ use rustc_hash::FxHashMap;
 use crate::induction;
 use crate::rewrite::Forwarding;
 
-/// Says whether another walk would find more.
-pub(crate) fn simplify(func: &mut Function, cfg: &Cfg) -> bool {
+/// Says whether another walk would find more. Unless `everything` is asked for, only what depends
+/// on a phi or on the address of a global is folded again: the builder has seen the rest as it is.
+pub(crate) fn simplify(func: &mut Function, cfg: &Cfg, everything: bool) -> bool {
+    // By value: more is known of it than when its users were built.
+    let mut is_news = vec![false; func.insts.len()];
+    for value in func.floating_values() {
+        is_news[value.index()] = matches!(func[value].op, Op::Address(_));
+    }
     let mut live = vec![false; func.blocks.len()];
     let mut forwarding = Forwarding::default();
     // The block from which on a condition is known to be false, and true.
@@ -30,15 +36,22 @@ pub(crate) fn simplify(func: &mut Function, cfg: &Cfg) -> bool {
             decided.insert((condition, func[pred].succs[0] == block), block);
         }
         simplify_phis(func, cfg, block, &mut forwarding);
+        for &phi in &func[block].phis {
+            is_news[phi.index()] = func.known(phi) != KnownBits::unknown(func[phi].ty);
+        }
 
         insts.clear();
         insts.append(&mut func[block].insts);
         builder.enter(block, block);
         for &value in &insts {
-            forwarding.apply(builder.func, value);
-            let new = builder.reemit(value);
-            if new != value {
-                forwarding.set(value, new);
+            let changed = forwarding.apply(builder.func, value);
+            let has_news = |arg: &Value| is_news[arg.index()];
+            if everything || changed || builder.func.args(value).iter().any(has_news) {
+                let before = builder.func.known(value);
+                forwarding.set(value, builder.reemit(value));
+                is_news[value.index()] = builder.func.known(value) != before;
+            } else {
+                builder.append(value);
             }
         }
         simplify_branch(builder.func, block, |condition, outcome| {

@@ -8,6 +8,7 @@ use ir::{Block, Cfg, EntityRef, Function, Type, Value};
 
 use crate::cost::{is_speculable, registers};
 use crate::divergence::Divergence;
+use crate::homes::Homes;
 
 const MAX_CLIMB: usize = 16;
 /// The weight of one register.
@@ -21,7 +22,13 @@ struct Uses {
 }
 
 /// The function must have no dead code.
-pub(crate) fn sink(func: &mut Function, cfg: &Cfg, divergence: &Divergence, counts: &[u32]) {
+pub(crate) fn sink(
+    func: &mut Function,
+    cfg: &Cfg,
+    homes: &mut Homes,
+    divergence: &Divergence,
+    counts: &[u32],
+) {
     let mut uses: Vec<Option<Uses>> = vec![None; func.insts.len()];
     let note = |uses: &mut [Option<Uses>], value: Value, block: Block| {
         let known = uses[value.index()].get_or_insert(Uses { dominator: block, last: block });
@@ -80,6 +87,7 @@ pub(crate) fn sink(func: &mut Function, cfg: &Cfg, divergence: &Divergence, coun
                 if target != block && pays && can_move {
                     bound[value.index()] = Some(target);
                     arrivals.push((target, value));
+                    homes.set(value, target);
                 } else {
                     target = block;
                 }

@@ -44,40 +44,48 @@ pub(crate) fn infer_spaces(
         }
     }
     // Nothing is replaced during the walk, so the operands stay those that were analysed.
-    walk(func, cfg, |builder: &mut Builder<'_>, value| {
-        let (op, flags) = (builder.func[value].op, builder.func[value].flags);
-        let twin = |pointer: Value| twins[pointer.index()];
-        match (op, builder.func.args(value)) {
-            (Op::Load(_) | Op::Store(_) | Op::Atomic(..), &[address, ..]) => {
-                if let Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) =
-                    &mut builder.func[value].op
-                    && access.space == Space::Flat
-                    && let Some(space) = spaces.of(address)
-                {
-                    let is_load = matches!(op, Op::Load(_));
-                    // Private memory has no atomic operations, and constant memory no writes.
-                    if space == Space::Private && matches!(op, Op::Atomic(..)) {
-                        return Replacement::Keep;
+    walk(
+        func,
+        cfg,
+        |func, value| is_narrow(value) || func[value].op.access().is_some(),
+        |builder: &mut Builder<'_>, value| {
+            let (op, flags) = (builder.func[value].op, builder.func[value].flags);
+            let twin = |pointer: Value| twins[pointer.index()];
+            match (op, builder.func.args(value)) {
+                (Op::Load(_) | Op::Store(_) | Op::Atomic(..), &[address, ..]) => {
+                    if let Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) =
+                        &mut builder.func[value].op
+                        && access.space == Space::Flat
+                        && let Some(space) = spaces.of(address)
+                    {
+                        let is_load = matches!(op, Op::Load(_));
+                        // Private memory has no atomic operations, and constant memory no writes.
+                        if space == Space::Private && matches!(op, Op::Atomic(..)) {
+                            return Replacement::Keep;
+                        }
+                        access.space = if space == Space::Constant && !is_load {
+                            Space::Global
+                        } else {
+                            space
+                        };
+                        builder.func.args_mut(value)[0] = twin(address);
                     }
-                    access.space =
-                        if space == Space::Constant && !is_load { Space::Global } else { space };
-                    builder.func.args_mut(value)[0] = twin(address);
                 }
+                _ if !is_narrow(value) => {}
+                (Op::PtrAdd, &[pointer, offset]) => {
+                    let args = [twin(pointer), builder.extract(Type::I32, 0, offset)];
+                    twins[value.index()] =
+                        builder.emit_with(op, Type::I32, &args, flags & ir::Flags::NO_SIGNED_WRAP);
+                }
+                (Op::Select, &[condition, yes, no]) => {
+                    twins[value.index()] =
+                        builder.emit(op, Type::I32, &[condition, twin(yes), twin(no)]);
+                }
+                (_, args) => twins[value.index()] = args[0],
             }
-            _ if !is_narrow(value) => {}
-            (Op::PtrAdd, &[pointer, offset]) => {
-                let args = [twin(pointer), builder.extract(Type::I32, 0, offset)];
-                twins[value.index()] =
-                    builder.emit_with(op, Type::I32, &args, flags & ir::Flags::NO_SIGNED_WRAP);
-            }
-            (Op::Select, &[condition, yes, no]) => {
-                twins[value.index()] =
-                    builder.emit(op, Type::I32, &[condition, twin(yes), twin(no)]);
-            }
-            (_, args) => twins[value.index()] = args[0],
-        }
-        Replacement::Keep
-    });
+            Replacement::Keep
+        },
+    );
     for phi in phis {
         let args: Vec<Value> = func.args(phi).iter().map(|arg| twins[arg.index()]).collect();
         func.set_args(twins[phi.index()], &args);

@@ -17,12 +17,13 @@ use crate::homes::Homes;
 const MAX_DEPTH: u32 = 7;
 const MAX_PHIS: usize = 24;
 
+/// Says whether it made a phi.
 pub(crate) fn reduce(
     func: &mut Function,
     cfg: &Cfg,
     homes: &mut Homes,
     divergence: &mut Divergence,
-) {
+) -> bool {
     let mut builder = Builder::resume(func, cfg);
     let mut reduced = FxHashMap::default();
     let mut counts = vec![0; cfg.loops.len()];
@@ -78,6 +79,7 @@ pub(crate) fn reduce(
             }
         }
     }
+    !reduced.is_empty()
 }
 
 struct Reducer<'a, 'f> {

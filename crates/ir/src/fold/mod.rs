@@ -86,14 +86,16 @@ impl Builder<'_> {
         self.func.constant(value)
     }
 
+    #[inline]
     fn operand_of(&self, op: Op, value: Value) -> Option<Value> {
-        (self.op(value) == op).then(|| self.func.args(value)[0])
+        (self.op(value).is(op) && self.op(value) == op).then(|| self.func.args(value)[0])
     }
 
     /// The operands of a binary operation on the whole of a value, not on its halves.
+    #[inline]
     fn operands_of(&self, op: Op, value: Value) -> Option<(Value, Value)> {
         let inst = &self.func[value];
-        if inst.op != op
+        if !inst.op.is(op)
             || inst.ty.is_packed() && !matches!(op, Op::Pack | Op::And | Op::Or | Op::Xor)
         {
             return None;

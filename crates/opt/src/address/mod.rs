@@ -97,11 +97,23 @@ pub(crate) fn split_addresses(
         }
     }
     let mut splits: FxHashMap<Value, (Value, i64, Space)> = FxHashMap::default();
-    walk(func, cfg, |builder, value| {
+    let is_wanted = |func: &Function, value: Value| match func[value].op {
+        Op::Load(_)
+        | Op::Store(_)
+        | Op::Atomic(..)
+        | Op::Amd(AmdOp::ReadFirstLane | AmdOp::ReadLane) => true,
+        Op::Add | Op::Shl | Op::Mul | Op::SExt | Op::ZExt => true,
+        Op::PtrAdd => func.split_address(value).0 == value,
+        _ => false,
+    };
+    walk(func, cfg, is_wanted, |builder, value| {
         match builder.func[value].op {
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
                 let address = builder.func.args(value)[0];
                 let (base, constant) = builder.func.split_address(address);
+                if builder.func.args(base).is_empty() {
+                    return Replacement::Keep;
+                }
                 // The neighbour of an access that was split needs no search.
                 if let Some(&(split, split_constant, space)) = splits.get(&base)
                     && let (pointer, low) = builder.func.split_address(split)
@@ -124,12 +136,6 @@ pub(crate) fn split_addresses(
                 builder.func.args_mut(value)[0] = address;
                 splits.insert(base, (address, constant, access.space));
             }
-            // These are numbered, so that the parts of an address can be found among them.
-            Op::Add | Op::Shl | Op::Mul | Op::PtrAdd | Op::SExt | Op::ZExt
-                if builder.func.split_address(value).0 == value =>
-            {
-                return Replacement::Value(builder.reemit(value));
-            }
             Op::Amd(AmdOp::ReadFirstLane | AmdOp::ReadLane) => {
                 let source = builder.func.args(value)[0];
                 if homes.get(source).is_some()
@@ -138,7 +144,8 @@ pub(crate) fn split_addresses(
                     return Replacement::Value(source);
                 }
             }
-            _ => {}
+            // Arithmetic is numbered, so that the parts of an address can be found in it.
+            _ => return Replacement::Value(builder.share(value)),
         }
         Replacement::Keep
     });
@@ -184,6 +191,14 @@ impl Splitter<'_, '_, '_> {
         // A private base must not be negative on its own.
         if terms.is_empty()
             || space == Space::Private && (constant < 0 || total_range(&terms).0 < 0)
+        {
+            return address;
+        }
+        if let [term] = terms[..]
+            && let (base, offset) = self.builder.func.split_address(address)
+            && self.builder.func.args(base) == [root, term.value]
+            && offset == constant
+            && self.bits.holds(space, offset)
         {
             return address;
         }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Variance, Variances};
 
 /// How many instructions of one address are looked at, and how many of them may be `PtrAdd`s.
-const FUEL: u32 = 40;
+const FUEL: u32 = 32;
 const MAX_POINTER_STEPS: u32 = 4;
 const MAX_SCALE: u64 = 1 << 30;
 
