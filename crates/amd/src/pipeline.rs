@@ -1,6 +1,6 @@
 //! The passes that turn one kernel into code, in order.
 
-use amd_isa::{Generation, Target};
+use amd_isa::{Feature, Generation, Target};
 use amd_object::Limits;
 use ir::{Error, Func, Module, Passes};
 
@@ -29,7 +29,12 @@ pub struct Compiled<'cx> {
 
 /// Whether there is code generation for a target. The assembler covers every one.
 pub fn can_compile_for(target: &Target) -> bool {
-    target.generation() == Generation::Gfx11
+    match target.generation() {
+        Generation::Gfx9 => target.has(Feature::GFX90AInsts),
+        Generation::Gfx11 => true,
+        Generation::Gfx12 => !target.has(Feature::GFX1250Insts),
+        _ => false,
+    }
 }
 
 pub fn compile_kernel<'cx>(
@@ -40,6 +45,8 @@ pub fn compile_kernel<'cx>(
     passes: &mut Passes,
 ) -> Result<Compiled<'cx>, Error> {
     let Context { opt, frame, select, machine, schedule, regalloc, late } = cx;
+    let reach = amd_isa::offset_range(target, amd_isa::op::GLOBAL_LOAD_B32);
+    opt.offset_bits.global = reach.end().ilog2() + 2;
     opt::optimize(module, id, opt, passes)?;
     let func = &mut module.functions[id];
     passes.run("legalize", func, |func| legalize::legalize(func, target, opt))?;
@@ -59,6 +66,7 @@ pub fn compile_kernel<'cx>(
     passes
         .optional("schedule", machine, |machine| schedule::schedule(machine, target, schedule))?;
     passes.run("allocate", machine, |machine| regalloc::allocate(machine, target, regalloc))?;
+    frame.set_up_scratch(machine, func.loc);
     let code = late::finish(machine, target, late, passes)?;
     Ok(Compiled { code, frame, machine })
 }

@@ -1,6 +1,6 @@
 //! Splits addresses into the base, lane offset and immediate that each kind of access takes.
 
-use amd_isa::{Opcode, offset_range};
+use amd_isa::{Feature, Opcode, offset_range};
 use ir::{Flags, Op, Space, Type, Value};
 
 use super::Selector;
@@ -148,6 +148,9 @@ impl Selector<'_> {
             (Space::Global | Space::Constant, Val::NONE, _) => (0.into(), scalar),
             _ => (vector, scalar),
         };
+        let needs_register =
+            space == Space::Private && !self.target.has(Feature::ArchitectedFlatScratch);
+        let scalar = if needs_register && vector == scalar { 0.into() } else { scalar };
         let mut place = |bank, val| if val == Val::NONE { val } else { self.in_bank(bank, val) };
         (place(Bank::Vector, vector), place(Bank::Scalar, scalar), offset as i32)
     }

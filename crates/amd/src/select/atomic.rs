@@ -64,3 +64,14 @@ pub(super) fn opcode(unit: Unit, operation: AtomicOp, ty: Type, returns: bool) -
     };
     Some(opcodes[unit as usize + usize::from(returns && matches!(unit, Unit::Shared))])
 }
+
+/// The older twin of an LDS compare-and-store, which takes the expected value first.
+pub(super) fn with_reversed_data(opcode: Opcode) -> Option<Opcode> {
+    Some(match opcode {
+        op::DS_CMPSTORE_B32 => op::DS_CMPST_B32,
+        op::DS_CMPSTORE_B64 => op::DS_CMPST_B64,
+        op::DS_CMPSTORE_RTN_B32 => op::DS_CMPST_RTN_B32,
+        op::DS_CMPSTORE_RTN_B64 => op::DS_CMPST_RTN_B64,
+        _ => return None,
+    })
+}

@@ -1,6 +1,6 @@
 //! Appends instructions, moving operands that the encoding cannot take into registers.
 
-use amd_isa::{Generation, Modifiers, Opcode, Traits, Type, is_inline, op};
+use amd_isa::{Form, Generation, Modifiers, Opcode, Traits, Type, is_inline, op};
 
 use super::Selector;
 use super::value::{Dwords, Val};
@@ -144,15 +144,10 @@ impl Selector<'_> {
         (!is_inline(self.target, ty, bits)).then_some(bits)
     }
 
-    /// A scalar instruction, which takes one literal. Its sources must be scalar.
-    pub(super) fn salu_into<const N: usize>(
-        &mut self,
-        opcode: Opcode,
-        defs: &[Val],
-        uses: [Val; N],
-    ) {
+    /// A scalar instruction takes one literal.
+    pub(super) fn scalar_sources<const N: usize>(&mut self, uses: [Val; N]) -> [Val; N] {
         let mut literal = None;
-        let uses = uses.map(|val| {
+        uses.map(|val| {
             let ty = if val.is_wide() { Type::B64 } else { Type::B32 };
             let mut legal = if val.is_wide() { self.pair(val, ty) } else { val };
             match self.literal(&mut legal.lo, ty) {
@@ -161,7 +156,17 @@ impl Selector<'_> {
                 }
                 _ => legal,
             }
-        });
+        })
+    }
+
+    /// Its sources must be scalar.
+    pub(super) fn salu_into<const N: usize>(
+        &mut self,
+        opcode: Opcode,
+        defs: &[Val],
+        uses: [Val; N],
+    ) {
+        let uses = self.scalar_sources(uses);
         self.emit(opcode, defs, &uses);
     }
 
@@ -189,7 +194,7 @@ impl Selector<'_> {
         if uses.iter().all(|val| val.lo.is_vector() && (val.hi.is_vector() || !val.is_wide())) {
             return uses;
         }
-        let is_recent = self.target.generation() >= Generation::Gfx10;
+        let is_recent = self.target.since(Generation::Gfx10);
         let is_long_shift =
             matches!(opcode, op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64);
         let slots = if is_recent && !is_long_shift { 2 } else { 1 };
@@ -228,32 +233,54 @@ impl Selector<'_> {
         uses
     }
 
+    /// Before GFX10 only the short encodings take a literal: first, beside a vector register.
+    fn with_literal_first<const N: usize>(
+        &self,
+        opcode: Opcode,
+        mut uses: [Val; N],
+    ) -> Option<(Opcode, [Val; N])> {
+        let is_constant = |val: Val| val.lo.kind == Kind::Const && !val.is_wide();
+        let opcode = match uses[..] {
+            [a] if is_constant(a) => opcode,
+            [a, b] if is_constant(a) && b.lo.is_vector() => opcode,
+            [a, b] if is_constant(b) && a.lo.is_vector() => {
+                uses.reverse();
+                opcode.swapped()?
+            }
+            _ => return None,
+        };
+        (!opcode.is(Traits::COMPARE) && self.target.has_form(opcode, Form::E32))
+            .then_some((opcode, uses))
+    }
+
     /// A vector instruction with one result, as wide as the opcode says.
-    pub(super) fn valu_vals<const N: usize>(&mut self, opcode: Opcode, uses: [Val; N]) -> Val {
-        let uses = self.sources(opcode, uses);
-        if opcode.is(Traits::COMPARE) {
-            let mask = self.new_mask();
-            self.emit(opcode, &[mask.with(OperandFlags::PREFERS_VCC)], &uses);
-            return mask;
-        }
-        let def = self.temps(Bank::Vector, opcode.dst(0).is_some_and(|info| info.count == 2));
-        self.emit(opcode, &[def], &uses);
-        def
-    }
-
-    pub(super) fn valu<const N: usize>(&mut self, opcode: Opcode, uses: [Operand; N]) -> Operand {
-        self.valu_vals(opcode, uses.map(Val::from)).lo
-    }
-
     pub(super) fn valu_with<const N: usize>(
         &mut self,
         opcode: Opcode,
         uses: [Val; N],
         modifiers: Modifiers,
     ) -> Val {
-        let def = self.valu_vals(opcode, uses);
-        self.last_inst().modifiers = modifiers;
+        let is_short = !self.target.since(Generation::Gfx10) && modifiers == Modifiers::default();
+        let (opcode, uses) = match is_short.then(|| self.with_literal_first(opcode, uses)) {
+            Some(Some(short)) => short,
+            _ => (opcode, self.sources(opcode, uses)),
+        };
+        if opcode.is(Traits::COMPARE) {
+            let mask = self.new_mask();
+            self.emit(opcode, &[mask.with(OperandFlags::PREFERS_VCC)], &uses).modifiers = modifiers;
+            return mask;
+        }
+        let def = self.temps(Bank::Vector, opcode.dst(0).is_some_and(|info| info.count == 2));
+        self.emit(opcode, &[def], &uses).modifiers = modifiers;
         def
+    }
+
+    pub(super) fn valu_vals<const N: usize>(&mut self, opcode: Opcode, uses: [Val; N]) -> Val {
+        self.valu_with(opcode, uses, Modifiers::default())
+    }
+
+    pub(super) fn valu<const N: usize>(&mut self, opcode: Opcode, uses: [Operand; N]) -> Operand {
+        self.valu_vals(opcode, uses.map(Val::from)).lo
     }
 
     /// The scalar instruction if every source is scalar, and otherwise the vector one.

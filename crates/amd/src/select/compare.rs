@@ -99,6 +99,7 @@ impl Selector<'_> {
                     let [a, b] = self.args(value);
                     self.compare_on_scalar_unit(cmp, a, b)
                 }
+                Op::FCmp(cmp, ty) => self.scalar_float_compare(cmp, ty, self.args(value)),
                 _ => false,
             };
             if !is_compared {
@@ -120,6 +121,9 @@ impl Selector<'_> {
         let Some(&opcodes) = FLOAT_OPCODES.get(usize::from(cmp.bits()).wrapping_sub(1)) else {
             return Some(self.mask_constant(!cmp.is_empty()));
         };
+        if self.scalar_float_compare(cmp, ty, [a, b]) {
+            return Some(self.mask_from_scc());
+        }
         self.float_op(opcodes, ty, [a, b])
     }
 

@@ -1,6 +1,6 @@
 //! Floating-point arithmetic, with source and output modifiers.
 
-use amd_isa::{Class, Feature, Modifiers, Opcode, op};
+use amd_isa::{Class, Feature, Generation, Modifiers, Opcode, op};
 use ir::{AmdOp, Flags, Op, Type, Value};
 
 use super::Selector;
@@ -195,7 +195,7 @@ impl Selector<'_> {
             modifiers.neg |= u8::from(negated) << index;
             modifiers.abs |= u8::from(absolute) << index;
             if ty == Type::F16
-                && self.target.has(Feature::True16BitInsts)
+                && self.target.has(Feature::RealTrue16Insts)
                 && let (dword, 16) = self.part(value)
                 && dword.is_vector()
             {
@@ -460,7 +460,11 @@ impl Selector<'_> {
         let mir::Op::Machine(opcode) = self.out.blocks[self.block].insts[index].op else {
             return None;
         };
-        (opcode.class() == Class::Valu && opcode != op::V_FMA_MIX_F32).then_some(index)
+        let is_constant = |operand: &Operand| operand.bits().is_some();
+        let has_long_form = self.target.since(Generation::Gfx10)
+            || !self.out.uses(&self.out.blocks[self.block].insts[index]).iter().any(is_constant);
+        (opcode.class() == Class::Valu && opcode != op::V_FMA_MIX_F32 && has_long_form)
+            .then_some(index)
     }
 
     /// Negation, magnitude and `copysign` only touch sign bits, so the scalar unit can do them too.

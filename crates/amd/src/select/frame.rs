@@ -1,6 +1,6 @@
 //! What a kernel starts with: its input registers, and the layout of its LDS and scratch memory.
 
-use amd_isa::{Feature, Target};
+use amd_isa::{Feature, Reg, Target, op};
 use amd_object::{Inputs, Limits};
 use ir::{AmdOp, EntityRef, Error, Global, Initializer, Op, Slot, Space, Symbol};
 use opt::Prepared;
@@ -74,6 +74,8 @@ impl Frame {
                 _ => {}
             }
         }
+        // Whether the allocator will spill is not known yet.
+        self.inputs.set(Inputs::FLAT_SCRATCH_INIT, !target.has(Feature::ArchitectedFlatScratch));
         self.user_sgprs = self.inputs.user_sgprs();
         if target.has(Feature::UserSGPRInit16Bug) && target.wave_size() == 32 {
             // A wave that starts with fewer than 16 scalar inputs may get them wrong.
@@ -150,6 +152,24 @@ impl Frame {
         Ok(())
     }
 
+    /// Where the hardware does not, points the scratch register at this wave's memory. It goes in
+    /// after allocation, at the very start, where the inputs are still in their registers.
+    pub fn set_up_scratch(&self, machine: &mut mir::Function, loc: ir::Loc) {
+        if machine.scratch_bytes == 0 || !self.inputs.contains(Inputs::FLAT_SCRATCH_INIT) {
+            return;
+        }
+        let input = |input| self.inputs.sgpr(input, self.user_sgprs) as u16;
+        let sgpr = |number| Operand::register(Bank::Scalar, number);
+        let (base, wave_offset) = (input(Inputs::FLAT_SCRATCH_INIT), input(Inputs::WORKITEM_ID_Y));
+        let steps =
+            [(0, op::S_ADD_U32, sgpr(wave_offset)), (1, op::S_ADDC_U32, Operand::constant(0))];
+        let setup = steps.map(|(half, opcode, addend)| {
+            let def = Operand::new(mir::Kind::Special, (Reg::FLAT_SCRATCH.index + half).into());
+            machine.inst(mir::Op::Machine(opcode), &[def], &[sgpr(base + half), addend], loc)
+        });
+        machine.blocks[mir::BlockId::new(0)].insts.splice(..0, setup);
+    }
+
     pub(super) fn shared_offset(&self, global: Global) -> Option<u32> {
         self.shared
             .binary_search_by_key(&global, |entry| entry.0)
@@ -214,6 +234,19 @@ impl Selector<'_> {
         defs.push(self.registers.item_ids);
         let start = self.out.inst(mir::Op::Start, &defs, &[], self.loc);
         self.out.blocks[self.block].insts.push(start);
+    }
+
+    pub(super) fn work_group_id(&mut self, axis: usize) -> Operand {
+        if !self.target.has(Feature::ArchitectedSGPRs) {
+            return self.registers.group_ids[axis];
+        }
+        // X is in trap temporary 9. Y and Z share number 7, where Z is zero unless asked for.
+        let register = Reg::TTMP0.index + if axis == 0 { 9 } else { 7 };
+        let ids = self.copy(Bank::Scalar, Operand::new(mir::Kind::Special, register.into()));
+        match axis > 0 && self.frame.inputs.contains(Inputs::WORKGROUP_ID_Z) {
+            true => self.bit_field(ids, 16 * (axis as u32 - 1), 16, false),
+            false => ids,
+        }
     }
 
     pub(super) fn work_item_id(&mut self, axis: u32) -> Operand {

@@ -1,6 +1,6 @@
 //! Integer arithmetic on up to 32 bits.
 
-use amd_isa::{Flags, Opcode, op};
+use amd_isa::{Flags, Generation, Modifiers, Opcode, op};
 use ir::{Op, Type, Value};
 
 use super::Selector;
@@ -68,9 +68,9 @@ impl Selector<'_> {
                     Op::SAddSat => [op::V_ADD_NC_I16, op::V_ADD_NC_I32],
                     _ => [op::V_SUB_NC_I16, op::V_SUB_NC_I32],
                 };
-                let sum = self.valu(opcodes[usize::from(ty.bits() == 32)], [x, y]);
-                self.last_inst().modifiers.flags |= Flags::CLAMP;
-                sum
+                let clamp = Modifiers { flags: Flags::CLAMP, ..Modifiers::default() };
+                self.valu_with(opcodes[usize::from(ty.bits() == 32)], [x.into(), y.into()], clamp)
+                    .lo
             }
             Op::BitReverse if ty.bits() == 32 => self.alu([op::S_BREV_B32, op::V_BFREV_B32], [x]),
             Op::ByteSwap if ty.bits() == 32 => {
@@ -242,9 +242,13 @@ impl Selector<'_> {
             _ => return None,
         };
         let sources = sources.map(|source| self.dword(source));
-        // Two literals would cost the instruction that fusing saves.
+        // A move into a register would cost the instruction that fusing saves.
         let is_literal = |dword: &&Operand| dword.bits().is_some_and(|b| b.wrapping_add(16) > 80);
-        if sources.iter().filter(is_literal).count() > 1 || !self.target.has(opcode) {
+        let literals = sources.iter().filter(is_literal).count();
+        let scalars = sources.iter().filter(|dword| dword.kind == Kind::Sgpr).count();
+        let (most_literals, most) =
+            if self.target.since(Generation::Gfx10) { (1, 2) } else { (0, 1) };
+        if literals > most_literals || literals + scalars > most || !self.target.has(opcode) {
             return None;
         }
         if opcode == op::V_BFI_B32 && op == Op::And {

@@ -26,6 +26,15 @@ impl Selector<'_> {
         Some(match op {
             Op::Add if is_narrow => Val { lo: self.add(x.lo, y.lo), hi: ZERO },
             Op::Add | Op::PtrAdd => {
+                if let Some([source, amount]) = self.absorbed(b, Op::Shl, ir::Type::I64)
+                    && let Some(amount @ 1..=4) = self.func.constant(amount)
+                    && self.target.has(op::V_LSHL_ADD_U64)
+                {
+                    let source = self.get(source);
+                    return Some(
+                        self.valu_vals(op::V_LSHL_ADD_U64, [source, (amount as u32).into(), x]),
+                    );
+                }
                 let fused = self.absorbed_product(a).map(|product| (product, y));
                 match self.absorbed_product(b).map(|product| (product, x)).or(fused) {
                     Some((product, addend)) => self.multiply_add(product, addend),
@@ -55,8 +64,20 @@ impl Selector<'_> {
             (Some(0), _) | (_, Some(0)) => {
                 Val { lo: self.add(x.lo, y.lo), hi: self.add(x.hi, y.hi) }
             }
+            _ if x.is_vector() || y.is_vector() => match self.adds_pairs(x, y) {
+                true => self.valu_vals(op::V_LSHL_ADD_U64, [x, 0.into(), y]),
+                false => self.carry_chain(false, x, y),
+            },
+            _ if is_one_operand(x) && is_one_operand(y) && self.target.has(op::S_ADD_NC_U64) => {
+                self.salu_sized(op::S_ADD_NC_U64, true, [x, y])
+            }
             _ => self.carry_chain(false, x, y),
         }
+    }
+
+    /// A carry takes the constant bus there, so even a move into a pair costs no more than it.
+    fn adds_pairs(&self, x: Val, y: Val) -> bool {
+        self.target.has(op::V_LSHL_ADD_U64) && (is_one_operand(x) || is_one_operand(y))
     }
 
     fn carry_chain(&mut self, subtracts: bool, x: Val, y: Val) -> Val {
@@ -174,6 +195,11 @@ impl Selector<'_> {
             }
         }
     }
+}
+
+fn is_one_operand(val: Val) -> bool {
+    is_register_pair(val)
+        || val.constant().is_some_and(|bits| (-16..1 << 31).contains(&(bits as i64)))
 }
 
 fn is_register_pair(val: Val) -> bool {

@@ -1,6 +1,6 @@
 //! Loads, stores and atomics through pointers.
 
-use amd_isa::{Cache, Opcode, op};
+use amd_isa::{Cache, Opcode, Setting, op};
 use ir::{Access, AtomicOp, Flags, Ordering, Space, Type, Value};
 use opt::Object;
 
@@ -144,7 +144,14 @@ impl Selector<'_> {
                 && index.bits().is_none()
                 && is_aligned(self, self.func.args(base)[1])
         });
-        let (base, index) = parts.unwrap_or_else(|| (self.get(base), Operand::OFF));
+        let (base, index) = match parts {
+            Some(parts) => parts,
+            None if self.func[base].op == ir::Op::Amd(ir::AmdOp::ImplicitArguments) => {
+                offset += i64::from(self.frame.hidden_offset);
+                (self.registers.arguments, Operand::OFF)
+            }
+            None => (self.get(base), Operand::OFF),
+        };
         let base = self.in_bank(Bank::Scalar, base);
         let memory = self.memory(value, access, MemoryFlags::READS);
         let mut dwords = Dwords::new();
@@ -161,10 +168,13 @@ impl Selector<'_> {
                 _ => self.fit_offset(opcode, address),
             };
             let base = self.in_bank(Bank::Scalar, address.scalar);
-            let def = self.temp_group(Bank::Scalar, 1 << log2);
+            let mut def = self.temp_group(Bank::Scalar, 1 << log2);
+            dwords.extend_from_slice(&def);
+            // After a page fault it runs again, and needs its address as it was.
+            let may_replay = matches!(self.target.xnack(), Setting::Any | Setting::On);
+            def[0].flags.set(mir::OperandFlags::EARLY, may_replay && log2 > 0);
             let inst = self.emit_groups(opcode, &def, &[&[], &[], &[base.lo, base.hi], &[index]]);
             (inst.modifiers.offset, inst.memory) = (address.offset as i32, memory);
-            dwords.extend(def);
         }
         dwords[0] = self.shift(super::integer::LSHR, dwords[0], shift);
         Some(self.result_of(value, &dwords))
@@ -232,9 +242,9 @@ impl Selector<'_> {
         let args = self.func.args(value);
         let returns = self.prepared.uses(value) > 0;
         let opcode = super::atomic::opcode(access.space.into(), operation, ty, returns)?;
-        if !self.target.has(opcode) {
-            return None;
-        }
+        let reversed =
+            super::atomic::with_reversed_data(opcode).filter(|_| !self.target.has(opcode));
+        let opcode = Some(reversed.unwrap_or(opcode)).filter(|&opcode| self.target.has(opcode))?;
         let mut data = self.atomic_data(&args[1..]);
         let direction = Direction::Atomic { returns };
         let cache = self.before_access(access, flags, direction);
@@ -250,8 +260,9 @@ impl Selector<'_> {
         }
         let def = self.temp_group(Bank::Vector, if returns { width } else { 0 });
         if access.space == Space::Shared {
-            let (new, expected) = data.split_at(width);
-            let inst = self.emit_groups(opcode, &def, &[&[vector.lo], new, expected]);
+            data.rotate_left(if reversed.is_some() { width } else { 0 });
+            let (first, second) = data.split_at(width);
+            let inst = self.emit_groups(opcode, &def, &[&[vector.lo], first, second]);
             (inst.modifiers.offset, inst.memory) = (offset, memory);
         } else {
             self.access(opcode, &def, [vector, scalar], &data, (offset, cache, memory));

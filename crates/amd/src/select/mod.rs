@@ -29,6 +29,7 @@ mod matrix;
 mod memory;
 mod ordering;
 mod parts;
+mod scalar_float;
 mod shared;
 mod value;
 
@@ -160,14 +161,14 @@ impl<'a> Selector<'a> {
             Op::Barrier => Some(self.barrier()),
             Op::Trap => Some(self.control(op::S_TRAP, 2)),
             Op::WorkItemId(axis) => Some(self.work_item_id(axis.into()).into()),
-            Op::WorkGroupId(axis) => Some(self.registers.group_ids[usize::from(axis)].into()),
+            Op::WorkGroupId(axis) => Some(self.work_group_id(axis.into()).into()),
             Op::KernelArguments => Some(self.registers.arguments),
             Op::Amd(op) => return self.intrinsic(value, op),
             Op::Asm(_) => return Err(self.error("inline assembly is not supported yet")),
             Op::Call(_) | Op::CallIndirect => {
                 return Err(self.error("calls that cannot be inlined are not supported yet"));
             }
-            _ if float::is_float_op(op) => self.float(value),
+            _ if float::is_float_op(op) => self.scalar_float(value).or_else(|| self.float(value)),
             _ if ty.is_packed() => self.packed_integer(value),
             _ if ty.bits() == 64 => self.integer64(value),
             _ => self.integer(value).map(Val::from),

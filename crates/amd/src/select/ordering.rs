@@ -1,9 +1,7 @@
-//! The memory model: the waits, cache bits and invalidations that orderings and scopes need.
-//!
-//! A workgroup may span two compute units, each with a first-level cache of its own. Caches write
-//! through, so a release only waits, and an acquire waits and then invalidates.
+//! The memory model: the waits, cache bits, write-backs and invalidations that orderings and scopes
+//! need. A release waits for earlier accesses, and an acquire waits and then invalidates.
 
-use amd_isa::{Cache, op};
+use amd_isa::{Cache, Feature, Generation, Opcode, op};
 use ir::{Access, Flags, Ordering, Scope, Space};
 
 use super::Selector;
@@ -17,7 +15,91 @@ pub(super) enum Direction {
     Atomic { returns: bool },
 }
 
+type Step = (Opcode, Cache);
+
+/// How one family's caches are kept coherent. Arrays go by scope: workgroup, device, system.
+pub(super) struct Caches {
+    /// A workgroup may span two compute units, each with a first-level cache of its own.
+    group_spans_caches: bool,
+    atomic_load: [Cache; 3],
+    atomic_store: [Cache; 3],
+    read_modify_write: [Cache; 3],
+    /// For a load, and for a store.
+    pub volatile: [Cache; 2],
+    /// For a load, a store, and a read-modify-write.
+    non_temporal: [Cache; 3],
+    write_back: [Option<Step>; 3],
+    invalidate: [&'static [Step]; 3],
+}
+
+const NONE: Cache = Cache::empty();
+const SC01: Cache = Cache::SC0.union(Cache::SC1);
+const GLC_SLC: Cache = Cache::GLC.union(Cache::SLC);
+const SCOPES: [Cache; 3] = [Cache::SCOPE_SE, Cache::SCOPE_DEV, Cache::SCOPE_SYS];
+const BOTH_LEVELS: &[Step] = &[(op::BUFFER_GL1_INV, NONE), (op::BUFFER_GL0_INV, NONE)];
+
+const CDNA2: Caches = Caches {
+    group_spans_caches: false,
+    atomic_load: [NONE, Cache::GLC, Cache::GLC],
+    atomic_store: [NONE; 3],
+    read_modify_write: [NONE; 3],
+    volatile: [Cache::GLC, NONE],
+    non_temporal: [GLC_SLC, GLC_SLC, NONE],
+    write_back: [None, None, Some((op::BUFFER_WBL2, NONE))],
+    invalidate: [
+        &[],
+        &[(op::BUFFER_WBINVL1_VOL, NONE)],
+        &[(op::BUFFER_INVL2, NONE), (op::BUFFER_WBINVL1_VOL, NONE)],
+    ],
+};
+
+const CDNA3: Caches = Caches {
+    group_spans_caches: false,
+    atomic_load: [Cache::SC0, Cache::SC1, SC01],
+    atomic_store: [Cache::SC0, Cache::SC1, SC01],
+    read_modify_write: [NONE, NONE, Cache::SC1],
+    volatile: [SC01; 2],
+    non_temporal: [Cache::NT; 3],
+    write_back: [None, Some((op::BUFFER_WBL2, Cache::SC1)), Some((op::BUFFER_WBL2, SC01))],
+    invalidate: [&[], &[(op::BUFFER_INV, Cache::SC1)], &[(op::BUFFER_INV, SC01)]],
+};
+
+const RDNA3: Caches = Caches {
+    group_spans_caches: true,
+    atomic_load: [Cache::GLC; 3],
+    atomic_store: [NONE; 3],
+    read_modify_write: [NONE; 3],
+    volatile: [Cache::GLC.union(Cache::DLC), Cache::DLC],
+    non_temporal: [Cache::SLC.union(Cache::DLC), GLC_SLC.union(Cache::DLC), NONE],
+    write_back: [None; 3],
+    invalidate: [&[(op::BUFFER_GL0_INV, NONE)], BOTH_LEVELS, BOTH_LEVELS],
+};
+
+const RDNA4: Caches = Caches {
+    group_spans_caches: true,
+    atomic_load: SCOPES,
+    atomic_store: SCOPES,
+    read_modify_write: SCOPES,
+    volatile: [Cache::SCOPE_SYS; 2],
+    non_temporal: [Cache::TH_NT, Cache::TH_NT, Cache::TH_ATOMIC_NT],
+    write_back: [None, None, Some((op::GLOBAL_WB, Cache::SCOPE_SYS))],
+    invalidate: [
+        &[(op::GLOBAL_INV, SCOPES[0])],
+        &[(op::GLOBAL_INV, SCOPES[1])],
+        &[(op::GLOBAL_INV, SCOPES[2])],
+    ],
+};
+
 impl Selector<'_> {
+    pub(super) fn caches(&self) -> &'static Caches {
+        match self.target.generation() {
+            Generation::Gfx12 => &RDNA4,
+            Generation::Gfx11 => &RDNA3,
+            _ if self.target.has(Feature::GFX940Insts) => &CDNA3,
+            _ => &CDNA2,
+        }
+    }
+
     fn is_one_wave(&self) -> bool {
         self.func
             .kernel
@@ -25,9 +107,14 @@ impl Selector<'_> {
             .is_some_and(|kernel| kernel.max_group_size <= self.target.wave_size())
     }
 
-    /// The scope, if it reaches past the wave, whose own accesses are in order already.
-    fn beyond_wave(&self, scope: Scope) -> Option<Scope> {
-        (scope > Scope::Group || scope == Scope::Group && !self.is_one_wave()).then_some(scope)
+    /// The scope's index in [`Caches`], if it reaches past the wave, whose own accesses are in order.
+    fn level(&self, scope: Scope) -> Option<usize> {
+        match scope {
+            Scope::Lane | Scope::Wave => None,
+            Scope::Group => (!self.is_one_wave()).then_some(0),
+            Scope::Device => Some(1),
+            Scope::System => Some(2),
+        }
     }
 
     /// Even with nothing to wait for, no access is scheduled across it.
@@ -37,30 +124,54 @@ impl Selector<'_> {
             MemoryFlags::ORDERED | MemoryFlags::ALL_SPACES;
     }
 
-    fn invalidate(&mut self, scope: Scope) {
-        if scope > Scope::Group {
-            self.control(op::BUFFER_GL1_INV, 0);
+    /// Waves that share a cache see each other's accesses in order without waiting.
+    fn wait_at(&mut self, level: Option<usize>, counters: WaitFor) {
+        self.wait(match level {
+            None => WaitFor::empty(),
+            Some(0) if !self.caches().group_spans_caches => counters & WaitFor::SHARED,
+            Some(_) => counters,
+        });
+    }
+
+    fn maintain_cache(&mut self, (opcode, cache): Step) {
+        self.control(opcode, 0);
+        self.last_inst().modifiers.cache = cache;
+    }
+
+    fn write_back(&mut self, level: Option<usize>) {
+        if let Some(step) = level.and_then(|level| self.caches().write_back[level]) {
+            self.maintain_cache(step);
         }
-        self.control(op::BUFFER_GL0_INV, 0);
+    }
+
+    fn invalidate(&mut self, level: Option<usize>) {
+        let steps = level.map_or(&[][..], |level| self.caches().invalidate[level]);
+        steps.iter().for_each(|&step| self.maintain_cache(step));
     }
 
     pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope, shared: bool, global: bool) {
-        let scope = self.beyond_wave(scope);
+        let level = self.level(scope);
+        self.write_back(level.filter(|_| global && ordering.releases()));
         let mut counters = WaitFor::empty();
-        counters.set(WaitFor::SHARED, shared && scope.is_some());
-        counters.set(WaitFor::LOADS | WaitFor::STORES, global && scope.is_some());
-        self.wait(counters);
-        if let Some(scope) = scope.filter(|_| global && ordering.acquires()) {
-            self.invalidate(scope);
-        }
+        counters.set(WaitFor::SHARED, shared);
+        counters.set(WaitFor::LOADS | WaitFor::STORES, global);
+        self.wait_at(level, counters);
+        self.invalidate(level.filter(|_| global && ordering.acquires()));
     }
 
     pub(super) fn barrier(&mut self) -> Val {
         if self.is_one_wave() {
             self.wait(WaitFor::empty());
-            return Val::NONE;
+            Val::NONE
+        } else if self.target.has(op::S_BARRIER_SIGNAL) {
+            const WORKGROUP: u32 = u32::MAX;
+            self.unpaired.clear();
+            self.emit(op::S_BARRIER_SIGNAL, &[], &[WORKGROUP.into()]).memory.flags =
+                MemoryFlags::ORDERED | MemoryFlags::ALL_SPACES;
+            self.control(op::S_BARRIER_WAIT, WORKGROUP as u16)
+        } else {
+            self.control(op::S_BARRIER, 0)
         }
-        self.control(op::S_BARRIER, 0)
     }
 
     /// Emits what must come before an access, and gives its cache bits.
@@ -70,23 +181,31 @@ impl Selector<'_> {
         flags: Flags,
         direction: Direction,
     ) -> Cache {
-        let scope =
-            self.beyond_wave(access.scope).filter(|_| access.ordering != Ordering::NotAtomic);
+        let caches = self.caches();
+        let level = self.level(access.scope).filter(|_| access.ordering != Ordering::NotAtomic);
         if access.ordering.releases() {
-            self.wait(if scope.is_some() { WaitFor::all() } else { WaitFor::empty() });
+            // Only the workgroup can see its shared memory.
+            let level = level.map(|level| if access.space == Space::Shared { 0 } else { level });
+            self.write_back(level.filter(|_| direction != Direction::Load));
+            self.wait_at(level, WaitFor::all());
         }
-        match direction {
-            _ if access.space == Space::Shared => Cache::empty(),
-            Direction::Atomic { .. } if flags.contains(Flags::NON_TEMPORAL) => Cache::SLC,
-            Direction::Atomic { .. } => Cache::empty(),
-            Direction::Load if scope.is_some() => Cache::GLC,
-            Direction::Load if flags.contains(Flags::VOLATILE) => Cache::GLC | Cache::DLC,
-            Direction::Store if flags.contains(Flags::VOLATILE) => Cache::DLC,
-            Direction::Load if flags.contains(Flags::NON_TEMPORAL) => Cache::SLC | Cache::DLC,
-            Direction::Store if flags.contains(Flags::NON_TEMPORAL) => {
-                Cache::GLC | Cache::SLC | Cache::DLC
+        let (index, by_scope) = match direction {
+            _ if access.space == Space::Shared => return NONE,
+            Direction::Load => (0, &caches.atomic_load),
+            Direction::Store => (1, &caches.atomic_store),
+            Direction::Atomic { .. } => (2, &caches.read_modify_write),
+        };
+        match level {
+            Some(level) => by_scope[level],
+            None if flags.contains(Flags::VOLATILE) && index < 2 => {
+                if direction == Direction::Store && caches.volatile[1] == Cache::SCOPE_SYS {
+                    // Such a store can overtake earlier accesses.
+                    self.wait(WaitFor::LOADS | WaitFor::STORES);
+                }
+                caches.volatile[index]
             }
-            _ => Cache::empty(),
+            None if flags.contains(Flags::NON_TEMPORAL) => caches.non_temporal[index],
+            None => NONE,
         }
     }
 
@@ -97,12 +216,13 @@ impl Selector<'_> {
             _ => WaitFor::LOADS,
         };
         if access.ordering.acquires() && direction != Direction::Store {
-            let Some(scope) = self.beyond_wave(access.scope) else {
-                return self.wait(WaitFor::empty());
-            };
-            self.wait(if access.space == Space::Flat { own | WaitFor::SHARED } else { own });
-            // What this acquire makes visible may lie in global memory, wherever the atomic does.
-            self.invalidate(if access.space == Space::Shared { Scope::Group } else { scope });
+            let level = self.level(access.scope);
+            let level = level.map(|level| if access.space == Space::Shared { 0 } else { level });
+            self.wait_at(
+                level,
+                if access.space == Space::Flat { own | WaitFor::SHARED } else { own },
+            );
+            self.invalidate(level);
         } else if flags.contains(Flags::VOLATILE) && access.space != Space::Shared {
             self.wait(own);
         }

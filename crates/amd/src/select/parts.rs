@@ -176,7 +176,7 @@ impl Selector<'_> {
             return Some(lo);
         }
         let mir::Op::Machine(opcode) = insts[second].op else { return None };
-        let writes_half = self.target.has(Feature::True16BitInsts)
+        let writes_half = self.target.has(Feature::RealTrue16Insts)
             && opcode.class() == Class::Valu
             && opcode.dst(0).is_some_and(|info| info.ty == amd_isa::Type::F16)
             && self.func[high].ty == Type::F16

@@ -2,6 +2,7 @@
 //! edge assigns and the wave's path carries, since other blocks may run between an edge and its
 //! target.
 
+use amd_isa::Feature;
 use ir::{Block, EntityRef, Op, Space, Type, Value};
 use smallvec::SmallVec;
 
@@ -34,6 +35,9 @@ impl Selector<'_> {
         match inst.op {
             Op::Load(access) if access.space == Space::Shared => true,
             Op::Const(_) | Op::Undef | Op::Load(_) | Op::Result(_) => false,
+            Op::FAdd | Op::FSub | Op::FMul | Op::Fma if inst.ty == Type::F32 => {
+                !self.target.has(Feature::SALUFloatInsts)
+            }
             _ => inst.ty.is_float() || inst.ty.is_packed(),
         }
     }
