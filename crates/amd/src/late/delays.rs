@@ -9,7 +9,7 @@
 use amd_isa::{Delay, DelayAlu, Target};
 
 use super::latency::Model;
-use super::program::{Counts, Kind, Prefix, Program, Remedy, Span};
+use super::program::{Kind, Prefix, Program, Remedy, Span};
 
 /// The most instructions between the two that one hint serves.
 const LONGEST_SKIP: u8 = 5;
@@ -41,11 +41,8 @@ pub fn hint(program: &mut Program, target: &Target) {
             if node.prefix != Prefix::NONE || node.is(Kind::MARKER) {
                 open = None;
             }
-            // The hardware holds these back itself. A wait for memory outlasts any result.
-            if node.is(Kind::LDS | Kind::VMEM)
-                || node.prefix.remedy.contains(Remedy::VA_VDST)
-                || node.prefix.wait != Counts::NO_WAIT
-            {
+            // The hardware holds these back itself.
+            if node.is(Kind::LDS | Kind::VMEM) || node.prefix.remedy.contains(Remedy::VA_VDST) {
                 now = now.max(drained);
             } else if node.is(Kind::SALU | Kind::SMEM) {
                 now = now.max(scalars_drained);

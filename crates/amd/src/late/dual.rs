@@ -57,7 +57,11 @@ impl Half {
             swapped_ports: can_swap.then(|| port(b, 0, 4) | port(a, 4, 4) | rest),
             can_be_x,
             scalars: u8::from(is_scalar(a)) + u8::from(is_scalar(c)),
-            literal: [a, b, c].into_iter().find_map(|operand| literal(operand, target)),
+            literal: b
+                .constant()
+                .or(c.constant())
+                .map(|bits| bits as u32)
+                .or_else(|| literal(a, target)),
         })
     }
 

@@ -43,9 +43,9 @@ impl Model {
             Timing::IntMul | Timing::QuarterRate => (4, 8),
             Timing::Trans32 | Timing::ScalarTrans => (1, 10),
             Timing::Double | Timing::DoubleAdd | Timing::DoubleConvert | Timing::Trans64 => {
-                (16, 38)
+                (32, 38)
             }
-            Timing::Matrix => (16, 32),
+            Timing::Matrix => (32, 36),
             _ => (1, 5),
         };
         Cost { issue: issue * self.passes, latency: latency + issue * (self.passes - 1) }

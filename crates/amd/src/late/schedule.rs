@@ -14,7 +14,7 @@ use super::dual::Half;
 use super::latency::{Cost, Model};
 use super::program::{Kind, Node, Program, Span};
 
-const WINDOW: usize = 16;
+const WINDOW: usize = 24;
 
 /// Bit `31 - k` stands for the instruction `k + 1` before a given one.
 type Before = u32;

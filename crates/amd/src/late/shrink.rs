@@ -23,6 +23,10 @@ pub fn literal(operand: Operand, target: &Target) -> Option<u32> {
     }
 }
 
+fn is_only_literal(constant: Operand, other: Operand, target: &Target) -> bool {
+    other == constant || literal(other, target).is_none()
+}
+
 /// The short encodings want a VGPR as their second source.
 fn vector(inst: &mut Inst, target: &Target) {
     let [a, b, c, ..] = inst.src;
@@ -39,9 +43,10 @@ fn vector(inst: &mut Inst, target: &Target) {
         let takes_literal = inst.op == op::V_FMA_F32 && target.has(op::V_FMAAK_F32);
         let (opcode, sources) = if c == inst.dst[0] && target.has(accumulating) {
             (accumulating, [other, vgpr, Operand::None])
-        } else if takes_literal && literal(c, target).is_some() {
+        } else if takes_literal && c.constant().is_some() && is_only_literal(c, other, target) {
+            // No shorter with an inline constant, but it can join a pair.
             (op::V_FMAAK_F32, [other, vgpr, c])
-        } else if takes_literal && literal(other, target).is_some() && is_vgpr(c) {
+        } else if takes_literal && other.constant().is_some() && is_vgpr(c) {
             (op::V_FMAMK_F32, [vgpr, other, c])
         } else {
             return;

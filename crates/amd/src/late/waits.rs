@@ -18,6 +18,9 @@ use crate::mir;
 
 /// How many nodes of a loop are searched for uses of earlier loads.
 const LOOP_SEARCH: usize = 2048;
+/// A wait for LDS also serves the next so many nodes, if they need at most so many more accesses.
+const NEAR_NODES: usize = 8;
+const NEAR_ACCESSES: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Queue {
@@ -143,7 +146,9 @@ impl Waits {
                     let end = loop_ends[index + 1].clamp(at, at + LOOP_SEARCH);
                     tracker.before_loop(program, &program.nodes[at..end])
                 } else {
-                    tracker.before(program, &node)
+                    let wait = tracker.before(program, &node);
+                    let end = program.blocks[index].nodes.end;
+                    tracker.anticipate(wait, program, &program.nodes[at + 1..end])
                 };
                 program.nodes[at].prefix.wait = wait;
                 if wait != Counts::NO_WAIT {
@@ -298,6 +303,23 @@ impl Tracker {
             }
         } else {
             self.need(program.spans.all(node), 0, &mut wait);
+        }
+        wait
+    }
+
+    /// LDS results come back close together, so one wait for several beats a wait for each.
+    #[inline]
+    fn anticipate(&mut self, mut wait: Counts, program: &Program, following: &[Node]) -> Counts {
+        let needed = wait.get(Counter::Shared);
+        if needed == Counts::ANY || needed == 0 {
+            return wait;
+        }
+        for node in following.iter().take(NEAR_NODES).take_while(|node| !node.is(Kind::FENCE)) {
+            let mut later = Counts::NO_WAIT;
+            self.need(program.spans.uses(node), !Queue::Shared.bit(), &mut later);
+            if later.get(Counter::Shared) >= needed.saturating_sub(NEAR_ACCESSES) {
+                wait.limit(Counter::Shared, later.get(Counter::Shared));
+            }
         }
         wait
     }

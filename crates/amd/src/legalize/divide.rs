@@ -10,7 +10,7 @@ use ir::{AmdOp, IntCmp, KnownBits, Op, Type, Value};
 use super::build::power_of_two;
 use super::{Expander, Request};
 
-use Type::{F32, F64, I32, I64};
+use Type::{F32, I32, I64};
 
 /// An unsigned value, and a bound on it.
 #[derive(Clone, Copy)]
@@ -131,28 +131,42 @@ fn unsigned_32(x: &mut Expander<'_, '_>, a: Value, b: Value, a_max: u64) -> [Val
     [quotient, remainder]
 }
 
-/// Two digits, by a double reciprocal that is low by one part in 2^40, give or take 2^-45. The first
-/// leaves a quotient under 2^26, and the second one under 2.
+/// Long division in four overlapping digits. Rounding errs by at most 8 parts in 2^24, and the
+/// reciprocal is low by 10, so each digit is low, and leaves at most 2^-19.8 of the quotient beside
+/// what it cannot hold: under 2^45, then 2^25, then 2^5, then 2.
 fn unsigned_64(x: &mut Expander<'_, '_>, a: Value, b: Value) -> [Value; 2] {
-    let divisor = x.op(Op::UnsignedToF, F64, &[b]);
-    let rough = x.amd(AmdOp::Rcp, F64, &[divisor]);
-    let almost_one = x.float(F64, 1.0 - power_of_two(-40));
-    let error = x.residual(F64, divisor, rough, almost_one);
-    let reciprocal = x.fma(F64, error, rough, rough);
+    let roughly = |x: &mut Expander<'_, '_>, value| {
+        let [low, high] = x.split(value).map(|word| x.op(Op::UnsignedToF, F32, &[word]));
+        let weight = x.float(F32, power_of_two(32));
+        x.fma(F32, high, weight, low)
+    };
+    let divisor = roughly(x, b);
+    let reciprocal = x.amd(AmdOp::Rcp, F32, &[divisor]);
     let mut remainder = a;
-    let [first, second] = [I64, I32].map(|ty| {
-        let dividend = x.op(Op::UnsignedToF, F64, &[remainder]);
-        let ratio = x.op(Op::FMul, F64, &[dividend, reciprocal]);
-        let digit = x.op(Op::FToUnsigned(F64), ty, &[ratio]);
-        let digit = x.resize(Op::ZExt, digit, I64);
-        let product = x.binary(Op::Mul, digit, b);
-        remainder = x.binary(Op::Sub, remainder, product);
+    let [first, second, third, fourth] = [32, 16, 0, 0].map(|place| {
+        let scale = (1.0 - 10.0 * power_of_two(-24)) * power_of_two(-place);
+        let (dividend, factor) = (roughly(x, remainder), x.times(F32, reciprocal, scale));
+        let ratio = x.op(Op::FMul, F32, &[dividend, factor]);
+        let digit = x.op(Op::FToUnsigned(F32), I32, &[ratio]);
+        remainder = if place == 32 {
+            let ([low, high], [b_low, _]) = (x.split(remainder), x.split(b));
+            let product = x.binary(Op::Mul, digit, b_low);
+            let high = x.binary(Op::Sub, high, product);
+            x.op(Op::Pack, I64, &[low, high])
+        } else {
+            let (digit, unit) =
+                (x.resize(Op::ZExt, digit, I64), x.immediate(Op::Shl, b, place as u64));
+            let product = x.binary(Op::Mul, digit, unit);
+            x.binary(Op::Sub, remainder, product)
+        };
         digit
     });
-    let [second, _] = x.split(second);
-    let [second, remainder] = correct(x, second, remainder, b);
+    let last = x.binary(Op::Add, third, fourth);
+    let [last, remainder] = correct(x, last, remainder, b);
+    let outer = x.op(Op::Pack, I64, &[last, first]);
     let second = x.resize(Op::ZExt, second, I64);
-    [x.binary(Op::Add, first, second), remainder]
+    let second = x.immediate(Op::Shl, second, 16);
+    [x.binary(Op::Add, outer, second), remainder]
 }
 
 /// Takes the divisor out of the remainder once more if it fits.
