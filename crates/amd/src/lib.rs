@@ -5,6 +5,7 @@ pub mod late;
 pub mod legalize;
 pub mod mir;
 mod output;
+mod pair_floats;
 pub mod pipeline;
 pub mod regalloc;
 pub mod schedule;

@@ -6,7 +6,7 @@ use ir::{Error, Func, Module, Passes};
 
 use crate::emit::Code;
 use crate::select::{self, Frame};
-use crate::{late, legalize, mir, regalloc, schedule};
+use crate::{late, legalize, mir, pair_floats, regalloc, schedule};
 
 /// What the passes keep between kernels, to reuse its memory.
 #[derive(Default)]
@@ -15,6 +15,7 @@ pub struct Context {
     frame: Frame,
     select: select::Context,
     machine: mir::Function,
+    pairs: pair_floats::Context,
     schedule: schedule::Context,
     pub regalloc: regalloc::Context,
     late: late::Context,
@@ -44,7 +45,7 @@ pub fn compile_kernel<'cx>(
     cx: &'cx mut Context,
     passes: &mut Passes,
 ) -> Result<Compiled<'cx>, Error> {
-    let Context { opt, frame, select, machine, schedule, regalloc, late } = cx;
+    let Context { opt, frame, select, machine, pairs, schedule, regalloc, late } = cx;
     let reach = amd_isa::offset_range(target, amd_isa::op::GLOBAL_LOAD_B32);
     opt.offset_bits.global = reach.end().ilog2() + 2;
     opt::optimize(module, id, opt, passes)?;
@@ -63,6 +64,11 @@ pub fn compile_kernel<'cx>(
     passes.optional("dead-code", machine, |machine| {
         regalloc::remove_dead_code(machine, target, regalloc)
     })?;
+    if target.has(Feature::PackedFP32Ops) {
+        passes.optional("pair-floats", machine, |machine| {
+            pair_floats::pair_floats(machine, target, pairs)
+        })?;
+    }
     passes
         .optional("schedule", machine, |machine| schedule::schedule(machine, target, schedule))?;
     passes.run("allocate", machine, |machine| regalloc::allocate(machine, target, regalloc))?;

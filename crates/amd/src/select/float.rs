@@ -4,6 +4,7 @@ use amd_isa::{Class, Feature, Generation, Modifiers, Opcode, op};
 use ir::{AmdOp, Flags, Op, Type, Value};
 
 use super::Selector;
+use super::mixed::Term;
 use super::value::Val;
 use crate::mir::{self, Operand, OperandFlags};
 
@@ -45,10 +46,10 @@ pub(super) fn by_width(opcodes: [Opcode; 3], ty: Type) -> Option<Opcode> {
 
 /// A value without the operations on its sign that a modifier can do.
 #[derive(Clone, Copy)]
-struct Signed {
-    value: Value,
-    negated: bool,
-    absolute: bool,
+pub(super) struct Signed {
+    pub value: Value,
+    pub negated: bool,
+    pub absolute: bool,
 }
 
 impl Selector<'_> {
@@ -61,6 +62,11 @@ impl Selector<'_> {
             Op::FAdd | Op::FSub => self.float_add(value, a, b),
             Op::Fma => self.fma(ty, [a, args[1], b], 0),
             Op::FMul => self.scaled(value, a, b).or_else(|| {
+                if let Some(product) =
+                    self.mixed_fma(ty, [Term::Float(a), Term::Float(b), Term::MinusZero], 0)
+                {
+                    return Some(product);
+                }
                 let opcodes = [op::V_MUL_F16, op::V_MUL_F32, op::V_MUL_F64];
                 self.arithmetic(opcodes, op::V_PK_MUL_F16, ty, [a, b], 0)
             }),
@@ -127,7 +133,13 @@ impl Selector<'_> {
     fn convert(&mut self, value: Value, a: Value) -> Option<Val> {
         let ir::Inst { op, ty, .. } = self.func[value];
         let (opcode, from) = match (op, ty) {
-            (Op::FConvert(from @ Type::F16), Type::F32) => (op::V_CVT_F32_F16, from),
+            (Op::FConvert(from @ Type::F16), Type::F32) => match self.extend_high_half(a) {
+                Some(extended) => return Some(extended),
+                None => (op::V_CVT_F32_F16, from),
+            },
+            (Op::FConvert(Type::F32), Type::BF16) => {
+                return Some(self.modified(op::V_CVT_PK_BF16_F32, Type::F32, [a, a], 0));
+            }
             (Op::FConvert(from @ Type::F32), Type::F16) => (op::V_CVT_F16_F32, from),
             (Op::FConvert(from @ Type::F32), Type::F64) => (op::V_CVT_F64_F32, from),
             (Op::FConvert(from @ Type::F64), Type::F32) => (op::V_CVT_F32_F64, from),
@@ -171,7 +183,7 @@ impl Selector<'_> {
         Some(self.valu_vals(opcode, [source]))
     }
 
-    fn peel_sign(&self, mut value: Value, ty: Type) -> Signed {
+    pub(super) fn peel_sign(&self, mut value: Value, ty: Type) -> Signed {
         let (mut negated, mut absolute) = (false, false);
         while self.func[value].ty == ty {
             match self.func[value].op {
@@ -299,6 +311,11 @@ impl Selector<'_> {
                 return self.fma(ty, sources, negated);
             }
         }
+        if let Some(sum) =
+            self.mixed_fma(ty, [Term::Float(a), Term::One, Term::Float(b)], subtracts << 2)
+        {
+            return Some(sum);
+        }
         // A negated operand is free only in the long encoding, so subtract it instead.
         let (mut a, mut b, mut subtracts) = (a, b, subtracts == 1);
         let negation = |v: Value| self.unary(v, Op::FNeg).filter(|_| self.func[v].ty == ty);
@@ -330,7 +347,7 @@ impl Selector<'_> {
     }
 
     fn fma(&mut self, ty: Type, values: [Value; 3], negated: u8) -> Option<Val> {
-        let result = match self.mixed_fma(ty, values, negated) {
+        let result = match self.mixed_fma(ty, values.map(Term::Float), negated) {
             Some(result) => return Some(result),
             None => {
                 let opcodes = [op::V_FMA_F16, op::V_FMA_F32, op::V_FMA_F64];
@@ -343,44 +360,6 @@ impl Selector<'_> {
             self.out.operands[last].flags |= OperandFlags::ACCUMULATES;
         }
         Some(result)
-    }
-
-    /// A float FMA that converts its half-precision sources itself.
-    fn mixed_fma(&mut self, ty: Type, values: [Value; 3], negated: u8) -> Option<Val> {
-        let signed = values.map(|value| self.peel_sign(value, ty));
-        let halves = signed.map(|source| {
-            let is_exact =
-                self.func[source.value].ty == Type::F32 && !self.func.denormals.flush_others;
-            self.unary(source.value, Op::FConvert(Type::F16)).filter(|_| is_exact)
-        });
-        let saves = |(half, source): (&Option<Value>, &Signed)| {
-            half.is_some() && self.can_absorb(source.value)
-        };
-        if ty != Type::F32
-            || !halves.iter().zip(&signed).any(saves)
-            || !self.target.has(op::V_FMA_MIX_F32)
-        {
-            return None;
-        }
-        let mut modifiers = Modifiers { neg: negated, ..Modifiers::default() };
-        let sources: [Val; 3] = std::array::from_fn(|index| {
-            modifiers.neg ^= u8::from(signed[index].negated) << index;
-            modifiers.abs |= u8::from(signed[index].absolute) << index;
-            let (dword, offset) = halves[index].map_or((Operand::OFF, 0), |half| self.part(half));
-            if dword.temp().is_none() {
-                // Inline constants here would be read as halves.
-                let whole = self.get(signed[index].value);
-                return if whole.constant().is_some_and(|c| c != 0) {
-                    self.in_bank(mir::Bank::Scalar, whole)
-                } else {
-                    whole
-                };
-            }
-            modifiers.op_sel |= u8::from(offset != 0) << index;
-            modifiers.op_sel_hi |= 1 << index;
-            dword.into()
-        });
-        Some(self.valu_with(op::V_FMA_MIX_F32, sources, modifiers))
     }
 
     /// Three-way minimum and maximum, and a value held between two constants.

@@ -27,6 +27,7 @@ mod lanes;
 mod mask;
 mod matrix;
 mod memory;
+mod mixed;
 mod ordering;
 mod parts;
 mod scalar_float;

@@ -120,6 +120,8 @@ impl Selector<'_> {
             return self.extend(low, false).into();
         } else if lo.bits() == Some(0) {
             return self.shift(SHL, hi, half).into();
+        } else if let Some(packed) = self.pack_rounded(low, high) {
+            return packed;
         } else if half == 16
             && let Some(packed) = self.pack_in_place(low, high)
         {
