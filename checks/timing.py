@@ -94,7 +94,9 @@ BLOCKS = {
     ),
     "scalar load": Block("s_load_b64 s[4:5], s[2:3], 0; s_waitcnt lgkmcnt(0); v_mov_b32 v4, s4"),
     # llvm-mca does not stop at a wait for LDS, only at a use of what was loaded.
-    "LDS loads": Block(each("ds_load_b32 v{n}, v1", 4) + "; s_waitcnt lgkmcnt(0); v_mov_b32 v9, v7"),
+    "LDS loads": Block(
+        each("ds_load_b32 v{n}, v1", 4) + "; s_waitcnt lgkmcnt(0); v_mov_b32 v9, v7"
+    ),
     "global loads": Block(
         each("global_load_b32 v{n}, v31, s[2:3]", 4) + "; s_waitcnt vmcnt(0); v_add_f32 v9, v4, v7"
     ),

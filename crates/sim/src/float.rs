@@ -102,10 +102,8 @@ impl Format {
         } else if negative && magnitude == 0 && self.specials == Specials::NanForNegativeZero {
             f64::NAN
         } else {
-            let exponent = (magnitude >> self.mantissa_bits) as i32;
-            let significand = mantissa | u64::from(exponent != 0) << self.mantissa_bits;
-            let scale = exponent.max(1) - self.bias - self.mantissa_bits as i32;
-            significand as i64 as f64 * power_of_two(scale)
+            // Read as an `f64`, the pattern is off by a power of two, even if it is denormal.
+            f64::from_bits(magnitude << (52 - self.mantissa_bits)) * power_of_two(1023 - self.bias)
         };
         if negative { -value } else { value }
     }

@@ -16,9 +16,21 @@ use crate::float::{fma_to_odd, power_of_two};
 /// A lane, and a bit in its share of an operand's registers.
 type Spot = (u8, u16);
 
+#[derive(Clone, Copy)]
+enum Home {
+    /// The first, and how many.
+    Registers(RegisterId, usize),
+    Everywhere(Scalar),
+}
+
+/// The elements of an operand, in the order of its spots.
+struct Numbers {
+    values: Vec<f64>,
+    undefined: Vec<bool>,
+}
+
 struct Elements {
-    /// The first register, or a value for every element.
-    home: Result<RegisterId, Scalar>,
+    home: Home,
     ty: Type,
     spots: Vec<Spot>,
     /// Whether to negate the even and the odd elements.
@@ -162,33 +174,42 @@ impl Elements {
             Some(reg) => {
                 let bits =
                     spots.iter().map(|spot| u32::from(spot.1) + ty.bits()).max().unwrap_or(0);
-                Ok(d.read_vector(reg.with_count(bits.div_ceil(32) as u8).into(), role)?)
+                let count = bits.div_ceil(32) as u8;
+                Home::Registers(d.read_vector(reg.with_count(count).into(), role)?, count.into())
             }
-            None => Err(d.read_scalar(operand, role)?),
+            None => Home::Everywhere(d.read_scalar(operand, role)?),
         };
         Ok(Self { home, ty, spots, negates: [false; 2], absolute: false, replicated: false })
     }
 
-    /// Each element as a number, or `None` where it is undefined.
-    fn gather(&self, wave: &Wave) -> Vec<Option<f64>> {
-        let bits = self.ty.bits();
-        let element = |(index, &(lane, first)): (usize, &Spot)| {
-            let read = |lane: usize| match self.home {
-                Ok(id) => wave.field(id, lane, first.into(), bits),
-                Err(scalar) => wave.scalar(scalar).map(|value| value & low_bits(bits)),
+    fn gather(&self, wave: &Wave) -> Numbers {
+        let (bits, count) = (self.ty.bits(), self.spots.len());
+        let (mut values, mut undefined) = (vec![0; count], vec![false; count]);
+        for ((&(lane, first), bits_out), undefined) in
+            self.spots.iter().zip(&mut values).zip(&mut undefined)
+        {
+            let value = match self.home {
+                Home::Registers(id, _) => wave.field(id, lane.into(), first.into(), bits),
+                Home::Everywhere(scalar) => wave.scalar(scalar).map(|value| value & low_bits(bits)),
             };
-            let value = read(lane.into());
-            if self.replicated
-                && (1..wave.lanes / 16).any(|copy| read(usize::from(lane) + 16 * copy) != value)
+            (*bits_out, *undefined) = (value.bits, value.undefined != 0);
+        }
+        if let (Home::Registers(first, registers), true) = (self.home, self.replicated) {
+            for (id, lane) in (first..first + registers)
+                .flat_map(|id| (16..wave.lanes).map(move |lane| (id, lane)))
             {
-                return None;
+                if wave.lane(id, lane) != wave.lane(id, lane % 16) {
+                    undefined[lane % 16 * count / 16] = true;
+                }
             }
-            let wide = self.ty.decode(value.get()?);
-            let number = if self.ty.is_float() { f64::from_bits(wide) } else { wide as i64 as f64 };
-            let number = if self.absolute { number.abs() } else { number };
-            Some(if self.negates[index % 2] { -number } else { number })
+        }
+        self.ty.widen(&mut values, false);
+        let kept = u64::MAX >> u32::from(self.absolute);
+        let number = |(index, wide): (usize, u64)| match self.ty.is_float() {
+            true => f64::from_bits(wide & kept ^ u64::from(self.negates[index % 2]) << 63),
+            false => wide as i64 as f64,
         };
-        self.spots.iter().enumerate().map(element).collect()
+        Numbers { values: values.into_iter().enumerate().map(number).collect(), undefined }
     }
 }
 
@@ -361,55 +382,78 @@ impl Matrix {
             return Err(fault("a matrix multiply needs every lane to be active"));
         }
         let Shape { size, depth, .. } = self.shape;
-        let [mut a, mut b, c] = [&self.a, &self.b, &self.c].map(|elements| elements.gather(wave));
-        if let Some(indices) = &self.indices {
-            let mut dense = vec![Some(0.0); 2 * a.len()];
-            for (n, index) in indices.gather(wave).into_iter().enumerate() {
-                let element = &mut dense[n / 2 * 4 + index.unwrap_or(0.0) as usize];
-                *element = index.and(a[n]).zip(*element).map(|(value, other)| value + other);
-            }
-            a = dense;
-        }
-        for (factor, scales) in [&mut a, &mut b].into_iter().zip(self.scales.iter().flatten()) {
-            for (run, exponent) in factor.chunks_mut(32).zip(scales.gather(wave)) {
-                let scale = exponent
-                    .map(|e| if e == 255.0 { f64::NAN } else { power_of_two(e as i32 - 127) });
-                run.iter_mut().for_each(|value| {
-                    *value = value.zip(scale).map(|(value, scale)| value * scale)
-                });
-            }
-        }
-        let lines = |factor: Vec<Option<f64>>| -> Vec<Option<Vec<f64>>> {
-            factor.chunks(depth).map(|line| line.iter().copied().collect()).collect()
+        let ([a, b], mut sums) = (self.factors(wave), self.c.gather(wave));
+        let spoiled = |factor: &Numbers| {
+            factor.undefined.chunks(depth).map(|line| line.contains(&true)).collect::<Vec<_>>()
         };
-        let (rows, columns, ty) = (lines(a), lines(b), self.c.ty);
-        for (index, (&(lane, first), addend)) in self.c.spots.iter().zip(c).enumerate() {
-            let (row, column) =
-                (&rows[index / size], &columns[index / (size * size) * size + index % size]);
-            let value = match (row, column, addend) {
-                (Some(row), Some(column), Some(addend)) => {
-                    Value::defined(self.element(row, column, addend))
+        let (bad_rows, bad_columns) = (spoiled(&a), spoiled(&b));
+
+        // B by block, K and column, so that the inner loop runs along a row of the result.
+        let mut b_rows = vec![0.0; b.values.len()];
+        for (column, values) in b.values.chunks(depth).enumerate() {
+            let start = column / size * size * depth + column % size;
+            values.iter().enumerate().for_each(|(k, &value)| b_rows[start + k * size] = value);
+        }
+        let rows = sums.values.chunks_mut(size).zip(sums.undefined.chunks_mut(size));
+        for (row, (sums, undefined)) in rows.enumerate() {
+            let block = row / size * size;
+            for (&a, b) in
+                a.values[row * depth..][..depth].iter().zip(b_rows[block * depth..].chunks(size))
+            {
+                let terms = sums.iter_mut().zip(b);
+                match self.a.ty {
+                    Type::F64 => terms.for_each(|(sum, &b)| *sum = a.mul_add(b, *sum)),
+                    Type::F32 => {
+                        terms.for_each(|(sum, &b)| *sum = f64::from(fma_to_odd(a, b, *sum) as f32))
+                    }
+                    _ => terms.for_each(|(sum, &b)| *sum += a * b),
                 }
-                _ => Value::UNDEFINED,
+            }
+            undefined
+                .iter_mut()
+                .zip(&bad_columns[block..])
+                .for_each(|(bad, column)| *bad |= bad_rows[row] | column);
+        }
+
+        let ty = self.c.ty;
+        for ((&(lane, first), sum), undefined) in
+            self.c.spots.iter().zip(sums.values).zip(sums.undefined)
+        {
+            let bits = match ty {
+                Type::Signed(_) if self.clamp => sum as i32 as u64,
+                Type::Signed(_) => sum as i64 as u64,
+                _ => ty.encode(sum),
             };
+            let value = Value { bits, undefined: u64::from(undefined).wrapping_neg() };
             wave.set_field(self.result, lane.into(), first.into(), ty.bits(), value);
         }
         Ok(())
     }
 
-    fn element(&self, row: &[f64], column: &[f64], addend: f64) -> u64 {
-        let pairs = row.iter().zip(column);
-        let sum = match self.a.ty {
-            Type::F64 => pairs.fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),
-            Type::F32 => {
-                pairs.fold(addend, |sum, (a, b)| f64::from(fma_to_odd(*a, *b, sum) as f32))
+    /// A, made dense, and B, both with their scales applied.
+    fn factors(&self, wave: &Wave) -> [Numbers; 2] {
+        let mut factors = [self.a.gather(wave), self.b.gather(wave)];
+        if let Some(indices) = self.indices.as_ref().map(|indices| indices.gather(wave)) {
+            let (packed, len) = (&factors[0], 2 * indices.values.len());
+            let mut dense = Numbers { values: vec![0.0; len], undefined: vec![false; len] };
+            for (n, &index) in indices.values.iter().enumerate() {
+                let place = n / 2 * 4 + index as usize;
+                dense.values[place] += packed.values[n];
+                dense.undefined[place] |= packed.undefined[n] | indices.undefined[n];
             }
-            _ => pairs.fold(addend, |sum, (a, b)| sum + a * b),
-        };
-        match self.c.ty {
-            Type::Signed(_) if self.clamp => sum as i32 as u64,
-            Type::Signed(_) => sum as i64 as u64,
-            ty => ty.encode(sum),
+            factors[0] = dense;
         }
+        for (factor, scales) in factors.iter_mut().zip(self.scales.iter().flatten()) {
+            let exponents = scales.gather(wave);
+            for (n, (run, &exponent)) in
+                factor.values.chunks_mut(32).zip(&exponents.values).enumerate()
+            {
+                let scale =
+                    if exponent == 255.0 { f64::NAN } else { power_of_two(exponent as i32 - 127) };
+                run.iter_mut().for_each(|value| *value *= scale);
+                factor.undefined[32 * n] |= exponents.undefined[n];
+            }
+        }
+        factors
     }
 }

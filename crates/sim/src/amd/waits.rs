@@ -49,10 +49,16 @@ impl Waits {
         }
     }
 
-    pub fn is_complete(&self, ticket: &Ticket) -> bool {
+    /// The counters in which the operation may still be in flight.
+    fn open_counters(&self, ticket: &Ticket) -> Counters {
         let complete =
             |counter: usize| self.counters[counter].complete[usize::from(ticket.ordered)];
-        ticket.counters.indices().all(|counter| ticket.serial <= complete(counter))
+        let open = ticket.counters.indices().filter(|&counter| ticket.serial > complete(counter));
+        Counters::from_bits_retain(open.map(|counter| 1 << counter).sum())
+    }
+
+    pub fn is_complete(&self, ticket: &Ticket) -> bool {
+        self.open_counters(ticket).is_empty()
     }
 
     pub fn wait(&mut self, counts: &[Option<u8>; Counters::COUNT]) {
@@ -139,8 +145,9 @@ impl Waits {
             }
             // A 16-bit load rewrites the whole register, so the ALU must keep off both halves.
             let touches = halves >> half & 1 != 0 || facts.unit.is_valu();
-            let same_queue = load.ordered && facts.ordered && load.counters == facts.counters;
-            let follows = match load.counters {
+            let open = self.open_counters(&load);
+            let same_queue = load.ordered && facts.ordered && open == facts.counters;
+            let follows = match open {
                 Counters::LDS => same_queue,
                 Counters::LOAD => same_queue && loads_keep_order,
                 _ => false,

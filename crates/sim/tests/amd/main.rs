@@ -5,6 +5,7 @@ mod hazards;
 mod lanes;
 mod matrix;
 mod memory;
+mod random_code;
 mod timing;
 mod undefined;
 mod waits;
@@ -94,13 +95,18 @@ impl Kernel {
         )
     }
 
+    fn target(&self) -> amd_isa::Target {
+        self.target.parse::<amd_isa::Target>().unwrap().with_wave_size(self.wave).unwrap()
+    }
+
     fn run(&self) -> Result<Outcome, Error> {
-        let target =
-            self.target.parse::<amd_isa::Target>().unwrap().with_wave_size(self.wave).unwrap();
-        let object = assemble(&target, &self.source());
+        self.run_object(&assemble(&self.target(), &self.source()), 100_000)
+    }
+
+    fn run_object(&self, object: &[u8], step_limit: u64) -> Result<Outcome, Error> {
         let buffer = Arg::Buffer(Array::from_words(Element::U32, self.buffer.iter().copied()));
         let launch = Launch::new("k", [self.groups, 1, 1], [self.lanes, 1, 1], vec![buffer]);
-        lanelift_sim::amd::run(&object, &Launch { step_limit: 1_000_000, ..launch })
+        lanelift_sim::amd::run(object, &Launch { step_limit, ..launch })
     }
 
     /// The buffer afterwards, with `None` for a word that is not wholly defined.

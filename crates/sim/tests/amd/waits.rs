@@ -98,7 +98,7 @@ fn a_split_barrier_must_be_signalled() {
 
 #[test]
 fn an_endless_loop_meets_the_step_limit() {
-    gfx1100("again: s_branch again").assert_fails("did not finish within 1000000 steps");
+    gfx1100("again: s_branch again").assert_fails("did not finish within 100000 steps");
 }
 
 #[test]

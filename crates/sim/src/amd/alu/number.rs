@@ -189,6 +189,7 @@ impl Type {
     }
 
     /// One float, rounded to nearest.
+    #[inline]
     pub fn encode(self, value: f64) -> u64 {
         let mut value = [value.to_bits()];
         self.narrow(&mut value, Rounding::NearestEven);

@@ -30,6 +30,9 @@ const NOTHING: Need = ("", 0);
 /// No rule needs more.
 const LONGEST: u64 = 20;
 
+/// How far back in a run of memory instructions LLVM keeps registers apart, and so we may demand it.
+const REPLAY_WINDOW: usize = 5;
+
 pub struct History {
     cdna3: bool,
     cdna4: bool,
@@ -290,6 +293,9 @@ impl History {
         }
         if !is_memory {
             return Ok(());
+        }
+        if self.run.len() > REPLAY_WINDOW {
+            self.run.remove(0);
         }
         let writes_any = self.run.iter().any(|&other| !all[other].facts.writes.is_empty());
         self.run.push(id);

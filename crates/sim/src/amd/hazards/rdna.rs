@@ -8,7 +8,7 @@ use crate::amd::error::Stop;
 use crate::amd::instruction::{
     Facts, Instruction, InstructionId, Marks, Operation, Role, Unit, Use,
 };
-use crate::amd::wave::{TTMP, VCC, VECTORS};
+use crate::amd::wave::{M0, VCC, VECTORS};
 
 /// The last VALU instruction to write half a VGPR.
 #[derive(Clone, Copy, Default)]
@@ -19,7 +19,7 @@ struct Write {
     transcendentals: Option<u64>,
 }
 
-/// A bit for each SGPR up to VCC.
+/// A bit for each SGPR, VCC and the trap temporaries included.
 type Sgprs = u128;
 const VCC_BITS: Sgprs = 3 << VCC;
 
@@ -46,7 +46,7 @@ pub struct History {
     copied: Sgprs,
     /// Those of them that the scalar and the vector unit have written since.
     stale: [Sgprs; 2],
-    sgpr_writers: [InstructionId; TTMP],
+    sgpr_writers: [InstructionId; M0],
 
     /// The clause's instruction, how many more it covers, and their kind once one has come.
     clause: Option<(InstructionId, u32, Option<ClauseKind>)>,
@@ -55,7 +55,7 @@ pub struct History {
 type ClauseKind = (Class, Marks);
 
 fn sgprs<'a>(uses: impl IntoIterator<Item = &'a Use>) -> Sgprs {
-    let numbered = uses.into_iter().filter(|register| usize::from(register.first) < TTMP);
+    let numbered = uses.into_iter().filter(|register| usize::from(register.first) < M0);
     numbered.fold(0, |set, register| set | ((1 << register.count) - 1) << register.first)
 }
 
@@ -75,7 +75,7 @@ impl History {
             previous: None,
             copied: 0,
             stale: [0; 2],
-            sgpr_writers: [0; TTMP],
+            sgpr_writers: [0; M0],
             clause: None,
         }
     }
@@ -100,9 +100,14 @@ impl History {
         }
         match *operation {
             Operation::Control(Control::WaitForAlu(counts)) => self.wait(counts),
-            // A jump to another function takes long enough for everything in the ALUs to finish.
-            Operation::Control(Control::Jump { .. }) if !self.cached_sgprs => {
-                (self.drained, self.copied, self.stale) = (self.valu, 0, [0; 2]);
+            // A jump to another function outlasts the write of its return address, and on RDNA 3
+            // everything in the ALUs.
+            Operation::Control(Control::Jump { .. }) => {
+                if self.cached_sgprs {
+                    self.stale[0] &= !sgprs(&facts.writes);
+                } else {
+                    (self.drained, self.copied, self.stale) = (self.valu, 0, [0; 2]);
+                }
                 (self.last_valu, self.open_compare) = (None, None);
             }
             Operation::Control(Control::Clause(length)) => self.clause = Some((id, length, None)),

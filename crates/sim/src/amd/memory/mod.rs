@@ -105,6 +105,16 @@ enum Action {
     Atomic(Atomic),
 }
 
+/// For each piece of an access, each lane's place and how many bytes of it are in range. Every
+/// access reuses it.
+pub struct Places([[(Place, usize); 64]; 2]);
+
+impl Default for Places {
+    fn default() -> Self {
+        Self([[(Place::Global(0), 0); 64]; 2])
+    }
+}
+
 /// Up to 16 bytes as dwords.
 type Data = [Value; 4];
 
@@ -221,23 +231,28 @@ impl Access {
     }
 
     /// Gives the clocks for which the access keeps its memory busy.
-    pub fn execute(&self, wave: &mut Wave, storage: &mut Storage) -> Result<u32, Stop> {
-        let exec = wave.exec();
+    pub fn execute(
+        &self,
+        wave: &mut Wave,
+        storage: &mut Storage,
+        workspace: &mut Places,
+    ) -> Result<u32, Stop> {
         // Every address is found before a result can overwrite its register.
-        let mut places = [[(Place::Global(0), 0); 64]; 2];
-        for (piece, places) in self.pieces.iter().zip(&mut places) {
+        for (piece, places) in self.pieces.iter().zip(&mut workspace.0) {
             self.addressing.resolve(wave, piece.offset, self.bytes, places)?;
         }
         let mut clocks = 0;
-        for (piece, places) in self.pieces.iter().zip(&places) {
-            for lane in set_bits(exec) {
-                let (place, len) = places[lane];
-                self.in_lane(wave, storage, piece, lane, place, len).map_err(|mut stop| {
-                    stop.text = format!("lane {lane}: {}", stop.text);
-                    stop
-                })?;
-            }
-            clocks += cost::clocks(&places[..wave.lanes], exec, self.bytes, self.width);
+        for (piece, places) in self.pieces.iter().zip(&workspace.0) {
+            let in_all_lanes = match self.bytes {
+                1 => Self::in_all_lanes::<1>,
+                2 => Self::in_all_lanes::<2>,
+                4 => Self::in_all_lanes::<4>,
+                8 => Self::in_all_lanes::<8>,
+                12 => Self::in_all_lanes::<12>,
+                _ => Self::in_all_lanes::<16>,
+            };
+            in_all_lanes(self, wave, storage, piece, places)?;
+            clocks += cost::clocks(&places[..wave.lanes], wave.exec(), self.bytes, self.width);
         }
         if let (Action::LoadTransposed { bits, span }, Some(result)) =
             (self.action, self.pieces[0].result)
@@ -247,9 +262,31 @@ impl Access {
         Ok(clocks)
     }
 
-    /// `len` is less than the piece's size where a buffer's range check cuts it short.
-    #[inline(always)]
-    fn in_lane(
+    /// Compiled for each size, so that the common case is straight-line code.
+    fn in_all_lanes<const BYTES: usize>(
+        &self,
+        wave: &mut Wave,
+        storage: &mut Storage,
+        piece: &Piece,
+        places: &[(Place, usize); 64],
+    ) -> Result<(), Stop> {
+        for lane in set_bits(wave.exec()) {
+            let done = match places[lane] {
+                (place, len) if len == BYTES => {
+                    self.in_lane(wave, storage, piece, lane, place, [BYTES; 2])
+                }
+                (place, len) => self.in_clipped_lane(wave, storage, piece, lane, place, len),
+            };
+            done.map_err(|mut stop| {
+                stop.text = format!("lane {lane}: {}", stop.text);
+                stop
+            })?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn in_clipped_lane(
         &self,
         wave: &mut Wave,
         storage: &mut Storage,
@@ -258,9 +295,23 @@ impl Access {
         place: Place,
         len: usize,
     ) -> Result<(), Stop> {
-        let (bits, dwords) = (8 * self.bytes as u32, self.bytes.div_ceil(4));
+        self.in_lane(wave, storage, piece, lane, place, [self.bytes, len])
+    }
+
+    /// `len` is less than `bytes` where a buffer's range check cuts it short.
+    #[inline(always)]
+    fn in_lane(
+        &self,
+        wave: &mut Wave,
+        storage: &mut Storage,
+        piece: &Piece,
+        lane: usize,
+        place: Place,
+        [bytes, len]: [usize; 2],
+    ) -> Result<(), Stop> {
+        let (bits, dwords) = (8 * bytes as u32, bytes.div_ceil(4));
         let extend = |word: Value, signed: bool| {
-            if signed { word.map(|v| sign_extend(v, bits)) } else { word }
+            if signed && bytes < 4 { word.map(|v| sign_extend(v, bits)) } else { word }
         };
         let loaded = match self.action {
             Action::Load { signed, fill } => {
@@ -293,9 +344,9 @@ impl Access {
                 }
                 return storage.write(wave, place, len, &words);
             }
-            Action::Atomic(_) if len < self.bytes => Data::default(),
+            Action::Atomic(_) if len < bytes => Data::default(),
             Action::Atomic(atomic) => {
-                if place.offset() % self.bytes as u64 != 0 {
+                if !place.offset().is_multiple_of(bytes as u64) {
                     return Err(fault(format!(
                         "misaligned atomic of {len} bytes at {:#x}",
                         place.offset()
