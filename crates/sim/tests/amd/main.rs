@@ -61,7 +61,9 @@ impl Kernel {
     fn source(&self) -> String {
         let Self { body, vgprs, lds, scratch, directives, .. } = self;
         let (load, own) = match self.is_cdna() {
-            true => ("s_load_dwordx2", format!(".amdhsa_accum_offset {}", vgprs.min(&64))),
+            true => {
+                ("s_load_dwordx2", format!(".amdhsa_accum_offset {}", vgprs.min(&256) / 64 * 64))
+            }
             false => {
                 ("s_load_b64", format!(".amdhsa_wavefront_size32 {}", u32::from(self.wave == 32)))
             }

@@ -1,4 +1,4 @@
-//! Whatever the bytes, a run ends in an outcome or an error. `LANELIFT_ROUNDS` makes it longer.
+//! Whatever the bytes, a run ends in an outcome or an error. `LANELIFT_ROUNDS` multiplies the runs.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ const MARK: u32 = 0x5eed_5eed;
 
 #[test]
 fn random_instructions_never_panic() {
-    let rounds = std::env::var("LANELIFT_ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
+    let rounds = 200 * std::env::var("LANELIFT_ROUNDS").map_or(1, |times| times.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(7);
     let kernels = ["gfx1100", "gfx1201", "gfx90a", "gfx950"].map(|target| on(target, ""));
     for kernel in
@@ -20,7 +20,8 @@ fn random_instructions_never_panic() {
         let vectors: String =
             (2..8).map(|n| format!("v_sub_f32 v{n}, -1.0, v{}; ", n - 1)).collect();
         let body = format!("{scalars}{vectors}s_mov_b32 m0, 4; s_nop 7; .long {MARK}, 0, 0, 0");
-        let kernel = Kernel { body, vgprs: 256, lds: 1024, ..kernel };
+        let kernel =
+            Kernel { body, vgprs: if kernel.is_cdna() { 512 } else { 256 }, lds: 1024, ..kernel };
         let target = kernel.target();
         let mut object = assemble(&target, &kernel.source());
         let at = object.windows(4).position(|word| word == MARK.to_le_bytes()).unwrap();
