@@ -1,7 +1,10 @@
 //! Compiles kernels, runs them in the simulator, and checks the values that they give.
 
+mod command_line;
+mod errors;
 mod expansions;
 mod long_branches;
+mod modifiers;
 
 use lanelift::{CompileOptions, Input};
 use sim::{Launch, Outcome};
