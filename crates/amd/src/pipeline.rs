@@ -51,7 +51,12 @@ pub fn compile_kernel<'cx>(
     opt::optimize(module, id, opt, passes)?;
     let func = &mut module.functions[id];
     passes.run("legalize", func, |func| legalize::legalize(func, target, opt))?;
-    let prepared = opt::prepare(func, opt, passes)?;
+    let mut prepared = opt::prepare(func, opt, passes)?;
+    let divergent = legalize::waterfall::find(func, prepared);
+    if !divergent.is_empty() {
+        passes.run("waterfall", func, |func| legalize::waterfall::wrap(func, &divergent, opt))?;
+        prepared = opt::prepare(func, opt, passes)?;
+    }
     let Some(kernel) = &func.kernel else {
         return Err(Error::new(func.loc, "only kernels can be compiled on their own"));
     };

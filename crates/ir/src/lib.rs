@@ -10,7 +10,7 @@
 //!   type [`Type::Tuple`], and is read only through [`Op::Result`]s that follow it directly.
 //! - There are no use lists.
 
-mod amd;
+pub mod amd;
 mod builder;
 mod cfg;
 mod error;

@@ -6,6 +6,7 @@ pub mod limits;
 mod lower;
 mod module;
 mod text;
+mod upgrade;
 
 pub use error::{Error, Position};
 pub use module::{

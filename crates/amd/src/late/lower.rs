@@ -22,7 +22,8 @@ pub fn lower(
 ) -> Result<(), Error> {
     program.clear();
     flow.clear();
-    let mut lowering = Lowering { func, target, program, open_edge: None };
+    let loads_into_shared = target.has(op::GLOBAL_LOAD_LDS_DWORD);
+    let mut lowering = Lowering { func, target, program, open_edge: None, loads_into_shared };
     let mut start = 0;
     for (id, block) in func.blocks.iter() {
         flow.alias_next_block();
@@ -57,6 +58,7 @@ struct Lowering<'a> {
     program: &'a mut Program,
     /// How many nodes there were just after the last `EnterEdge` of this block.
     open_edge: Option<usize>,
+    loads_into_shared: bool,
 }
 
 impl Lowering<'_> {
@@ -165,8 +167,14 @@ impl Lowering<'_> {
                 read = operand.reg().map(Span::of);
             }
         }
-        if inst.mods.row_mask != 0 {
+        let (whole_def, whole_source) =
+            (inst.dst[0].reg().map(Span::of), inst.src[0].reg().map(Span::of));
+        if mir::split_groups(self.target, &mut inst) {
+            (def, read) = (whole_def, read.or(whole_source));
+        } else if inst.mods.row_mask != 0 {
             inst.form = Form::Dpp16;
+        } else if inst.mods.dst_sel != 0 {
+            inst.form = Form::Sdwa;
         } else if inst.mods.dpp != 0 {
             (inst.form, inst.mods.dpp) = (Form::Dpp8, inst.mods.dpp & 0xff_ffff);
         } else if opcode == op::V_SWAP_B32 {
@@ -186,6 +194,17 @@ impl Lowering<'_> {
                 def = Some(Span::SCALAR_MEMORY);
             } else if opcode.is(Traits::STORE) {
                 read = read.or(Some(Span::SCALAR_MEMORY));
+            }
+        }
+        if source.memory.flags.contains(MemoryFlags::SHARED) {
+            match opcode.class() {
+                Class::Ds | Class::Flat if self.loads_into_shared => {
+                    read = read.or(Some(Span::SHARED_MEMORY))
+                }
+                Class::Global | Class::Buffer if opcode.is(Traits::READS_M0) => {
+                    def = Some(Span::SHARED_MEMORY)
+                }
+                _ => {}
             }
         }
         self.program.insts.push(inst);

@@ -21,6 +21,8 @@ impl Span {
     pub const SCC: Self = Self::of(Reg::SCC);
     /// Not a register: a scalar load "writes" it, and a store that must not overtake one "reads" it.
     pub const SCALAR_MEMORY: Self = Self { first: 200, end: 201 };
+    /// Likewise: a load straight into shared memory "writes" it, and other accesses there "read" it.
+    pub const SHARED_MEMORY: Self = Self { first: 201, end: 202 };
     pub const FIRST_VGPR: u16 = 256;
     /// One past the last number.
     pub const LIMIT: usize = 1024;
@@ -368,6 +370,8 @@ impl Program {
 fn kind_of(inst: &Inst, traits: Traits) -> Kind {
     let mut kind = match inst.op.class() {
         Class::Salu => match inst.op {
+            // The answer comes back as a scalar load's does.
+            op::S_SENDMSG_RTN_B32 | op::S_SENDMSG_RTN_B64 => Kind::SMEM | Kind::FENCE,
             op::S_GETREG_B32 | op::S_SETREG_B32 | op::S_SETREG_IMM32_B32 => {
                 Kind::SALU | Kind::HWREG | Kind::FENCE
             }

@@ -298,6 +298,9 @@ impl Tracker {
                     wait.limit(counter, request.get(Counter::Store));
                 }
             }
+            if request.get(Counter::Shared) == 0 {
+                self.need(&[Span::SHARED_MEMORY], 0, &mut wait);
+            }
             if request.get(Counter::Load) == 0 {
                 self.need(&[Span::SCALAR_MEMORY], 0, &mut wait);
             }
@@ -359,7 +362,7 @@ impl Tracker {
         let returns = !node.is(Kind::STORE) || !program.spans.defs(node).is_empty();
         let is_access = node.op.is(Traits::LOAD | Traits::STORE);
         match node.op.class() {
-            Class::Smem => Queue::Scalar.bit(),
+            _ if node.is(Kind::SMEM) => Queue::Scalar.bit(),
             Class::Ds => Queue::Shared.bit(),
             Class::Flat if returns => Queue::FlatLoad.bit() | Queue::FlatShared.bit(),
             Class::Flat => Queue::FlatStore.bit() | Queue::FlatShared.bit(),

@@ -17,6 +17,7 @@ mod float_divide;
 mod integer;
 mod promote;
 mod quiet;
+pub mod waterfall;
 
 use amd_isa::{Feature, Target};
 use ir::{Builder, Error, Flags, Function, Op, Type, Value};

@@ -1,6 +1,7 @@
 //! In IEEE mode, the minimum or maximum of a signalling NaN is a NaN, and not the other operand.
 //! So operands that may signal are made quiet first.
 
+use ir::amd::Kind;
 use ir::{AmdOp, Flags, Function, Op, Type, Value};
 
 use super::{Expander, Request};
@@ -63,7 +64,8 @@ impl Search<'_> {
                 !args.is_empty() && args.iter().all(|&arg| self.is_quiet(arg, ty))
             }
             Op::Result(_) => {
-                matches!(func[args[0]].op, Op::Amd(AmdOp::Wmma { sum, .. }) if sum == ty)
+                matches!(func[args[0]].op, Op::Amd(AmdOp::Instruction(it))
+                    if it.element == ty && matches!(it.row.family().kind, Kind::Matrix | Kind::ScaledMatrix))
             }
             op => inst.ty == ty && (is_arithmetic(op) || inst.flags.contains(Flags::NO_NAN)),
         }

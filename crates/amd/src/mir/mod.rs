@@ -26,6 +26,7 @@ mod print;
 mod queries;
 #[cfg(test)]
 pub(crate) mod samples;
+mod split;
 mod validate;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -35,6 +36,7 @@ pub use effects::Effects;
 pub use inst::{Inst, Memory, MemoryFlags, Op, WaitFor};
 pub use operand::{Bank, Kind, Operand, OperandFlags, Temp, groups};
 pub use queries::VCC;
+pub use split::split_groups;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BlockId(u32);

@@ -1,7 +1,9 @@
 //! Accesses through buffer resources.
 
-use amd_isa::{Cache, Flags, Modifiers, Opcode, is_inline, offset_range, op};
-use ir::{AtomicOp, Error, Op, Type, Value};
+use amd_isa::{
+    Cache, Feature, Flags, Generation, Modifiers, Opcode, Target, is_inline, offset_range, op,
+};
+use ir::{AtomicOp, Error, Op, Space, Type, Value};
 
 use super::Selector;
 use super::atomic::{self, Unit};
@@ -16,8 +18,24 @@ const BUFFER: Family = Family {
     high_stores: [op::BUFFER_STORE_D16_HI_B8, op::BUFFER_STORE_D16_HI_B16],
 };
 
-/// In the cache-policy operand.
-const VOLATILE: u32 = 1 << 31;
+/// The bits of an intrinsic's cache policy that go into the instruction.
+pub(super) fn cache_policy(target: &Target, policy: u32) -> Cache {
+    let known = if target.since(Generation::Gfx12) {
+        Cache::TH | Cache::SCOPE_SYS
+    } else if target.since(Generation::Gfx10) {
+        Cache::GLC | Cache::SLC | Cache::DLC
+    } else if target.has(Feature::GFX90AInsts) {
+        Cache::SC0 | Cache::NT | Cache::SC1
+    } else {
+        Cache::GLC | Cache::SLC
+    };
+    Cache::from_bits_retain(policy as u8) & known
+}
+
+/// Picks among the loads into shared memory of 1, 2, 4, 12 and 16 bytes.
+fn by_size(opcodes: [Opcode; 5], bytes: u8) -> Opcode {
+    opcodes[[1, 2, 4, 12].iter().filter(|&&size| size < bytes).count()]
+}
 
 /// The operands that every buffer operation starts with.
 #[derive(Clone, Copy)]
@@ -27,19 +45,24 @@ struct Operands<'a> {
     offset: Value,
     scalar_offset: Value,
     policy: u32,
+    is_volatile: bool,
     data: &'a [Value],
 }
 
 impl<'a> Selector<'a> {
+    /// Legalization has put a loop around any access whose scalar operands differ among lanes.
+    pub(super) fn require_uniform(&self, values: &[Value]) -> Result<(), Error> {
+        match values.iter().any(|&value| self.prepared.is_divergent(value)) {
+            true => Err(self.error("internal error: a resource differs among lanes")),
+            false => Ok(()),
+        }
+    }
+
     fn buffer_operands(&self, value: Value, indexed: bool) -> Result<Operands<'a>, Error> {
         let (resource, rest) = self.func.args(value).split_at(4);
         let (index, rest) = rest.split_at(indexed.into());
-        if resource.iter().chain(&rest[1..2]).any(|&v| self.prepared.is_divergent(v)) {
-            return Err(self.error(
-                "a buffer's resource and scalar offset must be the same in every lane; \
-                 pass them through llvm.amdgcn.readfirstlane if they are",
-            ));
-        }
+        self.require_uniform(resource)?;
+        self.require_uniform(&rest[1..2])?;
         let (index, policy) = (index.first().copied(), self.immediate(rest[2]));
         Ok(Operands {
             resource,
@@ -47,6 +70,7 @@ impl<'a> Selector<'a> {
             offset: rest[0],
             scalar_offset: rest[1],
             policy,
+            is_volatile: self.func[value].flags.contains(ir::Flags::VOLATILE),
             data: &rest[3..],
         })
     }
@@ -95,6 +119,59 @@ impl<'a> Selector<'a> {
         Ok(Val::of(&old[..results.min(ty.bits() as usize / 32)]))
     }
 
+    pub(super) fn buffer_load_to_shared(
+        &mut self,
+        value: Value,
+        indexed: bool,
+        bytes: u8,
+    ) -> Result<Val, Error> {
+        #[rustfmt::skip]
+        let opcode = by_size([op::BUFFER_LOAD_LDS_UBYTE, op::BUFFER_LOAD_LDS_USHORT, op::BUFFER_LOAD_LDS_DWORD, op::BUFFER_LOAD_LDS_DWORDX3, op::BUFFER_LOAD_LDS_DWORDX4], bytes);
+        let operands = self.buffer_operands(value, indexed)?;
+        // An immediate offset would move the target too.
+        let lane = self.dword(operands.offset);
+        let (uses, modifiers) = self.buffer_address(operands, lane, 0);
+        self.into_shared(opcode, operands.data[0], &[&uses[0], &[], &uses[1], &uses[2]], modifiers)
+    }
+
+    pub(super) fn load_to_shared(&mut self, value: Value, bytes: u8) -> Result<Val, Error> {
+        #[rustfmt::skip]
+        let opcode = by_size([op::GLOBAL_LOAD_LDS_UBYTE, op::GLOBAL_LOAD_LDS_USHORT, op::GLOBAL_LOAD_LDS_DWORD, op::GLOBAL_LOAD_LDS_DWORDX3, op::GLOBAL_LOAD_LDS_DWORDX4], bytes);
+        let [source, policy, target] = self.args(value);
+        let address = self.address(Space::Global, source);
+        let address = if address.offset == 0 { address } else { self.rebase(address, 1) };
+        let (vector, scalar, _) =
+            self.address_operands(Space::Global, op::GLOBAL_LOAD_B32, address);
+        let [vector, scalar] = [vector, scalar].map(|val| val.dwords().collect::<Dwords>());
+        let modifiers = Modifiers {
+            cache: cache_policy(self.target, self.immediate(policy)),
+            ..Modifiers::default()
+        };
+        self.into_shared(opcode, target, &[&vector, &[], &scalar], modifiers)
+    }
+
+    /// M0 holds the target, which is that of the first enabled lane.
+    fn into_shared(
+        &mut self,
+        opcode: Opcode,
+        target: Value,
+        uses: &[&[Operand]],
+        modifiers: Modifiers,
+    ) -> Result<Val, Error> {
+        if !self.target.has(opcode) {
+            return Err(self.missing(opcode));
+        }
+        let target = self.get(target);
+        let target = self.scalar(target);
+        self.unpaired.clear();
+        self.emit(op::S_MOV_B32, &[Operand::M0.into()], &[target]);
+        let inst = self.emit_groups(opcode, &[], uses);
+        inst.modifiers = modifiers;
+        inst.memory.flags =
+            MemoryFlags::READS | MemoryFlags::WRITES | MemoryFlags::GLOBAL | MemoryFlags::SHARED;
+        Ok(Val::NONE)
+    }
+
     /// The lane's offset as a register and a constant. The range check sees their true sum, so
     /// only a sum that cannot wrap may be split.
     fn buffer_offset(&mut self, offset: Value) -> (Operand, u32) {
@@ -115,23 +192,16 @@ impl<'a> Selector<'a> {
         }
     }
 
-    fn buffer(
+    /// The address, resource and scalar offset in their registers.
+    fn buffer_address(
         &mut self,
-        opcode: Opcode,
         operands: Operands,
-        skipped: usize,
-        results: usize,
-        data: &mut [Operand],
-    ) -> Dwords {
+        lane: Operand,
+        offset: u32,
+    ) -> ([Dwords; 3], Modifiers) {
         let mut resource = self.dwords(operands.resource);
         self.gather(Bank::Scalar, &mut resource);
-        let (mut lane, constant) = self.buffer_offset(operands.offset);
-        let constant = constant.wrapping_add(4 * skipped as u32);
-        let offset = constant & *offset_range(self.target, opcode).end() as u32;
-        if offset != constant {
-            lane = self.shared_sum(lane.into(), (constant - offset).into()).lo;
-        }
-        let cache = Cache::from_bits_retain(operands.policy as u8 & 7);
+        let cache = cache_policy(self.target, operands.policy);
         let mut modifiers = Modifiers { offset: offset as i32, cache, ..Modifiers::default() };
         let mut address = Dwords::new();
         if let Some(index) = operands.index {
@@ -143,16 +213,39 @@ impl<'a> Selector<'a> {
             modifiers.flags |= Flags::OFFEN;
         }
         self.gather(Bank::Vector, &mut address);
-        let mut scalar_offset = self.dword(operands.scalar_offset);
-        if !scalar_offset
-            .bits()
-            .is_some_and(|bits| is_inline(self.target, amd_isa::Type::B32, bits.into()))
-        {
-            scalar_offset = self.in_bank(Bank::Scalar, scalar_offset).lo;
+        let scalar_offset = self.dword(operands.scalar_offset);
+        let takes_constants = !self.target.since(Generation::Gfx12);
+        let scalar_offset = match scalar_offset.bits() {
+            Some(bits)
+                if takes_constants && is_inline(self.target, amd_isa::Type::B32, bits.into()) =>
+            {
+                scalar_offset
+            }
+            Some(0) => Operand::OFF,
+            _ => self.in_bank(Bank::Scalar, scalar_offset).lo,
+        };
+        ([address, resource, Dwords::from_slice(&[scalar_offset])], modifiers)
+    }
+
+    fn buffer(
+        &mut self,
+        opcode: Opcode,
+        operands: Operands,
+        skipped: usize,
+        results: usize,
+        data: &mut [Operand],
+    ) -> Dwords {
+        let (mut lane, constant) = self.buffer_offset(operands.offset);
+        let constant = constant.wrapping_add(4 * skipped as u32);
+        let offset = constant & *offset_range(self.target, opcode).end() as u32;
+        if offset != constant {
+            lane = self.shared_sum(lane.into(), (constant - offset).into()).lo;
         }
+        let ([address, resource, scalar_offset], mut modifiers) =
+            self.buffer_address(operands, lane, offset);
         self.gather(Bank::Vector, data);
 
-        let is_volatile = operands.policy & VOLATILE != 0;
+        let is_volatile = operands.is_volatile;
         let is_atomic = opcode.is(amd_isa::Traits::ATOMIC);
         let mut flags = MemoryFlags::GLOBAL;
         flags.set(MemoryFlags::READS, is_atomic || data.is_empty());
@@ -163,10 +256,10 @@ impl<'a> Selector<'a> {
             modifiers.cache.remove(Cache::GLC);
             data[0].flags.set(OperandFlags::TIED, results > 0);
         } else if is_volatile {
-            modifiers.cache |= if data.is_empty() { Cache::GLC | Cache::DLC } else { Cache::DLC };
+            modifiers.cache |= self.caches().volatile[usize::from(!data.is_empty())];
         }
         let def = self.temp_group(Bank::Vector, results);
-        let inst = self.emit_groups(opcode, &def, &[&address, data, &resource, &[scalar_offset]]);
+        let inst = self.emit_groups(opcode, &def, &[&address, data, &resource, &scalar_offset]);
         (inst.modifiers, inst.memory.flags) = (modifiers, flags);
         if is_volatile {
             self.wait(if results > 0 { WaitFor::LOADS } else { WaitFor::STORES });

@@ -1,12 +1,12 @@
 //! Operations that only AMD processors have.
 
-use amd_isa::{Flags, Modifiers, Opcode, op};
+use amd_isa::{Feature, Opcode, Target, op};
 use ir::{AmdOp, Error, Space, Type, Value};
 
 use super::Selector;
 use super::float::by_width;
 use super::value::Val;
-use crate::mir::{self, Bank, MemoryFlags, OperandFlags, WaitFor};
+use crate::mir::{self, Bank, MemoryFlags, Operand, OperandFlags, WaitFor};
 
 impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, value: Value, operation: AmdOp) -> Result<Val, Error> {
@@ -14,7 +14,12 @@ impl Selector<'_> {
             AmdOp::BufferLoad { indexed, count } => return self.buffer_load(value, indexed, count),
             AmdOp::BufferStore { indexed, .. } => return self.buffer_store(value, indexed),
             AmdOp::BufferAtomic { indexed, op } => return self.buffer_atomic(value, indexed, op),
-            AmdOp::Wmma { factors, sum } => self.wmma(value, factors, sum),
+            AmdOp::BufferLoadToShared { indexed, bytes } => {
+                return self.buffer_load_to_shared(value, indexed, bytes);
+            }
+            AmdOp::LoadToShared { bytes } => return self.load_to_shared(value, bytes),
+            AmdOp::Instruction(instruction) => return self.named_instruction(value, instruction),
+            AmdOp::Clock { steady } => self.clock(steady),
             _ if operation.effects() == ir::Effects::CONVERGENT => {
                 self.cross_lane(value, operation)
             }
@@ -25,10 +30,17 @@ impl Selector<'_> {
             |inst: &mir::Inst| matches!(inst.op, mir::Op::Machine(it) if !self.target.has(it));
         match self.out.blocks[self.block].insts.last() {
             Some(inst @ mir::Inst { op: mir::Op::Machine(opcode), .. }) if lacks(inst) => {
-                Err(self.error(format!("{} has no instruction `{opcode}`", self.target)))
+                Err(self.missing(*opcode))
             }
             _ => selected.ok_or_else(|| self.unsupported(value)),
         }
+    }
+
+    #[cold]
+    pub(super) fn missing(&self, opcode: Opcode) -> Error {
+        let what = format!("the instruction `{opcode}`");
+        let error = self.lacks(&what, |processor| Target::new(processor).has(opcode));
+        error.unwrap_or_else(|| self.error(format!("no processor has {what}")))
     }
 
     fn pure_intrinsic(&mut self, value: Value, operation: AmdOp) -> Option<Val> {
@@ -73,7 +85,6 @@ impl Selector<'_> {
             AmdOp::CvtPkRtz => {
                 self.modified(op::V_CVT_PK_RTZ_F16_F32, Type::F32, self.args::<2>(value), 0)
             }
-            AmdOp::CvtPkU8F32 => self.plain::<3>(op::V_CVT_PK_U8_F32, value),
 
             AmdOp::MulU24 => self.plain::<2>(op::V_MUL_U32_U24, value),
             AmdOp::MulI24 => self.plain::<2>(op::V_MUL_I32_I24, value),
@@ -88,22 +99,6 @@ impl Selector<'_> {
             AmdOp::MbcntLo => self.plain::<2>(op::V_MBCNT_LO_U32_B32, value),
             AmdOp::MbcntHi if !self.wave64 => self.get(self.func.args(value)[1]),
             AmdOp::MbcntHi => self.plain::<2>(op::V_MBCNT_HI_U32_B32, value),
-            AmdOp::Dot2F32F16 => self.dot(op::V_DOT2_F32_F16, self.args(value), 0),
-            AmdOp::Dot4U8 => self.dot(op::V_DOT4_U32_U8, self.args(value), 0),
-            AmdOp::Dot8U4 => self.dot(op::V_DOT8_U32_U4, self.args(value), 0),
-            AmdOp::Dot4I8 | AmdOp::Dot8I4 => {
-                let [a_sign, a, b_sign, b, addend, clamp] = self.args(value);
-                let opcode = if operation == AmdOp::Dot4I8 {
-                    op::V_DOT4_I32_IU8
-                } else {
-                    op::V_DOT8_I32_IU4
-                };
-                self.dot(
-                    opcode,
-                    [a, b, addend, clamp],
-                    (self.immediate(a_sign) | self.immediate(b_sign) << 1) as u8,
-                )
-            }
             _ => return None,
         })
     }
@@ -114,11 +109,29 @@ impl Selector<'_> {
         self.valu_vals(opcode, sources)
     }
 
-    fn dot(&mut self, opcode: Opcode, [a, b, addend, clamp]: [Value; 4], neg: u8) -> Val {
-        let mut modifiers = Modifiers { neg, ..amd_isa::Inst::new(opcode).mods };
-        modifiers.flags.set(Flags::CLAMP, self.immediate(clamp) != 0);
-        let sources = [a, b, addend].map(|arg| self.get(arg));
-        self.valu_with(opcode, sources, modifiers)
+    fn clock(&mut self, steady: bool) -> Option<Val> {
+        /// The low 20 bits of the hardware register `SHADER_CYCLES`.
+        const SHORT_CYCLES: u16 = 29 | 19 << 11;
+        const CYCLES: [u16; 2] = [29 | 31 << 11, 30 | 31 << 11];
+        const GET_REAL_TIME: u16 = 131;
+        let direct = if steady { op::S_MEMREALTIME } else { op::S_MEMTIME };
+        Some(if self.target.has(Feature::ShaderCyclesRegister) && !steady {
+            Val {
+                lo: self.ordered(op::S_GETREG_B32, SHORT_CYCLES, 1, &[]).lo,
+                hi: Operand::constant(0),
+            }
+        } else if self.target.has(direct) {
+            self.ordered(direct, 0, 2, &[])
+        } else if steady {
+            self.ordered(op::S_SENDMSG_RTN_B64, GET_REAL_TIME, 2, &[])
+        } else if self.target.has(Feature::ShaderCyclesHiLoRegisters) {
+            // If the high half changes meanwhile, the count passed through that with a low half of zero.
+            let [before, low, hi] =
+                [1, 0, 1].map(|half| self.ordered(op::S_GETREG_B32, CYCLES[half], 1, &[]));
+            Val { lo: self.choose_if_equal([before, hi], low, 0.into()).lo, hi: hi.lo }
+        } else {
+            return None;
+        })
     }
 
     fn divide_scale(&mut self, value: Value, ty: Type) -> Val {
@@ -158,9 +171,6 @@ impl Selector<'_> {
             }
             // Hints at an interleaving, which the scheduler chooses for itself.
             AmdOp::SchedGroupBarrier | AmdOp::IglpOpt => {}
-            AmdOp::SetPriority => return Some(self.control(op::S_SETPRIO, imm)),
-            AmdOp::Sleep => return Some(self.control(op::S_SLEEP, imm)),
-            AmdOp::Waitcnt => return Some(self.control(op::S_WAITCNT, imm)),
             AmdOp::EndProgram => return Some(self.control(op::S_ENDPGM, 0)),
             _ => return None,
         }

@@ -1,6 +1,6 @@
 //! Operations across the lanes of a wave.
 
-use amd_isa::{Flags, Modifiers, Opcode, op};
+use amd_isa::{Flags, Generation, Modifiers, Opcode, op};
 use ir::{AmdOp, Op, Value};
 
 use super::Selector;
@@ -36,6 +36,7 @@ impl Selector<'_> {
             }
             AmdOp::WriteLane => {
                 let (source, lane) = (self.scalar(first), self.lane_number(args[1]));
+                let [source, lane] = self.lane_write_sources(source, lane);
                 self.over(op::V_WRITELANE_B32, args[2], &[source, lane], Modifiers::default())
             }
             AmdOp::UpdateDpp => {
@@ -121,6 +122,19 @@ impl Selector<'_> {
             lane if lane.constant().is_some() => (lane.lo.value % self.target.wave_size()).into(),
             lane => self.scalar(lane),
         }
+    }
+
+    /// Before GFX10 the constant bus takes one of the two, and M0 does not count.
+    fn lane_write_sources(&mut self, source: Val, lane: Val) -> [Val; 2] {
+        if self.target.since(Generation::Gfx10) {
+            return [source, lane];
+        }
+        let source = self.in_bank(Bank::Scalar, source);
+        if lane.constant().is_some() {
+            return [source, lane];
+        }
+        self.emit(op::S_MOV_B32, &[Operand::M0.into()], &[lane]);
+        [source, Operand::M0.into()]
     }
 
     /// An instruction that leaves `old` in the lanes that it does not write.

@@ -3,6 +3,7 @@
 mod command_line;
 mod errors;
 mod expansions;
+mod intrinsics;
 mod long_branches;
 mod modifiers;
 

@@ -2,6 +2,7 @@
 
 use ir::Symbol;
 
+use super::amd::Named;
 use super::pointer::space;
 use crate::error::{Error, Result};
 use crate::{
@@ -15,6 +16,8 @@ pub struct Scratch {
     /// Globals in the order in which they got their symbols.
     reached: Vec<(GlobalId, Symbol)>,
     defined: usize,
+    /// For each intrinsic that has been looked up, the machine instruction that it names.
+    named: Vec<Option<Named>>,
     roots: Vec<GlobalId>,
     /// Functions of earlier outputs, for their allocations.
     spare: Vec<ir::Function>,
@@ -51,6 +54,16 @@ impl<'a> Linker<'a> {
                 format!("the triple `{triple}` is not that of a supported GPU"),
             ));
         }
+        if module.assembly.iter().any(|&line| !module[line].trim().is_empty()) {
+            return Err(Error::new(0, "`module asm` is not supported"));
+        }
+        if let Some(list) = module.globals.iter().find(|global| lists_constructors(module, global))
+        {
+            return Err(Error::new(
+                list.offset,
+                "global constructors and destructors are not supported",
+            ));
+        }
         scratch.spare.extend(out.functions.values_mut().rev().map(std::mem::take));
         out.functions.clear();
         out.globals.clear();
@@ -65,6 +78,8 @@ impl<'a> Linker<'a> {
         out.locations.files.extend(module.files.iter().map(file));
         scratch.symbols.clear();
         scratch.symbols.resize(module.globals.len(), None);
+        scratch.named.clear();
+        scratch.named.resize(module.globals.len(), None);
         scratch.reached.clear();
         scratch.defined = 0;
         scratch.roots.clear();
@@ -168,12 +183,23 @@ impl<'a> Linker<'a> {
         self.add_location(inst.offset, source)
     }
 
+    pub fn named(&mut self, id: GlobalId, find: impl FnOnce() -> Option<Named>) -> Option<Named> {
+        let known = &mut self.scratch.named[id.0 as usize];
+        *known = known.or_else(find);
+        *known
+    }
+
     pub fn space_of(&self, symbol: Symbol) -> ir::Space {
         match symbol {
             Symbol::Func(_) => ir::Space::Flat,
             Symbol::Global(global) => self.out.globals[global].space,
         }
     }
+}
+
+fn lists_constructors(module: &Module, global: &Global) -> bool {
+    matches!(&global.kind, GlobalKind::Variable(list) if module.types.size(list.ty) != 0)
+        && matches!(&module[global.name], "llvm.global_ctors" | "llvm.global_dtors")
 }
 
 /// An exported alias of a function is a root too: it becomes a copy under its own name.

@@ -51,6 +51,8 @@ struct FunctionScratch {
     blocks: control::Blocks,
     /// How often each local is used, up to 255. Empty until it is needed.
     use_counts: Vec<u8>,
+    /// Whether each local may be kept other than as an address to access. Likewise.
+    escaping: Vec<bool>,
 }
 
 /// Lowers one function.
@@ -110,6 +112,7 @@ fn lower_function(
     parts.clear();
     rows.resize(body.insts.len(), 0);
     scratch.use_counts.clear();
+    scratch.escaping.clear();
     let mut lowerer = Lowerer {
         module,
         types: &module.types,

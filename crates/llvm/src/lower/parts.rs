@@ -308,18 +308,11 @@ impl Lowerer<'_> {
     }
 
     /// Emits an operation that gives `count` dwords: one as it is, and more as a tuple.
-    pub(super) fn emit_dwords(
-        &mut self,
-        op: Op,
-        count: u32,
-        args: &[Value],
-        flags: ir::Flags,
-        out: &mut Values,
-    ) {
+    pub(super) fn emit_dwords(&mut self, op: Op, count: u32, args: &[Value], out: &mut Values) {
         if count == 1 {
-            return out.push(self.ir.emit_with(op, Type::I32, args, flags));
+            return out.push(self.emit(op, Type::I32, args));
         }
-        let tuple = self.ir.emit_with(op, Type::Tuple, args, flags);
+        let tuple = self.emit(op, Type::Tuple, args);
         out.extend((0..count).map(|index| self.emit(Op::Result(index), Type::I32, &[tuple])));
     }
 }

@@ -6,7 +6,7 @@ use super::emit::flags;
 use super::operand::Input;
 use super::{Int, Lowerer, Part, Row};
 use crate::error::{Error, Result};
-use crate::{Inst, TypeKind, Value, check};
+use crate::{CastOp, Inst, TypeKind, Value, ValueKind, check};
 
 /// AMD's buffer pointer: a dword of offset, and then the four of a resource.
 pub const FAT_POINTER: u32 = 7;
@@ -213,15 +213,47 @@ impl Lowerer<'_> {
         let count: Value = self.operands(inst)[0];
         let count = self.int(count);
         let count = self.ir.func.constant(count.value()).filter(|_| count.bits <= 64);
-        let Some(count) = count.filter(|_| !self.may_be_in_loop()) else {
-            return Err(Error::new(
-                inst.offset,
-                "an `alloca` in a loop or of a variable size is not supported",
-            ));
+        let Some(count) = count else {
+            return Err(Error::new(inst.offset, "an `alloca` of a variable size is not supported"));
         };
+        if self.may_be_in_loop() && self.escapes(inst) {
+            let message = "an `alloca` in a loop is supported only if its address is not stored, passed or merged";
+            return Err(Error::new(inst.offset, message));
+        }
         let slot =
             self.new_slot(self.types.size(element).saturating_mul(count), align_log2, inst.offset)?;
         self.push_address(slot, Space::Private, inst.ty, inst.offset)
+    }
+
+    /// Whether a pointer into an `alloca` can outlive the next one that the same instruction makes.
+    /// If not, one slot serves them all.
+    fn escapes(&mut self, alloca: &Inst) -> bool {
+        use crate::Intrinsic::{MemCpy, MemMove, MemSet, Nothing};
+        use crate::Op::{AtomicRmw, Cast, CmpXchg, GetElementPtr, Intrinsic, Load, Store};
+        let (body, escaping) = (self.body, &mut self.scratch.escaping);
+        if escaping.is_empty() {
+            escaping.resize(body.insts.len(), false);
+            // Backward, so that all uses of a derived pointer come before it.
+            let order =
+                body.order.iter().flat_map(|&block| body.blocks[block as usize].insts.range());
+            let phis = order.clone().filter(|&index| body.insts[index].op == crate::Op::Phi);
+            for index in phis.chain(order.rev()) {
+                let inst = &body.insts[index];
+                for (position, operand) in self.module.operands(inst.operands).iter().enumerate() {
+                    let ValueKind::Local(used) = operand.kind() else { continue };
+                    escaping[used as usize] |= match (inst.op, position) {
+                        (Load(_) | AtomicRmw(..) | CmpXchg { .. }, 0) | (Store(_), 1) => false,
+                        (Intrinsic(MemCpy | MemMove | MemSet | Nothing, _), _) => false,
+                        (
+                            GetElementPtr { .. } | Cast(CastOp::Bitcast | CastOp::AddrSpaceCast),
+                            0,
+                        ) => escaping[index],
+                        _ => true,
+                    };
+                }
+            }
+        }
+        body.insts.element_offset(alloca).is_none_or(|index| escaping[index])
     }
 
     pub(super) fn new_slot(&mut self, size: u64, align_log2: u8, offset: u32) -> Result<ir::Value> {

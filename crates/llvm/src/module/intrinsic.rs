@@ -24,7 +24,7 @@ macro_rules! intrinsics {
             Matrix,
             /// `llvm.amdgcn.{raw,struct}[.ptr].buffer.atomic.*`. Its name gives its operation.
             BufferAtomic,
-            /// Any other name. Its operands are not checked.
+            /// Any other name. Lowering checks the operands of those that it knows.
             Unknown,
         }
 
@@ -62,7 +62,7 @@ intrinsics! {
     BitReverse "bitreverse" "I:0",
     ByteSwap "bswap" "I:0",
     Fshl "fshl" "I:000",
-    Fshr "fshr" "I:000",
+    Fshr "fshr" | "amdgcn.alignbit" "I:000",
     SAddSat "sadd.sat" "I:00",
     UAddSat "uadd.sat" "I:00",
     SSubSat "ssub.sat" "I:00",
@@ -105,7 +105,7 @@ intrinsics! {
     Cos "cos" "F:0",
     Pow "pow" "F:00",
     PowI "powi" "F:0N",
-    Ldexp "ldexp" "F:0J",
+    Ldexp "ldexp" | "amdgcn.ldexp" "F:0J",
     Frexp "frexp" "{FJ}:0",
     IsFpClass "is.fpclass" "I:G#i",
     FpToSiSat "fptosi.sat" "I:G",
@@ -149,13 +149,21 @@ intrinsics! {
         | "lifetime.end" | "invariant.end" | "experimental.noalias.scope.decl"
         | "dbg.value" | "dbg.declare" | "dbg.label"
         | "dbg.assign" | "prefetch" | "var.annotation"
-        | "pseudoprobe" | "fake.use" "v:*",
-    Token "invariant.start" | "experimental.convergence.entry" | "experimental.convergence.anchor"
+        | "pseudoprobe" | "fake.use"
+        | "stackrestore" | "amdgcn.unreachable" "v:*",
+    Token "invariant.start" | "stacksave"
+        | "experimental.convergence.entry" | "experimental.convergence.anchor"
         | "experimental.convergence.loop" "_:*",
     Trap "trap" | "ubsantrap" "v:*",
     DebugTrap "debugtrap" "v:",
     ReadCycleCounter "readcyclecounter" "l:",
     ReadSteadyCounter "readsteadycounter" "l:",
+    // A reader makes instructions of these, so no module has a call of one.
+    Upgraded "amdgcn.atomic.inc" | "amdgcn.atomic.dec" | "amdgcn.global.atomic.csub"
+        | "amdgcn.ds.fadd" | "amdgcn.ds.fmin" | "amdgcn.ds.fmax"
+        | "amdgcn.global.atomic.fadd" | "amdgcn.global.atomic.fmin" | "amdgcn.global.atomic.fmax"
+        | "amdgcn.flat.atomic.fadd" | "amdgcn.flat.atomic.fmin" | "amdgcn.flat.atomic.fmax"
+        | "amdgcn.addrspacecast.nonnull" | "amdgcn.fdiv.fast" "_:*",
     // AMD: the launch
     WorkitemIdX "amdgcn.workitem.id.x" "i:",
     WorkitemIdY "amdgcn.workitem.id.y" "i:",
@@ -201,6 +209,14 @@ intrinsics! {
     Permlane16 "amdgcn.permlane16" "A:00ii#b#b",
     PermlaneX16 "amdgcn.permlanex16" "A:00ii#b#b",
     Permlane64 "amdgcn.permlane64" "A:0",
+    WaveReduceAdd "amdgcn.wave.reduce.add" "N:0#i",
+    WaveReduceAnd "amdgcn.wave.reduce.and" "N:0#i",
+    WaveReduceOr "amdgcn.wave.reduce.or" "N:0#i",
+    WaveReduceXor "amdgcn.wave.reduce.xor" "N:0#i",
+    WaveReduceSMin "amdgcn.wave.reduce.min" "N:0#i",
+    WaveReduceSMax "amdgcn.wave.reduce.max" "N:0#i",
+    WaveReduceUMin "amdgcn.wave.reduce.umin" "N:0#i",
+    WaveReduceUMax "amdgcn.wave.reduce.umax" "N:0#i",
     // AMD: arithmetic
     Perm "amdgcn.perm" "i:iii",
     AlignByte "amdgcn.alignbyte" "i:iii",
@@ -223,7 +239,6 @@ intrinsics! {
     AmdSin "amdgcn.sin" "F:0",
     AmdCos "amdgcn.cos" "F:0",
     CvtPkRtz "amdgcn.cvt.pkrtz" "H:ff",
-    CvtPkU8F32 "amdgcn.cvt.pk.u8.f32" "i:fii",
     LeadingSignBits "amdgcn.sffbh" "i:i",
     MulLegacy "amdgcn.fmul.legacy" "f:ff",
     FmaLegacy "amdgcn.fma.legacy" "f:fff",
@@ -231,17 +246,13 @@ intrinsics! {
     DivFmas "amdgcn.div.fmas" "F:000b",
     DivFixup "amdgcn.div.fixup" "F:000",
     TrigPreop "amdgcn.trig.preop" "d:di",
-    FDot2 "amdgcn.fdot2" "f:HHf#b",
-    UDot4 "amdgcn.udot4" "i:iii#b",
-    UDot8 "amdgcn.udot8" "i:iii#b",
-    SDot4 "amdgcn.sdot4" "i:iii#b",
-    SDot8 "amdgcn.sdot8" "i:iii#b",
-    SUDot4 "amdgcn.sudot4" "i:#bi#bii#b",
-    SUDot8 "amdgcn.sudot8" "i:#bi#bii#b",
     // AMD: buffers. The resource is a `ptr addrspace(8)` or a `<4 x i32>`.
     MakeBufferRsrc "amdgcn.make.buffer.rsrc" "P:PsNi",
     RawBufferLoad "amdgcn.raw.ptr.buffer.load" | "amdgcn.raw.buffer.load" "A:Rii#i",
     RawBufferStore "amdgcn.raw.ptr.buffer.store" | "amdgcn.raw.buffer.store" "v:ARii#i",
+    RawBufferLoadLds "amdgcn.raw.ptr.buffer.load.lds" | "amdgcn.raw.buffer.load.lds" "v:RP#iii#i#i",
+    StructBufferLoadLds "amdgcn.struct.ptr.buffer.load.lds" | "amdgcn.struct.buffer.load.lds" "v:RP#iiii#i#i",
+    LoadToLds "amdgcn.load.to.lds" | "amdgcn.global.load.lds" "v:PP#i#i#i",
     StructBufferLoad "amdgcn.struct.ptr.buffer.load" | "amdgcn.struct.buffer.load" "A:Riii#i",
     StructBufferStore "amdgcn.struct.ptr.buffer.store" | "amdgcn.struct.buffer.store" "v:ARiii#i",
 }
@@ -249,15 +260,11 @@ intrinsics! {
 impl Intrinsic {
     /// The intrinsic called `llvm.` and then `name`. Type suffixes are ignored, since operands say the same.
     pub(crate) fn from_name(name: &str) -> Self {
-        let mut stem = name;
-        loop {
-            if let Some(intrinsic) = Self::from_stem(stem) {
-                return intrinsic;
-            }
-            match stem.rsplit_once('.') {
-                Some((shorter, suffix)) if is_type_suffix(suffix) => stem = shorter,
-                _ => break,
-            }
+        if name.starts_with("experimental.constrained.") {
+            return Self::Upgraded;
+        }
+        if let Some(intrinsic) = stems(name).find_map(Self::from_stem) {
+            return intrinsic;
         }
         let family = name.strip_prefix("amdgcn.").and_then(|rest| rest.split_once('.'));
         match family {
@@ -270,6 +277,15 @@ impl Intrinsic {
             _ => Self::Unknown,
         }
     }
+}
+
+/// The name, and then the name with one more of its type suffixes gone each time.
+pub(crate) fn stems(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(name), |stem| {
+        stem.rsplit_once('.')
+            .filter(|(_, suffix)| is_type_suffix(suffix))
+            .map(|(shorter, _)| shorter)
+    })
 }
 
 fn is_type_suffix(suffix: &str) -> bool {

@@ -17,6 +17,7 @@ pub use inst::{
     SyncScope,
 };
 pub use intrinsic::Intrinsic;
+pub(crate) use intrinsic::stems;
 pub use types::{Layout, Type, TypeKind, Types};
 
 use std::ops::{Index, Range};

@@ -4,6 +4,7 @@ use super::Parser;
 use super::keyword::Keyword;
 use super::operation::flag;
 use crate::error::{Error, Result};
+use crate::upgrade::upgrade;
 use crate::{
     ConstantKind, Flags, GlobalId, GlobalKind, InlineAsm, Inst, Intrinsic, List, Op, Param, Type,
     Value, check,
@@ -35,6 +36,17 @@ impl Parser<'_> {
         inst.operands = self.pop_operands(first);
         if self.peek() != b',' && self.peek() != b'%' {
             self.call_suffix()?;
+        }
+        if let Op::Intrinsic(Intrinsic::Upgraded, id) = inst.op {
+            let name = &self.module[self.module[id].name];
+            if upgrade(self.module, &name["llvm.".len()..], inst, &mut self.scratch.call_types)
+                .is_none()
+            {
+                return Err(Error::new(
+                    inst.offset,
+                    format!("`{name}` is not supported with these operands"),
+                ));
+            }
         }
         match inst.op {
             Op::Intrinsic(intrinsic, name) => self.check_intrinsic(intrinsic, name, inst),

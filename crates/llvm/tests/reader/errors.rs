@@ -107,7 +107,11 @@ fn control_flow() {
         "6:6",
         "different values",
     );
-    refuses("br label %a;a:;%s = alloca i32;br label %a", "4:6", "in a loop");
+    refuses(
+        "br label %a;a:;%s = alloca i32;%t = getelementptr i8, ptr %s;store ptr %t, ptr %p;br label %a",
+        "4:6",
+        "in a loop",
+    );
 }
 
 #[test]

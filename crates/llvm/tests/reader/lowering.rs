@@ -457,6 +457,15 @@ fn aggregates_through_phis_calls_and_memory() {
 }
 
 #[test]
+fn a_slot_in_a_loop() {
+    let body = "br label %loop; loop:; %i = phi i32 [0, %entry], [%j, %loop]; %slot = alloca [2 x i32]
+        %v = load i32, GLOBAL %pa; %w = mul i32 %v, 3; %second = getelementptr i32, ptr %slot, i32 1; store i32 %w, ptr %second
+        call void @llvm.memcpy(GLOBAL %pa, ptr %second, i32 4, i1 false)
+        %j = add i32 %i, 1; %again = icmp ult i32 %j, 3; br i1 %again, label %loop, label %end; end:";
+    agree_with("", body);
+}
+
+#[test]
 fn initializers_and_addresses() {
     let prelude = r#"@table = addrspace(1) constant { i8, [3 x i16], <2 x double>, [4 x i8], <8 x i1>, i128 }
           { i8 -3, [3 x i16] [i16 1, i16 u0xBEEF, i16 -1], <2 x double> splat (double 1.5), [4 x i8] c"a\00\\z",

@@ -104,6 +104,36 @@ fn hand_written_forms_mean_what_printed_ones_do() {
 }
 
 #[test]
+fn retired_and_constrained_intrinsics_are_instructions() {
+    let function = |body: &str| {
+        let header = "define float @f(ptr addrspace(3) %p, float %x, i32 %i)";
+        print(&lower(format!("{header} {{ %r = {body}\n ret float %r }}")).unwrap())
+    };
+    let modes = r#"metadata !"round.dynamic", metadata !"fpexcept.strict""#;
+    for (call, plain) in [
+        (
+            format!("experimental.constrained.fmul.f32(float %x, float %x, {modes})"),
+            "fmul float %x, %x",
+        ),
+        (
+            format!("experimental.constrained.sitofp.f32.i32(i32 %i, {modes})"),
+            "sitofp i32 %i to float",
+        ),
+        (
+            format!("experimental.constrained.sqrt.f32(float %x, {modes})"),
+            "call float @llvm.sqrt(float %x)",
+        ),
+        (
+            "amdgcn.ds.fadd.f32(ptr addrspace(3) %p, float %x, i32 4, i32 0, i1 true)".to_owned(),
+            r#"atomicrmw volatile fadd ptr addrspace(3) %p, float %x syncscope("agent") acquire,
+               !amdgpu.no.fine.grained.memory !{}, !amdgpu.ignore.denormal.mode !{}"#,
+        ),
+    ] {
+        assert_eq!(function(&format!("call float @llvm.{call}")), function(plain));
+    }
+}
+
+#[test]
 fn literals() {
     for (literal, bits) in [
         ("half 0xH7C01", 0x7c01),

@@ -1,5 +1,9 @@
 //! Operations that only AMD processors have.
 
+mod families;
+mod instruction;
+
+pub use self::instruction::{Family, Field, Instruction, Kind, Role, Row};
 use crate::{AtomicOp, Effects, Type};
 
 /// An `llvm.amdgcn` intrinsic, or a step in the expansion of a general operation.
@@ -38,7 +42,6 @@ pub enum AmdOp {
     DivFixup,
     TrigPreop,
     CvtPkRtz,
-    CvtPkU8F32,
 
     MulU24,
     MulI24,
@@ -48,13 +51,6 @@ pub enum AmdOp {
     LeadingSignBits,
     Perm,
     AlignByte,
-    /// An instruction of the dot-product family: two packed factors, an addend and an `I1` clamp.
-    Dot2F32F16,
-    Dot4U8,
-    Dot8U4,
-    /// These have an `I1` before each factor, which makes it signed.
-    Dot4I8,
-    Dot8I4,
 
     /// An `I32` or `I64`, whatever the wave size.
     Ballot,
@@ -90,19 +86,28 @@ pub enum AmdOp {
         op: AtomicOp,
     },
 
-    /// A 16x16x16 product of `F16`, `BF16` or `I8` factors into `F32`, `F16`, `BF16` or `I32`.
-    Wmma {
-        factors: Type,
-        sum: Type,
+    /// Loads `bytes` a lane straight into shared memory, where the lanes' data lie side by side.
+    /// Takes a global address and the cache policy, and then the shared address of lane 0's data.
+    LoadToShared {
+        bytes: u8,
+    },
+    /// The same, with a buffer's operands.
+    BufferLoadToShared {
+        indexed: bool,
+        bytes: u8,
     },
 
+    /// Takes its operands' values one after another, with immediates as `I32` constants.
+    Instruction(Instruction),
+
+    /// An `I64` count of shader cycles, or of ticks at a steady rate.
+    Clock {
+        steady: bool,
+    },
     WaveBarrier,
     SchedBarrier,
     SchedGroupBarrier,
     IglpOpt,
-    SetPriority,
-    Sleep,
-    Waitcnt,
     EndProgram,
 }
 
@@ -121,8 +126,8 @@ impl AmdOp {
             | Self::PermLane64
             | Self::Swizzle
             | Self::Permute
-            | Self::Bpermute
-            | Self::Wmma { .. } => Effects::CONVERGENT,
+            | Self::Bpermute => Effects::CONVERGENT,
+            Self::Instruction(instruction) => instruction.effects(),
             Self::BufferLoad { .. } => Effects::READS,
             Self::BufferStore { .. } => Effects::WRITES,
             Self::BufferAtomic { .. } => Effects::all() - Effects::CONVERGENT,
@@ -130,9 +135,9 @@ impl AmdOp {
             | Self::SchedBarrier
             | Self::SchedGroupBarrier
             | Self::IglpOpt
-            | Self::SetPriority
-            | Self::Sleep
-            | Self::Waitcnt
+            | Self::LoadToShared { .. }
+            | Self::BufferLoadToShared { .. }
+            | Self::Clock { .. }
             | Self::EndProgram => Effects::all(),
             _ => Effects::empty(),
         }

@@ -1,15 +1,15 @@
 //! The `llvm.amdgcn` intrinsics.
 
+mod buffer;
+mod instruction;
+mod lanes;
+
 use ir::{AmdOp, FloatCmp, IntCmp, Op, Space, Type};
 
-use super::memory::{Buffer, Place};
-use super::pointer::FAT_POINTER;
+pub use self::instruction::Named;
 use super::{Int, Lowerer, Row, Values};
-use crate::error::{Error, Result};
-use crate::{Inst, Intrinsic, Value};
-
-/// The bit of a buffer access's policy that makes it volatile.
-const VOLATILE_POLICY: u64 = 1 << 31;
+use crate::error::Result;
+use crate::{Inst, Intrinsic};
 
 /// The operation of an intrinsic whose operands and result carry over as they are.
 fn direct_op(intrinsic: Intrinsic) -> Option<Op> {
@@ -24,13 +24,12 @@ fn direct_op(intrinsic: Intrinsic) -> Option<Op> {
         Intrinsic::DispatchId => AmdOp::DispatchId,
         Intrinsic::WavefrontSize => AmdOp::WaveSize,
         Intrinsic::GroupStaticSize => AmdOp::StaticLdsSize,
+        Intrinsic::ReadCycleCounter => AmdOp::Clock { steady: false },
+        Intrinsic::ReadSteadyCounter => AmdOp::Clock { steady: true },
         Intrinsic::WaveBarrier => AmdOp::WaveBarrier,
         Intrinsic::SchedBarrier => AmdOp::SchedBarrier,
         Intrinsic::SchedGroupBarrier => AmdOp::SchedGroupBarrier,
         Intrinsic::IglpOpt => AmdOp::IglpOpt,
-        Intrinsic::SetPrio => AmdOp::SetPriority,
-        Intrinsic::Sleep => AmdOp::Sleep,
-        Intrinsic::Waitcnt => AmdOp::Waitcnt,
         Intrinsic::EndProgram => AmdOp::EndProgram,
         Intrinsic::Ballot => AmdOp::Ballot,
         Intrinsic::InverseBallot => AmdOp::InverseBallot,
@@ -60,14 +59,13 @@ fn direct_op(intrinsic: Intrinsic) -> Option<Op> {
         Intrinsic::DivFixup => AmdOp::DivFixup,
         Intrinsic::TrigPreop => AmdOp::TrigPreop,
         Intrinsic::CvtPkRtz => AmdOp::CvtPkRtz,
-        Intrinsic::CvtPkU8F32 => AmdOp::CvtPkU8F32,
-        Intrinsic::FDot2 => AmdOp::Dot2F32F16,
-        Intrinsic::UDot4 => AmdOp::Dot4U8,
-        Intrinsic::UDot8 => AmdOp::Dot8U4,
-        Intrinsic::SUDot4 => AmdOp::Dot4I8,
-        Intrinsic::SUDot8 => AmdOp::Dot8I4,
         _ => return None,
     }))
+}
+
+fn callee(inst: &Inst) -> crate::GlobalId {
+    let crate::Op::Intrinsic(_, id) = inst.op else { unreachable!("this is an intrinsic") };
+    id
 }
 
 impl Lowerer<'_> {
@@ -85,8 +83,18 @@ impl Lowerer<'_> {
                 Ok(0)
             }
             Intrinsic::BufferAtomic => self.buffer_atomic(inst),
-            Intrinsic::Matrix => self.matrix(inst),
+            Intrinsic::RawBufferLoadLds | Intrinsic::StructBufferLoadLds | Intrinsic::LoadToLds => {
+                self.load_to_shared(inst).map(|()| 0)
+            }
 
+            Intrinsic::WaveReduceAdd => Ok(self.reduce_wave(Op::Add, inst)),
+            Intrinsic::WaveReduceAnd => Ok(self.reduce_wave(Op::And, inst)),
+            Intrinsic::WaveReduceOr => Ok(self.reduce_wave(Op::Or, inst)),
+            Intrinsic::WaveReduceXor => Ok(self.reduce_wave(Op::Xor, inst)),
+            Intrinsic::WaveReduceSMin => Ok(self.reduce_wave(Op::SMin, inst)),
+            Intrinsic::WaveReduceSMax => Ok(self.reduce_wave(Op::SMax, inst)),
+            Intrinsic::WaveReduceUMin => Ok(self.reduce_wave(Op::UMin, inst)),
+            Intrinsic::WaveReduceUMax => Ok(self.reduce_wave(Op::UMax, inst)),
             Intrinsic::ReadFirstLane => Ok(self.across_lanes(AmdOp::ReadFirstLane, &[0], inst)),
             Intrinsic::ReadLane => Ok(self.across_lanes(AmdOp::ReadLane, &[0], inst)),
             Intrinsic::WriteLane => Ok(self.across_lanes(AmdOp::WriteLane, &[0, 2], inst)),
@@ -104,15 +112,11 @@ impl Lowerer<'_> {
             Intrinsic::DispatchPtr => self.launch_pointer(Op::Amd(AmdOp::DispatchPointer), inst),
             Intrinsic::QueuePtr => self.launch_pointer(Op::Amd(AmdOp::QueuePointer), inst),
 
-            Intrinsic::Unknown => {
-                let name = self.intrinsic_name(inst);
-                Err(Error::new(
-                    inst.offset,
-                    format!(
-                        "the intrinsic `{name}` is unknown, or is not supported on this target"
-                    ),
-                ))
-            }
+            Intrinsic::Matrix
+            | Intrinsic::SetPrio
+            | Intrinsic::Sleep
+            | Intrinsic::Waitcnt
+            | Intrinsic::Unknown => self.named_instruction(inst),
             _ => {
                 let is_plain = |ty: crate::Type| {
                     ty == crate::Type::VOID
@@ -205,13 +209,6 @@ impl Lowerer<'_> {
             {
                 self.emit(Op::FClass(first), Type::I1, &args)
             }
-            Intrinsic::SDot4 | Intrinsic::SDot8 => {
-                let (op, signed) = (
-                    if intrinsic == Intrinsic::SDot4 { AmdOp::Dot4I8 } else { AmdOp::Dot8I4 },
-                    self.ir.constant(Type::I1, 1),
-                );
-                self.emit(Op::Amd(op), ty, &[signed, args[0], signed, args[1], args[2], args[3]])
-            }
             Intrinsic::DivScale if self.types.lanes(self.type_of(operands[0])) == 1 => {
                 let scaled =
                     if self.module.literal(operands[2]) == Some(1) { args[0] } else { args[1] };
@@ -234,178 +231,5 @@ impl Lowerer<'_> {
     fn launch_pointer(&mut self, op: Op, inst: &Inst) -> Result<Row> {
         let address = self.emit(op, Type::I64, &[]);
         self.push_address(address, Space::Constant, inst.ty, inst.offset)
-    }
-
-    /// Moves a value of any type dword by dword. `data` lists the operands that have its type.
-    fn across_lanes(&mut self, op: AmdOp, data: &[usize], inst: &Inst) -> Row {
-        let operands = self.operands(inst);
-        let mut args = Values::new();
-        // `mov.dpp` is `update.dpp` with no old value.
-        let lead = usize::from(op == AmdOp::UpdateDpp && data.len() == 1);
-        args.extend((0..lead).map(|_| self.undef(Type::I32)));
-        for (position, &operand) in operands.iter().enumerate() {
-            let ty = self.shapes[self.type_of(operand)].part;
-            args.push(if data.contains(&position) {
-                ir::Value::from_u32(0)
-            } else {
-                self.scalar(operand, ty)
-            });
-        }
-        let rows: smallvec::SmallVec<[Row; 2]> =
-            data.iter().map(|&position| self.row(operands[position])).collect();
-        self.join_leaves(inst.ty, |this, leaf| {
-            let (mut dwords, mut moved) = (Values::new(), Values::new());
-            rows.iter().for_each(|&row| this.get_dwords(row + leaf.first, leaf.shape, &mut dwords));
-            let count = dwords.len() / rows.len();
-            for index in 0..count {
-                for (which, &position) in data.iter().enumerate() {
-                    args[lead + position] = dwords[which * count + index];
-                }
-                moved.push(this.emit(Op::Amd(op), Type::I32, &args));
-            }
-            this.push_dwords(&moved, leaf.shape)
-        })
-    }
-
-    /// A resource is a 48-bit address with a 16-bit stride above it, an extent and a dword of flags.
-    fn make_resource(&mut self, inst: &Inst) -> Result<Row> {
-        let (operands, shape) = (self.operands(inst), self.shapes[inst.ty]);
-        let [base, stride, extent, flags] =
-            [0, 1, 2, 3].map(|position| self.int(operands[position]));
-        if base.bits != 64 || !matches!(shape.bits, 128 | 160) {
-            return Err(self.unsupported(inst, "on this type"));
-        }
-        let [low, high] =
-            [0, 32].map(|offset| self.emit(Op::Extract(offset), Type::I32, &base.limbs));
-        let (high, stride) =
-            (self.with_constant(Op::And, Type::I32, high, 0xffff), self.resize(&stride, 32, false));
-        let stride = self.shift_by(Op::Shl, &stride, 16).value();
-        let high = self.ir.emit_with(Op::Or, Type::I32, &[high, stride], ir::Flags::DISJOINT);
-        let dwords =
-            [self.dword(0), low, high, self.resize(&extent, 32, false).value(), flags.value()];
-        Ok(self
-            .push_dwords(&dwords[usize::from(self.space_number(inst.ty) != FAT_POINTER)..], shape))
-    }
-
-    /// `operands` are the resource, any index, the lane's offset, the scalar offset and the policy.
-    fn buffer_place(&mut self, operands: &[Value]) -> Place {
-        let (row, last) = (self.row(operands[0]), operands.len() - 1);
-        let policy = self.module.literal(operands[last]).unwrap_or(0);
-        let buffer = Buffer {
-            resource: [0, 1, 2, 3].map(|limb| self.get(row + limb, Type::I32)),
-            index: (operands.len() == 5).then(|| self.scalar(operands[1], Type::I32)),
-            scalar_offset: self.scalar(operands[last - 1], Type::I32),
-            policy: self.dword((policy & !VOLATILE_POLICY) as u32),
-        };
-        let flags =
-            if policy & VOLATILE_POLICY != 0 { ir::Flags::VOLATILE } else { ir::Flags::empty() };
-        Place {
-            flags,
-            buffer: Some(buffer),
-            ..Place::plain(self.scalar(operands[last - 2], Type::I32), Space::Global, 0)
-        }
-    }
-
-    fn intrinsic_name(&self, inst: &Inst) -> &str {
-        let crate::Op::Intrinsic(_, name) = inst.op else { unreachable!("this is an intrinsic") };
-        &self.module[self.module[name].name]
-    }
-
-    fn buffer_atomic(&mut self, inst: &Inst) -> Result<Row> {
-        use ir::AtomicOp;
-        let (operands, name) = (self.operands(inst), self.intrinsic_name(inst));
-        let is_indexed = name.contains(".struct.");
-        let op = match name
-            .split(".atomic.")
-            .nth(1)
-            .and_then(|rest| rest.split('.').next())
-            .unwrap_or_default()
-        {
-            "swap" => AtomicOp::Exchange,
-            "cmpswap" => AtomicOp::CompareExchange,
-            "add" => AtomicOp::Add,
-            "sub" if name.contains(".sub.clamp.") => AtomicOp::USubSat,
-            "sub" => AtomicOp::Sub,
-            "cond" => AtomicOp::USubCond,
-            "smin" => AtomicOp::SMin,
-            "smax" => AtomicOp::SMax,
-            "umin" => AtomicOp::UMin,
-            "umax" => AtomicOp::UMax,
-            "and" => AtomicOp::And,
-            "or" => AtomicOp::Or,
-            "xor" => AtomicOp::Xor,
-            "inc" => AtomicOp::IncWrap,
-            "dec" => AtomicOp::DecWrap,
-            "fadd" => AtomicOp::FAdd,
-            "fmin" => AtomicOp::FMin,
-            "fmax" => AtomicOp::FMax,
-            _ => return Err(self.unsupported(inst, "")),
-        };
-        let (data, rest) = operands
-            .split_at(operands.len().min(if op == AtomicOp::CompareExchange { 2 } else { 1 }));
-        let signature: &[u8] = if is_indexed { b"v:Riiii" } else { b"v:Riii" };
-        let types: Vec<_> = [crate::Type::VOID]
-            .into_iter()
-            .chain(rest.iter().map(|&operand| self.type_of(operand)))
-            .collect();
-        let is_float = matches!(op, AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax);
-        if crate::check::signature(self.types, signature, &types).is_none()
-            || data.iter().any(|&operand| self.type_of(operand) != inst.ty)
-            || self.module.literal(rest[rest.len() - 1]).is_none()
-            || is_float && !self.types.is_float(inst.ty)
-        {
-            return Err(self.unsupported(inst, "with these operands"));
-        }
-        // The intrinsic takes the new value before the expected one.
-        let data: Vec<_> = data.iter().rev().copied().collect();
-        let place = self.buffer_place(rest);
-        self.update(place, op, &data, inst)
-    }
-
-    fn matrix(&mut self, inst: &Inst) -> Result<Row> {
-        let mut words = self.intrinsic_name(inst).split('.').skip(2);
-        let element = |word: Option<&str>| match word? {
-            "f16" => Some(Type::F16),
-            "bf16" => Some(Type::BF16),
-            "f32" => Some(Type::F32),
-            "iu8" => Some(Type::I8),
-            "i32" => Some(Type::I32),
-            _ => None,
-        };
-        let shape = (words.next(), element(words.next()), words.next(), element(words.next()));
-        let ((Some("wmma"), Some(sum), Some("16x16x16"), Some(factors)), false) =
-            (shape, words.next() == Some("tied"))
-        else {
-            return Err(self.unsupported(inst, ""));
-        };
-        let signature: &[u8] = match sum {
-            Type::F32 => b"A:A10",
-            Type::I32 => b"A:#bA#b10#b",
-            _ => b"A:A10#b",
-        };
-        let operands = self.operands(inst);
-        let types: smallvec::SmallVec<[_; 8]> = [inst.ty]
-            .into_iter()
-            .chain(operands.iter().map(|&operand| self.type_of(operand)))
-            .collect();
-        let is_valid = |(&operand, &ty): (&Value, &crate::Type)| match ty {
-            crate::Type::I1 => self.module.literal(operand).is_some(),
-            _ => self.shapes[ty].is_dense && matches!(self.types.bits(ty), 32 | 64 | 128 | 256),
-        };
-        if crate::check::signature(self.types, signature, &types).is_none()
-            || !operands.iter().zip(&types[1..]).all(is_valid)
-        {
-            return Err(self.unsupported(inst, "with these operands"));
-        }
-        let (args, shape, mut results) =
-            (self.flatten(operands), self.shapes[inst.ty], Values::new());
-        self.emit_dwords(
-            Op::Amd(AmdOp::Wmma { factors, sum }),
-            shape.total_bits() / 32,
-            &args,
-            ir::Flags::empty(),
-            &mut results,
-        );
-        Ok(self.push_dwords(&results, shape))
     }
 }

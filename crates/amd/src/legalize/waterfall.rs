@@ -1,0 +1,111 @@
+//! Puts a loop around each access whose resource or other scalar operand may differ among lanes.
+//!
+//! In: prepared IR. Out: IR that must be prepared again, in which those operands are uniform. Each
+//! round takes the first remaining lane's operands, and serves all lanes that have the same.
+//!
+//! Cost: one scan, and one walk if the scan finds anything.
+
+use ir::amd::Role;
+use ir::{AmdOp, Builder, Error, Function, IntCmp, Op, Type, Value};
+use opt::{Prepared, Replacement};
+use smallvec::SmallVec;
+
+/// Accesses in the order of their values, each with a bit for every operand to make uniform.
+pub type Accesses = Vec<(Value, u64)>;
+
+/// A bit for each operand that must be in a scalar register.
+fn scalar_operands(op: AmdOp, args: &[Value]) -> u64 {
+    match op {
+        AmdOp::BufferLoad { indexed, .. }
+        | AmdOp::BufferStore { indexed, .. }
+        | AmdOp::BufferAtomic { indexed, .. }
+        | AmdOp::BufferLoadToShared { indexed, .. } => 0b1111 | 1 << (5 + u32::from(indexed)),
+        AmdOp::Instruction(instruction)
+            if instruction.row.family().roles.contains(&Role::Scalar) =>
+        {
+            let (mut mask, mut first) = (0, 0);
+            for (role, values) in instruction.operands(args) {
+                if role == Role::Scalar {
+                    mask |= ((1u64 << values.len()) - 1).unbounded_shl(first);
+                }
+                first += values.len() as u32;
+            }
+            mask
+        }
+        _ => 0,
+    }
+}
+
+pub fn find(func: &Function, prepared: &Prepared) -> Accesses {
+    let mut accesses = Accesses::new();
+    for &value in func.blocks.values().flat_map(|block| &block.insts) {
+        let Op::Amd(op) = func[value].op else { continue };
+        let (args, mut scalars, mut divergent) =
+            (func.args(value), scalar_operands(op, func.args(value)), 0);
+        while scalars != 0 {
+            let index = scalars.trailing_zeros();
+            divergent |= u64::from(prepared.is_divergent(args[index as usize])) << index;
+            scalars &= scalars - 1;
+        }
+        if divergent != 0 {
+            accesses.push((value, divergent));
+        }
+    }
+    accesses.sort_unstable();
+    accesses
+}
+
+pub fn wrap(func: &mut Function, accesses: &Accesses, cx: &mut opt::Context) -> Result<(), Error> {
+    opt::rewrite(func, cx, |builder, value| {
+        Ok(match accesses.binary_search_by_key(&value, |&(access, _)| access) {
+            Ok(found) => in_rounds(builder, value, accesses[found].1),
+            Err(_) => Replacement::Keep,
+        })
+    })
+}
+
+fn in_rounds(builder: &mut Builder<'_>, access: Value, divergent: u64) -> Replacement {
+    let ir::Inst { op, ty, flags, .. } = builder.func[access];
+    let mut args = builder.func.args(access).to_vec();
+    let [header, served, latch, exit] = [(); 4].map(|()| builder.new_block());
+    builder.jump(header);
+    builder.switch_to(header);
+    let mut matches = builder.constant(Type::I1, 1);
+    for (_, arg) in (0..u64::BITS).zip(&mut args).filter(|(index, _)| divergent >> index & 1 != 0) {
+        let first = builder.emit(Op::Amd(AmdOp::ReadFirstLane), Type::I32, &[*arg]);
+        let same = builder.emit(Op::ICmp(IntCmp::Eq), Type::I1, &[*arg, first]);
+        (matches, *arg) = (builder.emit(Op::And, Type::I1, &[matches, same]), first);
+    }
+    // The access stays inside the loop: past its exit, the operands would differ among lanes again.
+    builder.branch(matches, served, latch);
+    builder.switch_to(served);
+    let whole = builder.emit_with(op, ty, &args, flags);
+    let count = match op {
+        _ if ty != Type::Tuple => u8::from(ty != Type::Void),
+        Op::Amd(AmdOp::BufferLoad { count, .. }) => count,
+        Op::Amd(AmdOp::Instruction(instruction)) => instruction.results,
+        _ => unreachable!("no other access gives a tuple"),
+    };
+    let result = |index: u8| {
+        if ty == Type::Tuple {
+            builder.emit(Op::Result(index.into()), Type::I32, &[whole])
+        } else {
+            whole
+        }
+    };
+    let mut results: SmallVec<[Value; 4]> = (0..count).map(result).collect();
+    builder.jump(latch);
+    builder.switch_to(latch);
+    for result in &mut results {
+        let ty = builder.func[*result].ty;
+        let (undefined, phi) = (builder.emit(Op::Undef, ty.as_int(), &[]), builder.phi(ty));
+        builder.func.set_args(phi, &[undefined, *result]);
+        *result = phi;
+    }
+    builder.branch(matches, exit, header);
+    builder.switch_to(exit);
+    match ty {
+        Type::Tuple => Replacement::Results(results),
+        _ => Replacement::Value(results.first().copied().unwrap_or(whole)),
+    }
+}

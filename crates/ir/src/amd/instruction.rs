@@ -1,0 +1,165 @@
+//! Machine instructions that the input asks for by name.
+
+use std::fmt;
+
+use super::families::FAMILIES;
+use crate::{Effects, Space, Type};
+
+/// Instructions whose operands have the same roles.
+pub struct Family {
+    pub kind: Kind,
+    /// One for each operand of the intrinsic, in order.
+    pub roles: &'static [Role],
+    /// Each one's name and mnemonic.
+    pub members: &'static [(&'static str, &'static str)],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Computes each lane's result from that lane's operands.
+    Lane,
+    AcrossLanes,
+    Matrix,
+    /// A matrix product whose factors may come with more dwords than their formats fill.
+    ScaledMatrix,
+    /// Exchanges parts of its two operands, and gives both.
+    Swap,
+    /// Loads from an address, and trades the data among lanes.
+    Load(Space),
+    /// Loads or samples if it has results, and otherwise stores.
+    Image,
+    /// Acts on the whole wave. Any result is a scalar.
+    Control,
+}
+
+/// Operands fill the machine instruction's source slots in order, except where noted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A register of either bank, or a constant.
+    Source,
+    Vector,
+    /// The same in every lane.
+    Scalar,
+    Constant,
+    /// A matrix product's addend, best in the result's registers.
+    Sum,
+    /// An addend that must be in the result's registers.
+    KeptSum,
+    /// What the result's registers hold before. It takes no slot.
+    Kept,
+    /// A pointer, as one value.
+    Address,
+    /// A slot that stays empty. It has no operand.
+    Absent,
+    /// A constant that sets a modifier. It takes no slot.
+    Set(Field),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    Clamp,
+    /// Of this source.
+    Negate(u8),
+    /// The bits of `op_sel` from this one on.
+    OpSel(u8),
+    SourceByte,
+    SourceWord,
+    ResultByte,
+    TruthTable,
+    Cbsz,
+    Abid,
+    Blgp,
+    /// Which byte of this factor's scale counts.
+    ScaleByte(u8),
+    FetchInactive,
+    BoundControl,
+    Immediate,
+    Channels,
+    Dimension,
+    Unnormalized,
+    Policy,
+}
+
+impl Role {
+    /// Whether the operand is a run of values, whose length [`Instruction::widths`] gives.
+    pub fn has_width(self) -> bool {
+        !matches!(self, Self::Constant | Self::Absent | Self::Set(_))
+    }
+}
+
+/// A member of a family.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Row {
+    family: u8,
+    member: u8,
+}
+
+impl Row {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let members = |(family, data): (u8, &Family)| {
+            (0..data.members.len() as u8).map(move |member| Self { family, member })
+        };
+        (0..).zip(FAMILIES).flat_map(members)
+    }
+
+    pub fn find(name: &str) -> Option<Self> {
+        (0..).zip(FAMILIES).find_map(|(family, data)| {
+            let member = data.members.iter().position(|&(known, _)| known == name)?;
+            Some(Self { family, member: member as u8 })
+        })
+    }
+
+    pub fn family(self) -> &'static Family {
+        &FAMILIES[usize::from(self.family)]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.family().members[usize::from(self.member)].0
+    }
+
+    pub fn mnemonic(self) -> &'static str {
+        self.family().members[usize::from(self.member)].1
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Instruction {
+    pub row: Row,
+    /// How many values each operand that has a width takes: its dwords, or else one.
+    pub widths: [u8; 5],
+    /// How many dwords it gives. More than one are a tuple.
+    pub results: u8,
+    /// The type of the elements in those.
+    pub element: Type,
+}
+
+impl Instruction {
+    pub fn effects(self) -> Effects {
+        match self.row.family().kind {
+            Kind::Lane => Effects::empty(),
+            Kind::AcrossLanes | Kind::Matrix | Kind::ScaledMatrix | Kind::Swap => {
+                Effects::CONVERGENT
+            }
+            Kind::Load(_) => Effects::READS | Effects::CONVERGENT,
+            Kind::Image if self.results == 0 => Effects::WRITES,
+            Kind::Image => Effects::READS,
+            Kind::Control => Effects::all(),
+        }
+    }
+
+    /// Pairs each role with its part of the operation's operands.
+    pub fn operands<T>(self, mut args: &[T]) -> impl Iterator<Item = (Role, &[T])> {
+        let mut widths = self.widths.into_iter();
+        self.row.family().roles.iter().map_while(move |&role| {
+            let width =
+                if role.has_width() { widths.next()? } else { u8::from(role != Role::Absent) };
+            Some((role, args.split_off(..usize::from(width))?))
+        })
+    }
+}

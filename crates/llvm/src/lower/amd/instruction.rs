@@ -1,0 +1,182 @@
+//! The intrinsics that `ir` keeps as named machine instructions. The back end checks their widths.
+
+use ir::amd::{Instruction, Kind, Role};
+use ir::{AmdOp, Op, Type};
+
+use crate::error::{Error, Result};
+use crate::lower::{Lowerer, Row, Values};
+use crate::module::stems;
+use crate::{Inst, Value};
+
+/// In the hardware's numbering.
+const DIMENSIONS: [&str; 8] =
+    ["1d", "2d", "3d", "cube", "1darray", "2darray", "2dmsaa", "2darraymsaa"];
+
+/// The most dwords in one operand.
+const MAX_WIDTH: u32 = 32;
+
+/// What an intrinsic's name stands for.
+#[derive(Clone, Copy)]
+pub struct Named {
+    row: ir::amd::Row,
+    /// Of an image.
+    dimension: u32,
+}
+
+fn find(name: &str) -> Option<Named> {
+    stems(name.strip_prefix("llvm.amdgcn.")?).find_map(|stem| {
+        if !stem.starts_with("image.") {
+            return Some(Named { row: ir::amd::Row::find(stem)?, dimension: 0 });
+        }
+        let (operation, dimension) = stem.rsplit_once('.')?;
+        let dimension = DIMENSIONS.iter().position(|&known| known == dimension)? as u32;
+        Some(Named { row: ir::amd::Row::find(operation)?, dimension })
+    })
+}
+
+/// The operands so far.
+#[derive(Default)]
+struct Operands {
+    args: Values,
+    widths: [u8; 5],
+    count: usize,
+}
+
+impl Lowerer<'_> {
+    pub(super) fn named_instruction(&mut self, inst: &Inst) -> Result<Row> {
+        let id = super::callee(inst);
+        let name = &self.module[self.module[id].name];
+        let Some(Named { row, dimension }) = self.linker.named(id, || find(name)) else {
+            return Err(Error::new(
+                inst.offset,
+                format!("the intrinsic `{name}` is unknown or not supported"),
+            ));
+        };
+        let shape = self.shapes[inst.ty];
+        let (operands, results) = match row.family().kind {
+            Kind::Image => (self.image_operands(row, dimension, inst), self.dwords_of(inst.ty)),
+            Kind::Swap => {
+                let is_pair = self.types.fields(inst.ty) == [crate::Type::I32; 2];
+                (self.operands_by_role(row, inst), is_pair.then_some(2))
+            }
+            _ => (self.operands_by_role(row, inst), self.dwords_of(inst.ty)),
+        };
+        let (Some(Operands { args, widths, .. }), Some(results)) = (operands, results) else {
+            return Err(self.unsupported(inst, "with these operands and this result"));
+        };
+        let op = Op::Amd(AmdOp::Instruction(Instruction {
+            row,
+            widths,
+            results: results as u8,
+            element: shape.part,
+        }));
+        if results == 0 {
+            self.emit(op, Type::Void, &args);
+            return Ok(0);
+        }
+        let mut dwords = Values::new();
+        self.emit_dwords(op, results, &args, &mut dwords);
+        Ok(self.push_dwords(
+            &dwords,
+            if shape.lanes == 0 { self.shapes[crate::Type::I32].vector(2) } else { shape },
+        ))
+    }
+
+    /// The registers that a value of this type takes, if an instruction can have one.
+    fn dwords_of(&self, ty: crate::Type) -> Option<u32> {
+        let shape = self.shapes[ty];
+        Some(shape.total_bits().div_ceil(32))
+            .filter(|&count| (shape.is_dense || ty == crate::Type::VOID) && count <= MAX_WIDTH)
+    }
+
+    /// Appends `values` as one operand.
+    fn add_operand(&mut self, operands: &mut Operands, values: &[Value]) -> Option<()> {
+        let start = operands.args.len();
+        for &value in values {
+            let (count, shape) =
+                (self.dwords_of(self.type_of(value))?, self.shapes[self.type_of(value)]);
+            if count == 1 && shape.lanes == 1 {
+                operands.args.push(self.scalar(value, shape.part));
+            } else {
+                let row = self.row(value);
+                self.get_dwords(row, shape, &mut operands.args);
+            }
+        }
+        *operands.widths.get_mut(operands.count)? =
+            u8::try_from(operands.args.len() - start).ok()?;
+        operands.count += 1;
+        Some(())
+    }
+
+    fn add_immediate(&mut self, operands: &mut Operands, value: Value) -> Option<()> {
+        let bits = self.module.literal(value).filter(|_| self.types.is_int(self.type_of(value)))?;
+        operands.args.push(self.dword(bits.try_into().ok()?));
+        Some(())
+    }
+
+    fn operands_by_role(&mut self, row: ir::amd::Row, inst: &Inst) -> Option<Operands> {
+        let (family, values, mut operands) =
+            (row.family(), self.operands(inst), Operands::default());
+        if values.len() != family.roles.len() {
+            return None;
+        }
+        for (&role, &value) in family.roles.iter().zip(values) {
+            match (role, family.kind) {
+                (Role::Address, Kind::Load(space)) => {
+                    let number = self.types.address_space(self.type_of(value));
+                    let found = crate::lower::pointer::space(number?, inst.offset).ok();
+                    found.filter(|&found| {
+                        found == space
+                            && self.types.bits(self.type_of(value)) == space.pointer_type().bits()
+                    })?;
+                    operands.args.push(self.scalar(value, space.pointer_type()));
+                    operands.widths[0] = 1;
+                }
+                _ if role.has_width() => self.add_operand(&mut operands, &[value])?,
+                _ => self.add_immediate(&mut operands, value)?,
+            }
+        }
+        Some(operands)
+    }
+
+    /// The intrinsic takes `[data] channels addresses... resource [sampler unnormalized] failure policy`.
+    /// Addresses and data must be dwords, and failures must not be asked for.
+    fn image_operands(
+        &mut self,
+        row: ir::amd::Row,
+        dimension: u32,
+        inst: &Inst,
+    ) -> Option<Operands> {
+        let roles = row.family().roles;
+        let (stores, samples) = (roles[1] != Role::Absent, roles[3] == Role::Scalar);
+        let mut values = self.operands(inst);
+        let data = values.split_off(..usize::from(stores))?;
+        let (&channels, &policy, &failure) =
+            (values.split_off_first()?, values.split_off_last()?, values.split_off_last()?);
+        let sampling =
+            values.split_off(values.len().checked_sub(if samples { 2 } else { 0 })?..)?;
+        let resource = *values.split_off_last()?;
+        let mut types = values
+            .iter()
+            .chain(data)
+            .map(|&value| self.type_of(value))
+            .chain((!stores).then_some(inst.ty));
+        if self.module.literal(failure) != Some(0)
+            || !types.all(|ty| self.shapes[ty].bits == 32)
+            || stores != (inst.ty == crate::Type::VOID)
+        {
+            return None;
+        }
+        let mut operands = Operands::default();
+        for group in [values, data, &[resource], sampling.get(..1).unwrap_or_default()] {
+            if !group.is_empty() {
+                self.add_operand(&mut operands, group)?;
+            }
+        }
+        self.add_immediate(&mut operands, channels)?;
+        operands.args.push(self.dword(dimension));
+        self.add_immediate(&mut operands, policy)?;
+        sampling.iter().skip(1).try_for_each(|&flag| self.add_immediate(&mut operands, flag))?;
+        (operands.count == roles.iter().filter(|role| role.has_width()).count()).then_some(operands)
+    }
+}

@@ -1,0 +1,68 @@
+//! Moves and reductions across the lanes of a wave, of values of any type.
+
+use ir::{AmdOp, IntCmp, Op, Type};
+
+use crate::Inst;
+use crate::lower::{Int, Lowerer, Row, Values};
+
+impl Lowerer<'_> {
+    /// Moves a value of any type dword by dword. `data` lists the operands that have its type.
+    pub(super) fn across_lanes(&mut self, op: AmdOp, data: &[usize], inst: &Inst) -> Row {
+        let operands = self.operands(inst);
+        let mut args = Values::new();
+        // `mov.dpp` is `update.dpp` with no old value.
+        let lead = usize::from(op == AmdOp::UpdateDpp && data.len() == 1);
+        args.extend((0..lead).map(|_| self.undef(Type::I32)));
+        for (position, &operand) in operands.iter().enumerate() {
+            let ty = self.shapes[self.type_of(operand)].part;
+            args.push(if data.contains(&position) {
+                ir::Value::from_u32(0)
+            } else {
+                self.scalar(operand, ty)
+            });
+        }
+        let rows: smallvec::SmallVec<[Row; 2]> =
+            data.iter().map(|&position| self.row(operands[position])).collect();
+        self.join_leaves(inst.ty, |this, leaf| {
+            let (mut dwords, mut moved) = (Values::new(), Values::new());
+            rows.iter().for_each(|&row| this.get_dwords(row + leaf.first, leaf.shape, &mut dwords));
+            let count = dwords.len() / rows.len();
+            for index in 0..count {
+                for (which, &position) in data.iter().enumerate() {
+                    args[lead + position] = dwords[which * count + index];
+                }
+                moved.push(this.emit(Op::Amd(op), Type::I32, &args));
+            }
+            this.push_dwords(&moved, leaf.shape)
+        })
+    }
+
+    /// Visits the enabled lanes one by one, in a loop that is the same for all of them.
+    pub(super) fn reduce_wave(&mut self, op: Op, inst: &Inst) -> Row {
+        let (shape, mut dwords) = (self.shapes[inst.ty], Values::new());
+        let (row, bits) = (self.row(self.operands(inst)[0]), shape.bits);
+        self.get_dwords(row, shape, &mut dwords);
+        let identity = match op {
+            Op::And | Op::UMin => self.int_constant(bits, -1),
+            Op::SMin => self.int_mask(bits, 0..bits - 1),
+            Op::SMax => self.sign_bit(bits),
+            _ => self.int_constant(bits, 0),
+        };
+        let all = self.ir.constant(Type::I1, 1);
+        let lanes = self.emit(Op::Amd(AmdOp::Ballot), Type::I64, &[all]);
+        let state = self.repeat(&[&[lanes], &identity.limbs[..]].concat(), |this, state| {
+            let lane =
+                this.ir.emit_with(Op::TrailingZeros, Type::I32, &state[..1], ir::Flags::NON_ZERO);
+            let read =
+                |&dword: &ir::Value| this.emit(Op::Amd(AmdOp::ReadLane), Type::I32, &[dword, lane]);
+            let read: Values = dwords.iter().map(read).collect();
+            let row = this.push_dwords(&read, shape);
+            let (so_far, next) = (Int { bits, limbs: state[1..].into() }, this.get_int(row, shape));
+            let total = this.int_op(op, &so_far, &next);
+            let below = this.with_constant(Op::Sub, Type::I64, state[0], 1);
+            let left = this.emit(Op::And, Type::I64, &[state[0], below]);
+            (this.test(IntCmp::Ne, left, 0), [&[left], &total.limbs[..]].concat())
+        });
+        self.map(&[], shape, |_, _| Int { bits, limbs: state[1..].into() })
+    }
+}
