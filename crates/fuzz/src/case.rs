@@ -6,7 +6,7 @@
 //! | `; arg: zeros 256` | A buffer of this many zero bytes |
 //! | `; arg: words 1 -2 0x3f800000` | A buffer of these 32-bit words |
 //! | `; arg: random 256 f32 7` | 256 bytes of `i32`, `f16`, `bf16`, `f32` or `f64` from seed 7 |
-//! | `; arg: bits64 0xff`, `; arg: f32:1.5` | A value, by its bits or as `lanelift run` takes it |
+//! | `; arg: bits16 0xff 7`, `; arg: f32:1.5` | A value, by its elements' bits or as `lanelift run` takes it |
 //! | `; expect 0 at 16: 5 6 7` | Words that argument 0 must hold, from word 16 on |
 //! | `; expect wave64 0 at 0: 5` | The same, for one wave size only |
 
@@ -70,8 +70,11 @@ fn argument(fields: &[&str]) -> Option<Arg> {
                     .collect(),
             )
         }
-        ["bits32", bits] => Arg::Value(number(bits)?.to_le_bytes()[..4].to_vec()),
-        ["bits64", bits] => Arg::Value(number(bits)?.to_le_bytes().to_vec()),
+        [kind, ref elements @ ..] if let Some(width) = kind.strip_prefix("bits") => {
+            let size = width.parse::<usize>().ok()? / 8;
+            let bytes = |text: &&str| Some(number(text)?.to_le_bytes().get(..size)?.to_vec());
+            Arg::Value(elements.iter().map(bytes).collect::<Option<Vec<_>>>()?.concat())
+        }
         [value] => Arg::parse(value, Path::new("")).ok()?,
         _ => return None,
     })

@@ -71,6 +71,9 @@ struct Options {
     /// Features that generated kernels must not use
     #[arg(long, value_delimiter = ',')]
     without: Vec<Feature>,
+    /// Put generated kernels through opt-22 -O3 first, for the idioms that LLVM makes
+    #[arg(long)]
+    through_opt: bool,
     /// Optional passes to leave out
     #[arg(long, value_delimiter = ',')]
     skip_pass: Vec<String>,
@@ -97,6 +100,9 @@ impl Options {
     /// The text of a seed or a file.
     fn text(&self, case: &str) -> Result<String, String> {
         match case.parse() {
+            Ok(seed) if self.through_opt => {
+                optimized_by_llvm(&generate(seed, &self.without), &self.target)
+            }
             Ok(seed) => Ok(generate(seed, &self.without)),
             Err(_) => std::fs::read_to_string(case).map_err(|error| format!("{case}: {error}")),
         }
@@ -160,6 +166,18 @@ impl Options {
     }
 }
 
+/// Keeps the comments, which hold the launch.
+fn optimized_by_llvm(text: &str, target: &str) -> Result<String, String> {
+    let file = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?;
+    std::fs::write(&file, text).map_err(|error| error.to_string())?;
+    let flags = ["-O3", "-S", "-o", "-", "-mcpu", target];
+    let output = std::process::Command::new("opt-22").args(flags).arg(file.path()).output();
+    let output = output.map_err(|error| format!("opt-22: {error}"))?;
+    let comments = text.lines().filter(|line| line.starts_with(';')).flat_map(|line| [line, "\n"]);
+    // A crash leaves no kernel, which makes the case invalid.
+    Ok(comments.collect::<String>() + &String::from_utf8_lossy(&output.stdout))
+}
+
 fn expectations(text: &str) -> Result<String, String> {
     let case = Case::parse(text)?;
     let [narrow, wide] =
@@ -181,7 +199,7 @@ fn execute(command: Command) -> Result<(), String> {
             options.check_all((first..first.saturating_add(count)).map(|seed| seed.to_string()))?
         }
         Command::Check { cases, options } => options.check_all(cases.into_iter())?,
-        Command::Print { seed, options } => print!("{}", generate(seed, &options.without)),
+        Command::Print { seed, options } => print!("{}", options.text(&seed.to_string())?),
         Command::Expect { case, options } => print!("{}", expectations(&options.text(&case)?)?),
         Command::Reduce { case, output, options } => {
             let reduced = options.reduce(&options.text(&case)?)?;

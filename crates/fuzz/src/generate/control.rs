@@ -1,8 +1,9 @@
 //! Statements and control flow. Every loop counts its trips, so every kernel ends.
 
 use super::function::Label;
-use super::types::{I1, I32, Ty, Value, list};
-use super::{Feature, Generator, Spread};
+use super::index::Bounded;
+use super::types::{GLOBAL, I1, I32, Ty, Value, list};
+use super::{Feature, Generator, INPUT_BYTES, Spread};
 
 const MAX_NESTING: u32 = 5;
 const MAX_LOOP_NESTING: usize = 3;
@@ -69,7 +70,9 @@ impl Generator {
         let nests = self.body.place.nesting < MAX_NESTING;
         let loops = nests && self.body.loops.len() < MAX_LOOP_NESTING;
         let (atomics, in_kernel) = (self.has(Feature::Atomics), self.body.is_kernel);
-        let written = match self.rng.u32(..36) {
+        // Some kernels are mostly control flow, and some mostly arithmetic.
+        let kinds = if self.one_in(2) { 0..36 } else { self.favourites.clone() };
+        let written = match self.rng.u32(kinds) {
             0..=4 if nests && self.has(Feature::Branches) => return self.conditional(),
             5..=7 if loops && self.has(Feature::Loops) => return self.counted_loop(),
             8 if nests && self.has(Feature::Switches) => return self.switch(),
@@ -84,6 +87,8 @@ impl Generator {
             21 | 22 => self.exchange(),
             23 | 24 => self.call_helper(),
             25 => self.rotate(),
+            29 => return self.input_run(&Value::new(Ty::ptr(GLOBAL), "%ints"), INPUT_BYTES),
+            30 | 31 if nests && self.has(Feature::Poison) => return self.partly_defined(),
             26..=28 => {
                 let (ty, spread) = (self.any_type(), self.any_spread());
                 let value = self.value(ty, spread);
@@ -173,6 +178,34 @@ impl Generator {
         self.enter(join);
     }
 
+    /// Sets a value under a condition, and later uses it under the same one.
+    fn partly_defined(&mut self) {
+        let (spread, ty) = (self.any_spread(), self.any_type());
+        let (condition, place) = (self.value(I1, spread), self.behind(spread));
+        let done = self.body.function.label();
+        let nothing = Value::new(ty, self.pick(&["poison", "undef"]));
+        let holder = self.declare(nothing, Spread::Divergent);
+        let [sets, between, uses] = [(); 3].map(|()| self.body.function.label());
+        self.branch(&condition, sets, between);
+        self.enter(sets);
+        self.scoped(place, |this| {
+            let spread = this.pick(&[Spread::Mostly, Spread::Divergent]);
+            let value = this.value(ty, spread);
+            this.write(holder, value);
+        });
+        self.body.function.jump(between);
+        self.enter(between);
+        self.assign();
+        self.branch(&condition, uses, done);
+        self.enter(uses);
+        self.scoped(place, |this| {
+            let value = this.read(holder);
+            this.observe(&value);
+        });
+        self.body.function.jump(done);
+        self.enter(done);
+    }
+
     /// Ends the block with a switch that may reach each target, the last by default.
     fn switch_to(&mut self, targets: &[Label], spread: Spread) {
         let ty = Ty::int(self.int_width().clamp(8, 64));
@@ -215,9 +248,18 @@ impl Generator {
     fn counted_loop(&mut self) {
         let ty = Ty::int(self.pick(&[32, 32, 0]).max(self.int_width().clamp(8, 64)));
         let spread = self.any_spread();
-        let (start, step) = (self.pick(&[0, 0, 0, 5, -2]), self.pick(&[1, 1, 1, 2, 4, -1]));
-        let end = if self.one_in(3) {
-            ty.constant(start + step * self.rng.i64(1..6))
+        let (start, step): (i64, i64) =
+            (self.pick(&[0, 0, 0, 5, -2]), self.pick(&[1, 1, 1, 2, 4, -1]));
+        let is_constant = self.one_in(3);
+        let longest = if self.body.is_kernel && self.body.loops.is_empty() && self.one_in(4) {
+            40
+        } else {
+            5
+        };
+        let most_trips =
+            if is_constant { self.rng.i64(1..=longest).min(100 / step.abs()) } else { 4 };
+        let end = if is_constant {
+            ty.constant(start + step * most_trips)
         } else {
             let value = self.value(ty, spread);
             let extra = self.with_constant("and", &value, 3);
@@ -245,11 +287,22 @@ impl Generator {
                 this.branch(&again, body, exit);
                 this.enter(body);
             }
-            this.remember(&index, this.body.variables[counter].spread);
+            let spread = this.body.variables[counter].spread;
+            this.remember(&index, spread);
+            let outer = this.body.bounded.len();
+            let last = start + step * (most_trips - 1);
+            if start >= 0 && last >= 0 {
+                this.body.bounded.push(Bounded {
+                    value: index,
+                    most: start.max(last) as u32,
+                    spread,
+                });
+            }
             let next_trip = if tests_first && !place.convergent { header } else { latch };
             this.body.loops.push(Loop { targets: Some((exit, next_trip)), body: place });
             this.statement();
             this.some_statements();
+            this.body.bounded.truncate(outer);
             this.body.loops.pop();
             this.body.function.jump(latch);
             this.enter(latch);

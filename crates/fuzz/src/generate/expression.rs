@@ -122,8 +122,10 @@ impl Generator {
         let least = if self.one_in(3) { Spread::Uniform } else { most.min(Spread::Mostly) };
         let fits = |of: Ty, spread: Spread| of == ty && (least..=most).contains(&spread);
         let variables = self.body.variables.iter().enumerate();
-        let variables: Vec<_> =
-            variables.filter(|(_, v)| fits(v.ty, v.spread)).map(|(i, _)| i).collect();
+        let variables: Vec<_> = variables
+            .filter(|(_, v)| v.is_defined && fits(v.ty, v.spread))
+            .map(|(i, _)| i)
+            .collect();
         let known = self.body.known.iter().rev().filter(|(value, spread)| fits(value.ty, *spread));
         let known: Vec<_> = known.take(if self.rng.bool() { 4 } else { 64 }).collect();
         if (variables.is_empty() || self.rng.bool()) && !known.is_empty() {
@@ -173,6 +175,9 @@ impl Generator {
     pub(super) fn below(&mut self, bound: u32) -> Value {
         if bound == 1 || self.one_in(3) {
             return I32.constant(self.rng.u32(..bound));
+        }
+        if self.one_in(3) {
+            return self.affine(I32, bound);
         }
         let value = self.operand(I32);
         self.reduced(&value, bound)

@@ -73,7 +73,8 @@ impl Generator {
         let count = (bytes - ty.bytes()) / align + 1;
         let fixed = if self.one_in(2) { self.rng.u32(..count.div_ceil(2)) } else { 0 };
         let index = match index {
-            Some(index) => self.reduced(&index, count - fixed),
+            Some(index) if self.rng.bool() => self.reduced(&index, count - fixed),
+            Some(_) => self.affine(I32, count - fixed),
             None => self.below(count - fixed),
         };
         let element = if align == 16 { I32.vector(4) } else { Ty::int(8 * align) };

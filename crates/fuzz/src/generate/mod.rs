@@ -9,6 +9,7 @@ mod emit;
 mod expression;
 mod float;
 mod function;
+mod index;
 mod integer;
 mod lanes;
 mod memory;
@@ -23,10 +24,11 @@ use fastrand::Rng;
 
 use control::{Loop, Place};
 use function::Function;
+use index::Bounded;
 use memory::{AREA, COUNTER_BYTES};
-use types::{GLOBAL, I32, I64, Ty, Value, list};
+use types::{GLOBAL, I32, Ty, Value, list};
 
-const INPUT_BYTES: u32 = 2048;
+const INPUT_BYTES: u32 = 8192;
 /// The read-only buffers, by parameter name and element type.
 const INPUTS: [(&str, &str); 5] = [
     ("%ints", "i32"),
@@ -78,6 +80,8 @@ pub enum Feature {
     Buffers,
     CrossLane,
     Helpers,
+    /// Values that are poison along paths where nothing uses them.
+    Poison,
     /// Enough live values to run out of registers.
     Pressure,
 }
@@ -99,6 +103,8 @@ struct Variable {
     spread: Spread,
     /// Its alloca, if it is not kept in SSA form.
     slot: Option<Value>,
+    /// Expressions may read it.
+    is_defined: bool,
 }
 
 #[derive(Clone)]
@@ -120,6 +126,8 @@ struct Body {
     assignable: Range<usize>,
     /// Results that dominate the current block.
     known: Vec<(Value, Spread)>,
+    /// The ids, and the counters of the loops around the current block.
+    bounded: Vec<Bounded>,
     areas: Vec<Value>,
     loops: Vec<Loop>,
     place: Place,
@@ -135,6 +143,8 @@ struct Generator {
     rng: Rng,
     features: Vec<Feature>,
     uniform_percent: u32,
+    /// The kinds of statement to prefer.
+    favourites: Range<u32>,
     groups: u32,
     group_size: u32,
     /// Bytes of results for each lane so far.
@@ -165,6 +175,7 @@ pub fn generate(seed: u64, without: &[Feature]) -> String {
     let (groups, group_size) =
         [(1, 64), (1, 64), (2, 64), (1, 128), (2, 40), (1, 70)][rng.usize(..6)];
     let generator = Generator {
+        favourites: [0..36, 0..14, 0..14, 14..26, 26..29][rng.usize(..5)].clone(),
         uniform_percent: [15, 40, 40, 75][rng.usize(..4)],
         rng,
         features,
@@ -203,14 +214,16 @@ impl Generator {
     fn module(mut self) -> String {
         let helpers = if self.has(Feature::Helpers) { self.rng.u32(1..=3) } else { 0 };
         let mut functions: Vec<String> = (0..helpers).map(|_| self.helper()).collect();
-        let scalars: Vec<Value> = (0..self.rng.u32(1..8))
+        let scalars: Vec<Value> = (0..self.rng.u32(1..10))
             .map(|index| {
-                let ty = if self.has(Feature::Float) && self.one_in(4) {
-                    types::FLOAT
-                } else {
-                    self.pick(&[I32, I32, I64])
-                };
-                Value::new(ty, format!("%arg{index}"))
+                Value::new(
+                    Some(self.any_type())
+                        .filter(|ty| {
+                            ty.fills_bytes() && ty.width().is_power_of_two() && ty.width() <= 64
+                        })
+                        .unwrap_or(I32),
+                    format!("%arg{index}"),
+                )
             })
             .collect();
         functions.push(self.kernel(&scalars));
@@ -230,8 +243,9 @@ impl Generator {
             INPUTS.map(|(_, ty)| format!("; arg: random {INPUT_BYTES} {ty} {}", self.rng.u16(..))),
         );
         for scalar in &scalars {
-            let bits = numbers::bits(&mut self.rng, scalar.ty.scalar);
-            lines.push(format!("; arg: bits{} {bits:#x}", scalar.ty.width()));
+            let bits = (0..scalar.ty.count().next_power_of_two())
+                .map(|_| format!(" {:#x}", numbers::bits(&mut self.rng, scalar.ty.scalar)));
+            lines.push(format!("; arg: bits{}{}", scalar.ty.width(), bits.collect::<String>()));
         }
         lines.push("target triple = \"amdgcn-amd-amdhsa\"".to_owned());
         lines.extend(self.globals.into_iter().chain(functions).chain(self.declarations));
@@ -252,6 +266,17 @@ impl Generator {
             self.remember(scalar, Spread::Uniform);
         }
         self.remember(&Value::new(I32, "%lane"), Spread::Divergent);
+        let ids = [
+            ("%lane", self.group_size, Spread::Divergent),
+            ("%id", self.lanes(), Spread::Divergent),
+            ("%group", self.groups, Spread::Uniform),
+        ];
+        let bounded = |(name, count, spread): (&str, u32, _)| Bounded {
+            value: Value::new(I32, name),
+            most: count - 1,
+            spread,
+        };
+        self.body.bounded = ids.map(bounded).to_vec();
         let blocks = self.blocks();
 
         let buffers = ["%out", "%areas", "%exchange", "%counters"]
@@ -357,7 +382,12 @@ impl Generator {
     }
 
     fn declare(&mut self, start: Value, spread: Spread) -> usize {
-        self.body.variables.push(Variable { ty: start.ty, spread, slot: None });
+        self.body.variables.push(Variable {
+            ty: start.ty,
+            spread,
+            slot: None,
+            is_defined: !matches!(start.name.as_str(), "poison" | "undef"),
+        });
         self.body.function.variables.push(start);
         self.body.variables.len() - 1
     }

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod errors;
+mod cases;
 mod expansions;
 mod intrinsics;
 mod long_branches;

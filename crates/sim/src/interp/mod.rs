@@ -42,7 +42,8 @@ pub struct Options {
     /// Lanes in a wave, 32 or 64. By default, what the module was written for.
     pub wave: Option<u32>,
     /// Makes the other choice wherever LLVM leaves one open: the order of workgroups, waves and
-    /// lanes, the bits of a NaN, the result of `freeze`, and whether to fuse a multiply and an add.
+    /// lanes, the bits of a NaN, the result of `freeze`, whether to fuse a multiply and an add,
+    /// and whether a broken `nnan` or `ninf` gives poison or IEEE's result.
     /// A kernel whose results then change has more than one right answer.
     pub contrary: bool,
 }

@@ -100,7 +100,8 @@ impl Evaluator<'_> {
                 }
             }
         }
-        if inst.flags.intersects(Flags::NNAN | Flags::NINF) {
+        // Real code built with fast math starts a maximum from an infinity, and counts on IEEE's result.
+        if self.contrary && inst.flags.intersects(Flags::NNAN | Flags::NINF) {
             self.check_promises(inst, args, out);
         }
         Ok(())
