@@ -6,7 +6,7 @@ use ir::{
 };
 
 use crate::{
-    Context, Prepared, alias, dead_code, flatten, forward, inline, promote, rotate, simplify,
+    Context, Prepared, alias, dead_code, flatten, forward, inline, pair, promote, rotate, simplify,
     spaces, unroll,
 };
 
@@ -34,6 +34,7 @@ pub fn optimize(
                 Ok(())
             })?;
         }
+        describe_globals(func, &mut module.globals);
         Pipeline { func, globals: &module.globals, cx: &mut cx.prepared, passes }.run(contents)
     };
     let result = run(&mut func);
@@ -46,6 +47,7 @@ pub fn optimize(
 struct Contents {
     calls: bool,
     inlined: bool,
+    halves: bool,
     flat_accesses: bool,
 }
 
@@ -58,7 +60,7 @@ impl Contents {
                 Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
                     contents.flat_accesses |= access.space == Space::Flat;
                 }
-                _ => {}
+                op => contents.halves |= pair::is_candidate(op, inst.ty),
             }
         }
         contents
@@ -75,7 +77,6 @@ struct Pipeline<'a> {
 impl Pipeline<'_> {
     fn run(&mut self, contents: Contents) -> Result<(), Error> {
         let globals = self.globals;
-        describe_globals(self.func, globals);
         self.passes.run("normalize", self.func, |func| {
             self.cx.cfg.normalize(func);
             Ok(())
@@ -110,7 +111,11 @@ impl Pipeline<'_> {
             objects.clear();
             alias::mark_unclobbered(func, cfg, objects);
             forward::forward_memory(func, cfg, objects, globals);
-        })
+        })?;
+        if contents.halves && self.pass("pair", |func, _| pair::pair_halves(func))? {
+            self.clean(true)?;
+        }
+        Ok(())
     }
 
     fn pass<T: Default>(
@@ -179,7 +184,7 @@ impl Pipeline<'_> {
 
 /// Notes what is known of the addresses of globals. The shared ones that are defined elsewhere all
 /// begin at one address, so the most aligned stands for the rest.
-fn describe_globals(func: &mut Function, globals: &PrimaryMap<Global, GlobalData>) {
+fn describe_globals(func: &mut Function, globals: &mut PrimaryMap<Global, GlobalData>) {
     if globals.is_empty() {
         return;
     }
@@ -188,6 +193,13 @@ fn describe_globals(func: &mut Function, globals: &PrimaryMap<Global, GlobalData
         _ => None,
     });
     let addresses: Vec<_> = addresses.collect();
+    // Wide accesses to shared memory need aligned addresses.
+    for &(_, global) in &addresses {
+        let data = &mut globals[global];
+        if data.space == Space::Shared && !matches!(data.initializer, Initializer::External) {
+            data.align_log2 = data.align_log2.max(data.size.trailing_zeros().min(4) as u8);
+        }
+    }
     let is_dynamic = |&global: &Global| {
         globals[global].space == Space::Shared
             && matches!(globals[global].initializer, Initializer::External)

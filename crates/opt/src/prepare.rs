@@ -2,7 +2,9 @@
 
 use ir::{Error, Function, Passes};
 
-use crate::{Context, Prepared, address, dead_code, demanded, hoist, merge, sink, strength};
+use crate::{
+    Context, Prepared, address, dead_code, demanded, hoist, merge, multiples, sink, strength,
+};
 
 /// Afterwards the function has no dead instruction, its control flow is in the normal form of
 /// [`ir::Cfg`], and a value that leaves a divergent loop does so through a phi.
@@ -33,6 +35,7 @@ pub fn prepare<'cx>(
     })?;
     objects.clear();
     passes.optional("merge", func, |func| merge::merge_accesses(func, cfg, objects, divergence))?;
+    passes.optional("multiples", func, |func| multiples::step_multiples(func, cfg, divergence))?;
     passes.run("dead-code", func, |func| {
         dead_code::remove(func, uses);
         homes.compute(func);

@@ -48,8 +48,16 @@ struct Plan {
 enum Counted {
     No,
     Partly,
+    /// Its copies differ by constants, which an address holds for free.
+    Linearly,
     /// It becomes a constant in each copy.
     Wholly,
+}
+
+fn is_linear(func: &Function, value: Value) -> bool {
+    matches!(func[value].op, Op::PtrAdd | Op::SExt | Op::ZExt)
+        || func.as_sum(value).is_some_and(|(.., flags)| !flags.is_empty())
+        || func.as_multiple(value).is_some()
 }
 
 fn plan(func: &Function, data: &LoopData, counted: &mut Vec<Counted>) -> Option<Plan> {
@@ -75,6 +83,10 @@ fn plan(func: &Function, data: &LoopData, counted: &mut Vec<Counted>) -> Option<
             Counted::No
         } else if operands.all(|kind| kind == Counted::Wholly) && func[value].effects().is_empty() {
             Counted::Wholly
+        } else if is_linear(func, value)
+            && func.args(value).iter().all(|arg| counted[arg.index()] != Counted::Partly)
+        {
+            Counted::Linearly
         } else {
             Counted::Partly
         };
@@ -89,7 +101,7 @@ fn plan(func: &Function, data: &LoopData, counted: &mut Vec<Counted>) -> Option<
         }
         counted[value.index()] = kind;
         length += 1;
-        if kind != Counted::Wholly && value != func.terminator(data.latch) {
+        if matches!(kind, Counted::No | Counted::Partly) && value != func.terminator(data.latch) {
             size += u64::from(cost(func, value));
         }
     }

@@ -107,6 +107,11 @@ impl Builder<'_> {
                 Some(self.emit(op, ty, &[inverse, arm]))
             }
             (Some(1), Some(0)) => Some(self.emit(Op::ZExt, ty.as_int(), &[condition])),
+            _ if ty == Type::I64 && [yes, no].iter().all(|&arm| self.func.known(arm).fits(32)) => {
+                let [yes, no] = [yes, no].map(|arm| self.extract(Type::I32, 0, arm));
+                let low = self.emit(Op::Select, Type::I32, &[condition, yes, no]);
+                Some(self.emit(Op::ZExt, ty, &[low]))
+            }
             _ => self.select_extreme(condition, yes, no, flags),
         }
     }

@@ -3,7 +3,7 @@
 //! Follows Granlund and Montgomery, "Division by Invariant Integers using Multiplication". Known
 //! bits of the dividend allow smaller multipliers.
 
-use crate::{Builder, Flags, KnownBits, Op, Type, Value};
+use crate::{Builder, Flags, IntCmp, KnownBits, Op, Type, Value};
 
 /// The `m` for which `n * m >> shift` is `n / divisor` whenever `n <= max`, if there is one.
 fn multiplier(divisor: u64, max: u64, shift: u32) -> Option<u128> {
@@ -40,6 +40,19 @@ impl Builder<'_> {
         }
         if ty != Type::I32 && dividend.fits(32) && divisor.fits(32) {
             return Some(self.in_dwords(op, Op::ZExt, ty, [a, b]));
+        }
+        // A divisor of more than 32 bits is then greater than the dividend.
+        if ty == Type::I64 && dividend.fits(32) {
+            let [low, high] = [0, 32].map(|offset| self.extract(Type::I32, offset, b));
+            let is_small = self.immediate(Op::ICmp(IntCmp::Eq), Type::I1, high, 0);
+            let (zero, one) = (self.constant(ty, 0), self.constant(Type::I32, 1));
+            let low = self.emit(Op::Select, Type::I32, &[is_small, low, one]);
+            let result = self.in_dwords(op, Op::ZExt, ty, [a, low]);
+            return Some(self.emit(
+                Op::Select,
+                ty,
+                &[is_small, result, if op == Op::UDiv { zero } else { a }],
+            ));
         }
         let divisor = self.bits(b).filter(|&divisor| divisor != 0)?;
         if op == Op::UDiv {

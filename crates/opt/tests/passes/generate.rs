@@ -514,6 +514,22 @@ impl Generator<'_> {
                     w.emit(Op::Call(self.pick(self.callees)), Type::Tuple, &w.pointers.clone());
                 w.emit(Op::Result(0), Type::I32, &[call])
             }
+            13 => {
+                let (row, stride, column) =
+                    (self.index(w, 0), self.index(w, 0), self.value(w, Type::I32, less));
+                let cells = [0, self.rng.u64(..4)].map(|step| {
+                    let row = w.immediate(Op::Add, row, step);
+                    let start = w.emit(Op::Mul, Type::I32, &[row, stride]);
+                    w.emit(Op::Add, Type::I32, &[start, column])
+                });
+                w.emit(Op::Xor, Type::I32, &cells)
+            }
+            14 => {
+                let [a, b] = [(); 2].map(|()| self.value(w, ty, less));
+                let one = w.func.integer(ty, 1);
+                let b = w.emit(Op::UMax, ty, &[b, one]);
+                w.emit(self.pick(&[Op::UDiv, Op::URem]), ty, &[a, b])
+            }
             12 => {
                 let float = self.float(w, less);
                 w.emit(Op::ZExt, Type::I64, &[float])
