@@ -1,7 +1,7 @@
 //! Splits addresses into the base, lane offset and immediate that each kind of access takes.
 
 use amd_isa::{Feature, Opcode, offset_range};
-use ir::{Flags, Op, Space, Type, Value};
+use ir::{Access, Flags, Op, Space, Type, Value};
 
 use super::Selector;
 use super::value::{Purpose, Val};
@@ -56,6 +56,21 @@ impl Selector<'_> {
             Space::Flat => Address::of(self.get(address), 0),
             Space::Private => self.private_address(address),
         }
+    }
+
+    /// Shared variables have their places by now, which are often better aligned than declared.
+    pub(super) fn with_true_alignment(&mut self, mut access: Access, address: Value) -> Access {
+        if access.space == Space::Shared {
+            let (base, offset) = self.func.split_address(address);
+            let (base, start) = self.without_start(base).unwrap_or((base, 0));
+            let of_base = self
+                .dword(base)
+                .bits()
+                .map_or(self.func.known(base).trailing_zeros(), u32::trailing_zeros);
+            let known = of_base.min((start + offset).trailing_zeros()).min(4);
+            access.align_log2 = access.align_log2.max(known as u8);
+        }
+        access
     }
 
     /// The hardware reads a scratch register as unsigned, and adds the offset without wrapping.

@@ -9,7 +9,7 @@ use crate::mir::{self, Bank, BlockId, Kind, MemoryFlags, Operand, OperandFlags};
 impl Selector<'_> {
     pub(super) fn move_to(&mut self, block: BlockId) {
         self.block = block;
-        self.scc = None;
+        (self.scc, self.moves_across_lanes) = (None, false);
         self.unpaired.clear();
     }
 
@@ -247,10 +247,44 @@ impl Selector<'_> {
                 uses.reverse();
                 opcode.swapped()?
             }
+            // It becomes one of the short FMAs that hold a constant.
+            [_, _, _] if opcode == op::V_FMA_F32 && self.target.has(op::V_FMAAK_F32) => {
+                let vectors = uses.iter().filter(|val| val.lo.is_vector()).count();
+                return (vectors == 2 && uses.into_iter().any(is_constant))
+                    .then_some((opcode, uses));
+            }
             _ => return None,
         };
         (!opcode.is(Traits::COMPARE) && self.target.has_form(opcode, Form::E32))
             .then_some((opcode, uses))
+    }
+
+    /// A binary operation that reads one source from other lanes itself, in place of a DPP move.
+    fn across_lanes(&mut self, opcode: Opcode, uses: &[Val], modifiers: Modifiers) -> Option<Val> {
+        let &[a, b] = uses else { return None };
+        if modifiers != Modifiers::default()
+            || opcode.is(Traits::COMPARE)
+            || a.is_wide()
+            || b.is_wide()
+        {
+            return None;
+        }
+        let orders = [(Some(opcode), a, b), (opcode.swapped(), b, a)];
+        let (opcode, dpp, other) = orders.into_iter().find_map(|(opcode, moved, other)| {
+            let dpp = self.out.blocks[self.block].insts[self.vector_definer(moved.lo)?];
+            // With a tied operand, some lanes keep an old value.
+            let fills_all = dpp.op == mir::Op::Machine(op::V_MOV_B32)
+                && dpp.modifiers.row_mask != 0
+                && dpp.use_count == 1;
+            let is_dword = |opcode: &Opcode| {
+                opcode.src(0).is_some_and(|it| matches!(it.ty, Type::B32 | Type::F32))
+            };
+            let opcode = opcode.filter(|_| fills_all && other.lo.is_vector()).filter(is_dword)?;
+            self.target.has_form(opcode, Form::Dpp16).then_some((opcode, dpp, other))
+        })?;
+        let (source, def) = (self.out.uses(&dpp)[0], self.temps(Bank::Vector, false));
+        self.emit(opcode, &[def], &[source.into(), other]).modifiers = dpp.modifiers;
+        Some(def)
     }
 
     /// A vector instruction with one result, as wide as the opcode says.
@@ -260,6 +294,11 @@ impl Selector<'_> {
         uses: [Val; N],
         modifiers: Modifiers,
     ) -> Val {
+        if self.moves_across_lanes
+            && let Some(combined) = self.across_lanes(opcode, &uses, modifiers)
+        {
+            return combined;
+        }
         let is_short = !self.target.since(Generation::Gfx10) && modifiers == Modifiers::default();
         let (opcode, uses) = match is_short.then(|| self.with_literal_first(opcode, uses)) {
             Some(Some(short)) => short,

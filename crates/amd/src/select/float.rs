@@ -439,9 +439,10 @@ impl Selector<'_> {
         let mir::Op::Machine(opcode) = self.out.blocks[self.block].insts[index].op else {
             return None;
         };
-        let is_constant = |operand: &Operand| operand.bits().is_some();
-        let has_long_form = self.target.since(Generation::Gfx10)
-            || !self.out.uses(&self.out.blocks[self.block].insts[index]).iter().any(is_constant);
+        let inst = &self.out.blocks[self.block].insts[index];
+        let has_constant = self.out.uses(inst).iter().any(|operand| operand.bits().is_some());
+        let has_long_form =
+            inst.modifiers.row_mask == 0 && (self.target.since(Generation::Gfx10) || !has_constant);
         (opcode.class() == Class::Valu && opcode != op::V_FMA_MIX_F32 && has_long_form)
             .then_some(index)
     }

@@ -97,7 +97,9 @@ impl Frame {
         let is_dynamic =
             |global: Global| matches!(globals[global].initializer, Initializer::External);
         // The most aligned first, to need no padding. What the launch adds comes after them all.
-        self.shared.sort_unstable_by_key(|&(id, _)| (is_dynamic(id), !globals[id].align_log2, id));
+        self.shared.sort_unstable_by_key(|&(id, _)| {
+            (is_dynamic(id), !globals[id].align_log2, !globals[id].size.trailing_zeros(), id)
+        });
         self.shared.dedup();
         self.uses_dynamic_lds = self.shared.last().is_some_and(|&(id, _)| is_dynamic(id));
         let mut end = 0_u64;

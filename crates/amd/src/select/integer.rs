@@ -336,7 +336,9 @@ impl Selector<'_> {
     pub(super) fn count_bits(&mut self, value: Value) -> Val {
         let ir::Inst { op, flags, .. } = self.func[value];
         let source = self.get(self.func.args(value)[0]);
-        if op == Op::PopCount {
+        if op == Op::PopCount && source.is_wide() && !source.is_vector() {
+            return self.salu_sized(op::S_BCNT1_I32_B64, false, [source]);
+        } else if op == Op::PopCount {
             let mut count = constant(0);
             for dword in source.dwords() {
                 count = if dword.is_vector() {

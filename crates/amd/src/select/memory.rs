@@ -88,6 +88,7 @@ impl Selector<'_> {
         let cache = self.before_access(access, flags, Direction::Load);
         let memory = self.memory(value, access, MemoryFlags::READS);
         let address = self.address(access.space, pointer);
+        let access = self.with_true_alignment(access, pointer);
         let mut dwords = Dwords::new();
         while dwords.len() < count {
             let width = self.chunk(access, count - dwords.len());
@@ -188,6 +189,7 @@ impl Selector<'_> {
         let cache = self.before_access(access, flags, Direction::Store);
         let memory = self.memory(value, access, MemoryFlags::WRITES);
         let address = self.address(access.space, args[0]);
+        let access = self.with_true_alignment(access, args[0]);
         let (mut done, count) = (0, data.dwords.len());
         while done < count {
             let width = self.chunk(access, count - done);

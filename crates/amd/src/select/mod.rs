@@ -66,6 +66,8 @@ struct Selector<'a> {
     loc: Loc,
     /// The condition that SCC holds.
     scc: Option<Value>,
+    /// Whether this block has a DPP move that its user might take in.
+    moves_across_lanes: bool,
     registers: frame::InputRegisters,
     values: &'a mut Vec<Val>,
     /// The results of tuples. A tuple's value is the index of its first.
@@ -108,6 +110,7 @@ pub fn select(
         block: BlockId::new(0),
         loc: func.loc,
         scc: None,
+        moves_across_lanes: false,
         registers: frame::InputRegisters::default(),
         values,
         results,
@@ -164,7 +167,10 @@ impl<'a> Selector<'a> {
             Op::WorkItemId(axis) => Some(self.work_item_id(axis.into()).into()),
             Op::WorkGroupId(axis) => Some(self.work_group_id(axis.into()).into()),
             Op::KernelArguments => Some(self.registers.arguments),
-            Op::Amd(op) => return self.intrinsic(value, op),
+            Op::Amd(op) => {
+                self.moves_across_lanes |= op == ir::AmdOp::UpdateDpp;
+                return self.intrinsic(value, op);
+            }
             Op::Asm(_) => return Err(self.error("inline assembly is not supported yet")),
             Op::Call(_) | Op::CallIndirect => {
                 return Err(self.error("calls that cannot be inlined are not supported yet"));
