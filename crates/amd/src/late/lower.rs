@@ -163,7 +163,7 @@ impl Lowering<'_> {
                 || !group[0].flags.intersects(OperandFlags::TIED | OperandFlags::IN_VCC)
             {
                 inst.src[slot] = operand;
-            } else if group[0].temp().is_some() {
+            } else if is_alu && group[0].temp().is_some() {
                 read = operand.reg().map(Span::of);
             }
         }

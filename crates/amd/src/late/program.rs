@@ -319,7 +319,8 @@ impl Program {
         for reg in inst.src.iter().filter_map(|operand| operand.reg()) {
             spans.push(Span::of(reg));
         }
-        if traits.contains(Traits::ACCUMULATES) {
+        // A load keeps the other half of its register without reading it.
+        if traits.contains(Traits::ACCUMULATES) && !traits.contains(Traits::LOAD) {
             spans.extend(inst.dst[0].reg().map(Span::of));
         }
         const READS: [(Traits, Span); 4] = [

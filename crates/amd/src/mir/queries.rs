@@ -38,6 +38,11 @@ impl Inst {
 }
 
 impl Block {
+    /// A guess at how often it runs.
+    pub fn frequency(&self) -> f32 {
+        8f32.powi(self.loop_depth.min(8).into())
+    }
+
     /// Whether it is in the graph that the bank's registers follow.
     #[inline]
     pub fn is_in_graph(&self, bank: Bank) -> bool {

@@ -77,6 +77,14 @@ impl Budget {
         all.saturating_sub(self.reserved) as Reg
     }
 
+    /// The occupancy that the limit allows.
+    pub fn waves(&self) -> u32 {
+        (1..=self.limits.max_waves)
+            .rev()
+            .find(|&waves| self.registers_for(waves) >= self.limit)
+            .unwrap_or(1)
+    }
+
     /// Raises the limit by one step of occupancy, unless it is at the ceiling.
     pub fn grow(&mut self) -> bool {
         if self.limit >= self.ceiling {
@@ -86,6 +94,12 @@ impl Budget {
         self.limit =
             steps.find(|&step| step > self.limit).unwrap_or(self.ceiling).min(self.ceiling);
         true
+    }
+
+    /// The registers worth using at this pressure. A few more than it needs keep tuples apart,
+    /// and leave the scheduler that runs after allocation some freedom.
+    pub fn enough(&self, pressure: u32) -> Reg {
+        (pressure + pressure / 8 + 4).next_multiple_of(8).min(self.limit.into()) as Reg
     }
 
     /// Grows as far toward `pressure` as is allowed.

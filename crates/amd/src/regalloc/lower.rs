@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::budget::Alignment;
 use super::lifetimes::Lifetimes;
 use super::moves::{Batch, Move, Moves, Place};
+use super::prefetch::Prefetch;
 use super::register_set::{MAX_REGISTERS, NO_REG, Reg};
 use super::slots::WIDEST_ACCESS;
 use crate::mir::{Bank, Function, Inst, Kind, MemoryFlags, Op, Operand, OperandFlags};
@@ -37,6 +38,7 @@ pub struct Buffers {
     order: Vec<(Batch, Bank)>,
     insts: Vec<Inst>,
     copies: Copies,
+    prefetch: Prefetch,
 }
 
 #[derive(Debug, Default)]
@@ -65,8 +67,9 @@ pub fn lower(
     lifetimes: &Lifetimes,
     moves: &mut [Moves; 2],
     frame: &mut Frame,
-    Buffers { order, insts, copies }: &mut Buffers,
+    Buffers { order, insts, copies, prefetch }: &mut Buffers,
 ) -> Result<(), ir::Error> {
+    let added_from = func.operands.len() as u32;
     order.clear();
     for bank in Bank::ALL {
         order.extend(moves[bank as usize].batches.iter().map(|batch| (batch.clone(), bank)));
@@ -82,7 +85,7 @@ pub fn lower(
         .unwrap_or_default();
     for batches in order.chunk_by(|(a, _), (b, _)| a.block == b.block) {
         let block = batches[0].0.block;
-        let original = std::mem::take(&mut func.blocks[block].insts);
+        let mut original = std::mem::take(&mut func.blocks[block].insts);
         let first = lifetimes.block_span(block).start + 1;
         insts.clear();
         let mut copied = 0;
@@ -96,7 +99,15 @@ pub fn lower(
             lowering.batch(&mut moves[batch.range()], *slots, copies)?;
         }
         insts.extend_from_slice(&original[copied..]);
-        func.blocks[block].insts = std::mem::replace(insts, original);
+        let is_reload = |inst: &Inst| {
+            inst.first_operand >= added_from && inst.memory.flags.contains(MemoryFlags::READS)
+        };
+        if insts.iter().any(is_reload) {
+            prefetch.reorder(func, insts, added_from, &mut original);
+        } else {
+            std::mem::swap(insts, &mut original);
+        }
+        func.blocks[block].insts = original;
     }
     Ok(())
 }

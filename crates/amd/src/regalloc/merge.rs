@@ -40,6 +40,8 @@ pub struct Column {
     pub global: bool,
     /// Whether the plan keeps `home` free for it.
     pub planned: bool,
+    /// Whether it is among those to spill first.
+    pub surplus: bool,
     /// Whether the hardware chose `home`.
     pub fixed: bool,
 }
@@ -135,8 +137,21 @@ impl MergeSets {
         self.get(temp).map_or(NO_REG, |id| self.columns[id as usize].home)
     }
 
-    pub fn is_merged_away(&self, id: ColumnId) -> bool {
-        self.columns[id as usize].parent != id
+    /// The first column of each row, and each column that is in none.
+    pub fn leaders(&self) -> impl Iterator<Item = ColumnId> {
+        (0..)
+            .zip(&self.columns)
+            .filter(|&(id, column)| column.parent == id && column.offset == 0)
+            .map(|(id, _)| id)
+    }
+
+    /// The row that a leader starts, or else the leader alone.
+    #[inline]
+    pub fn members<'a>(&'a self, leader: &'a ColumnId) -> &'a [ColumnId] {
+        match self.columns[*leader as usize].row {
+            NONE => std::slice::from_ref(leader),
+            row => self.cells(row),
+        }
     }
 
     #[inline]
@@ -178,6 +193,7 @@ impl MergeSets {
             shared: false,
             global: false,
             planned: false,
+            surplus: false,
             fixed: false,
         });
         id

@@ -18,8 +18,10 @@ mod lower;
 mod merge;
 mod moves;
 mod plan;
+mod prefetch;
 mod register_set;
 mod slots;
+mod surplus;
 #[cfg(test)]
 mod tests;
 
@@ -55,6 +57,7 @@ pub struct Context {
     liveness: liveness::Liveness,
     lifetimes: lifetimes::Lifetimes,
     sets: merge::MergeSets,
+    surplus: surplus::Surplus,
     plan: plan::Plan,
     assign: assign::Buffers,
     slots: slots::Slots,
@@ -149,13 +152,18 @@ fn allocate_bank(
     let Context { liveness, lifetimes, sets, plan, .. } = cx;
     let moves = &mut cx.moves[bank as usize];
     moves.clear();
-    budget.cover(lifetimes.banks[bank as usize].pressure);
+    let pressure = lifetimes.banks[bank as usize].pressure;
+    budget.cover(pressure);
     sets.compute(func, lifetimes, bank, budget.alignment);
     for &temp in liveness.globals(bank) {
         let id = sets.column(temp, lifetimes);
         sets.columns[id as usize].global = true;
     }
-    plan.compute(sets, lifetimes, budget.limit);
+    let limit = u32::from(budget.limit);
+    if pressure > limit {
+        cx.surplus.mark(func, bank, lifetimes, sets, limit - limit / 32);
+    }
+    plan.compute(sets, lifetimes, budget.enough(pressure), budget.limit);
     let usage = assign::assign(
         func,
         bank,

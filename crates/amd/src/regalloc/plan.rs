@@ -1,8 +1,9 @@
 //! Gives homes to the merge sets that a walk in program order would place badly: rows, and columns
 //! that outlive a block.
 //!
-//! Sets are packed from the lowest register up, wide and hot ones first, as a priority-based
-//! allocator would. A set that fits nowhere gets no home, and is placed when it is defined.
+//! Rows are packed from the lowest register up, long-lived and wide ones first, each at a multiple
+//! of its width if it can be, so that what one leaves behind fits the next. Single columns are
+//! packed from the top down. A set that fits nowhere gets no home, and is placed when it is defined.
 //!
 //! Cost: a sort of the sets, and a logarithmic query for each span.
 
@@ -107,12 +108,19 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn compute(&mut self, sets: &mut MergeSets, lifetimes: &Lifetimes, limit: Reg) {
+    /// Uses registers from `enough` on only for what fits nowhere else.
+    pub fn compute(
+        &mut self,
+        sets: &mut MergeSets,
+        lifetimes: &Lifetimes,
+        enough: Reg,
+        limit: Reg,
+    ) {
         self.collect(sets, lifetimes);
         self.booked.clear();
         self.top = 0;
         for index in 0..self.candidates.len() {
-            self.place(sets, self.candidates[index].column, limit);
+            self.place(sets, self.candidates[index].column, enough, limit);
         }
         self.list_reservations();
     }
@@ -121,29 +129,27 @@ impl Plan {
         let rank = &mut self.timetable.rank;
         refill(rank, lifetimes.end() as usize + 2, 0);
         self.candidates.clear();
-        for (id, column) in (0..).zip(&sets.columns) {
-            let wanted =
-                if column.row == NONE { column.global || column.fixed } else { column.offset == 0 };
-            if !wanted || sets.is_merged_away(id) {
+        for id in sets.leaders() {
+            let leader = &sets.columns[id as usize];
+            if leader.row == NONE && !leader.global && !leader.fixed {
                 continue;
             }
-            let cells = if column.row == NONE { &[id][..] } else { sets.cells(column.row) };
-            let (mut depth, mut area, mut global) = (0, 0, false);
-            for cell in cells.iter().map(|&cell| &sets.columns[cell as usize]) {
-                depth = cell.depth.max(depth);
-                global |= cell.global;
-                for span in &cell.spans {
+            let members = sets.members(&id);
+            let (mut area, mut start, mut global) = (0, Position::MAX, false);
+            for column in members.iter().map(|&member| &sets.columns[member as usize]) {
+                global |= column.global;
+                for span in &column.spans {
                     rank[span.start as usize] = 1;
                     area += u64::from(span.end - span.start);
+                    start = start.min(span.start);
                 }
             }
-            let priority = u64::from(column.fixed) << 63
-                | u64::from(cells.len() > 1) << 62
-                | u64::from(depth.min(63)) << 56
-                | u64::from(global) << 55
-                | (cells.len().min(127) as u64) << 48
+            let priority = u64::from(leader.fixed) << 63
+                | u64::from(!leader.surplus) << 62
+                | u64::from(global) << 61
+                | (members.len().min(127) as u64) << 48
                 // Local sets of one width pack best in the order of their starts.
-                | if global { area } else { (!column.spans.first().map_or(0, |span| span.start)).into() };
+                | if global { area } else { (!start).into() };
             self.candidates.push(Candidate { priority: Reverse(priority), column: id });
         }
         self.candidates.sort_unstable();
@@ -155,19 +161,19 @@ impl Plan {
         refill(&mut self.timetable.nodes, 2 * total as usize + 1, Node::default());
     }
 
-    fn place(&mut self, sets: &mut MergeSets, first: ColumnId, limit: Reg) {
-        let head = &sets.columns[first as usize];
-        let (row, fixed) = (head.row, head.fixed.then_some(head.home));
-        let alone = [first];
-        let (cells, align, phase) = match sets.rows.get(row as usize) {
-            Some(shape) => (sets.cells(row), shape.align, shape.phase),
-            None => (&alone[..], 1, 0),
-        };
-        let width = cells.len() as Reg;
-        let Some(base) = fixed.or_else(|| {
+    fn place(&mut self, sets: &mut MergeSets, first: ColumnId, enough: Reg, limit: Reg) {
+        let (head, cells) = (&sets.columns[first as usize], sets.members(&first));
+        let (row, width) = (head.row, cells.len() as Reg);
+        let Some(base) = head.fixed.then_some(head.home).or_else(|| {
             let bases = RegisterSet::below((limit + 1).saturating_sub(width))
-                & RegisterSet::aligned(align, phase);
-            (bases - self.blocked_bases(sets, cells)).first()
+                - self.blocked_bases(sets, cells);
+            let Some(shape) = sets.rows.get(row as usize) else {
+                return (bases & RegisterSet::below(enough)).last().or(bases.first());
+            };
+            let bases = bases & RegisterSet::aligned(shape.align, shape.phase);
+            let tidy = RegisterSet::aligned(width.next_power_of_two().min(32), 0)
+                & RegisterSet::below((enough + 1).saturating_sub(width));
+            (bases & tidy).first().or(bases.first())
         }) else {
             return;
         };

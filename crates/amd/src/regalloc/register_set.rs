@@ -29,15 +29,11 @@ impl RegisterSet {
         Self::below(base + width) - Self::below(base)
     }
 
-    /// The registers whose number leaves `phase` when divided by `align`, which is 1, 2 or 4.
+    /// The registers whose number leaves `phase` when divided by `align`, a power of two under 64.
     #[inline]
     pub fn aligned(align: Reg, phase: Reg) -> Self {
-        let pattern: u64 = match align {
-            1 => u64::MAX,
-            2 => 0x5555_5555_5555_5555,
-            _ => 0x1111_1111_1111_1111,
-        };
-        Self([pattern << phase; WORDS])
+        const PATTERNS: [u64; 6] = [!0, !0 / 3, !0 / 0xf, !0 / 0xff, !0 / 0xffff, !0 / 0xffff_ffff];
+        Self([PATTERNS[align.trailing_zeros() as usize] << phase; WORDS])
     }
 
     /// False for a number past the bank.
@@ -74,6 +70,12 @@ impl RegisterSet {
     #[inline]
     pub fn first(&self) -> Option<Reg> {
         self.next_from(0)
+    }
+
+    #[inline]
+    pub fn last(&self) -> Option<Reg> {
+        let index = self.0.iter().rposition(|&word| word != 0)?;
+        Some((64 * index as u32 + self.0[index].ilog2()) as Reg)
     }
 
     /// The lowest member that is at least `reg`.

@@ -29,6 +29,8 @@ pub struct Edge {
     pub from: u32,
     /// Numbers the temp within the block.
     pub value: u32,
+    /// Whether the result must have arrived. A load into the other half of a register need not wait.
+    pub waits: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,6 +73,7 @@ pub struct Graph {
     pub regions: Vec<u32>,
     /// For each value, the registers that making it live takes: none if it is live out.
     pub weights: Vec<[u8; 2]>,
+    pub highest_level: u8,
     pub live_out: Pressure,
     /// The part of `live_out` that the block neither defines nor uses.
     pub untouched: Pressure,
@@ -105,6 +108,7 @@ impl Graph {
         let block = &func.blocks[id];
         self.nodes.clear();
         self.edges.clear();
+        self.highest_level = 0;
         self.accesses.clear();
         refill(&mut self.regions, 1, 0);
         refill(&mut self.weights, 1, [0; 2]);
@@ -182,7 +186,7 @@ impl Graph {
                     (Some(run.start as u32), insts[run.start].memory.object);
             }
             self.accesses.add(func, insts, access, |from| {
-                self.edges.push(Edge { from, value: NO_VALUE });
+                self.edges.push(Edge { from, value: NO_VALUE, waits: false });
                 self.nodes[from as usize].successors += 1;
                 node.level = node.level.max(self.nodes[from as usize].level);
             });
@@ -190,6 +194,7 @@ impl Graph {
         if is_region {
             self.regions.extend([id, id + 1]);
         }
+        self.highest_level = self.highest_level.max(node.level);
         self.nodes.push(node);
     }
 
@@ -208,11 +213,16 @@ impl Graph {
                 continue;
             }
             let is_first_use = std::mem::replace(&mut value.last_user, id) == NONE;
-            self.edges.push(Edge { from: value.def, value: index });
-            if let Some(source) = self.nodes.get_mut(value.def as usize) {
+            let is_merged = node.cost.is_in_order && operand.flags.contains(OperandFlags::TIED);
+            let source = self.nodes.get_mut(value.def as usize);
+            let waits = !(is_merged
+                && source.as_ref().is_some_and(|source| source.cost.wait == node.cost.wait));
+            self.edges.push(Edge { from: value.def, value: index, waits });
+            if let Some(source) = source {
                 source.successors += 1;
                 source.results[bank as usize] += u16::from(is_first_use);
-                node.level = node.level.max(source.level.saturating_add(source.cost.wait));
+                node.level =
+                    node.level.max(source.level.saturating_add(source.cost.wait * u8::from(waits)));
             }
         }
         for def in func.defs(inst) {

@@ -1,25 +1,28 @@
-//! List scheduling, from the end of a block up.
+//! List scheduling for latency, from the end of a block up.
 //!
-//! A node is *released* once all that depend on it are placed, and *available* once its latency
-//! has passed too. So a load drifts up from its first use while other work is placed below it.
-//! When that would take too many registers, a released node that frees some goes first: going up,
-//! pressure can nearly always be given back.
+//! A node is *released* once all that depend on it are placed, and *available* once its result has
+//! had time to arrive. So a load drifts up from its first use while other work is placed below it.
+//! A node that would take too many registers is *parked*. If nothing else is available, the load
+//! that has drifted longest is placed, which frees its registers.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use super::graph::{Graph, NO_VALUE, Pressure};
+use super::forecast::Forecast;
+use super::graph::{Graph, Pressure};
 use super::queues::{Calendar, Ranks};
-use crate::mir::Bank;
 use crate::regalloc::liveness::refill;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Goal {
-    /// Hide latency with up to `aim` registers, and fail past `limit`.
-    Latency { aim: Pressure, limit: Pressure },
-    /// Place at once whatever takes no register of `bank`. Among the rest, follow the source, or
-    /// if `deep` finish one computation before starting the next.
-    Pressure { bank: Bank, deep: bool },
+pub struct Goal<'a> {
+    /// The registers to spend on hiding latency.
+    pub aim: Pressure,
+    pub guide: Guide<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Guide<'a> {
+    /// Fall back on the source order, and give up past this pressure.
+    Source { limit: Pressure },
+    /// Need no more than the aim, or than this order does.
+    Order(&'a [u32]),
 }
 
 #[derive(Debug, Default)]
@@ -29,21 +32,25 @@ pub struct Schedule {
     pub peak: Pressure,
     /// Whether more registers would have changed it.
     pub is_cramped: bool,
+    /// How long one wave would take over it, and for how much of that it would wait.
+    pub time: u32,
+    pub stalls: u32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct State {
-    /// The edges from it to nodes that are not placed, or `PLACED`.
+    /// The edges from it to nodes that are not placed.
     waiting: u32,
-    /// When its result's latency is covered.
+    /// When it has the lead that it should have on its uses.
     time: u32,
-    /// Its place in the order that is known to need few registers.
+    /// When its usual latency is covered, on the clock that counts stalls.
+    arrival: u32,
+    /// Its place in the guiding order.
     position: u32,
-    /// Its priority when registers are plentiful.
+    /// Its priority while registers are plentiful.
     rank: u32,
+    has_live_result: bool,
 }
-
-const PLACED: u32 = u32::MAX;
 
 #[derive(Debug, Default)]
 pub struct Lister {
@@ -53,97 +60,89 @@ pub struct Lister {
     /// As [`Graph::weights`], and zero once the value is live.
     weights: Vec<[u8; 2]>,
     live: Pressure,
+    /// The dead parts of tuples that are partly live. Another tuple cannot use them.
+    holes: i32,
+    clock: u32,
+    stalls: u32,
     /// The first node of the region being filled.
     floor: u32,
+    /// By rank.
     available: Ranks,
+    /// By position.
+    parked: Ranks,
     calendar: Calendar,
-    /// The released nodes, oldest first. Those before `sorted` have been through [`Self::relieve`].
-    released: Vec<u32>,
-    sorted: [usize; 2],
-    /// For each bank, the released nodes that take none of its registers, by time.
-    relief: [BinaryHeap<Reverse<(u32, u32)>>; 2],
-    /// The positions of the released nodes that `relieve` has seen.
-    in_order: Ranks,
+    forecast: Forecast,
+    has_forecast: bool,
 }
 
 impl Lister {
-    /// `known` is an order to fall back on in place of the source's. Fails with the bank that overflows.
-    pub fn run(
-        &mut self,
-        graph: &Graph,
-        known: Option<&[u32]>,
-        goal: Goal,
-        out: &mut Schedule,
-    ) -> Result<(), Bank> {
-        self.reset(graph, known);
+    /// Returns false if it gives up.
+    pub fn run(&mut self, graph: &Graph, goal: Goal, out: &mut Schedule) -> bool {
+        self.reset(graph, goal.guide);
         out.order.clear();
-        (out.peak, out.is_cramped) = (self.live, matches!(goal, Goal::Pressure { .. }));
+        (out.peak, out.is_cramped) = (self.live, false);
+        let limit = if let Guide::Source { limit } = goal.guide { limit } else { [i32::MAX; 2] };
         let mut end = graph.len() as u32;
         for &floor in graph.regions.iter().rev() {
             self.floor = floor;
-            for node in floor..end {
+            for node in floor..std::mem::replace(&mut end, floor) {
                 if self.states[node as usize].waiting == 0 {
                     self.release(node);
                 }
             }
-            for _ in floor..std::mem::replace(&mut end, floor) {
-                let node = match goal {
-                    Goal::Latency { aim, .. } => {
-                        self.choose_for_latency(graph, aim, &mut out.is_cramped)
-                    }
-                    Goal::Pressure { bank, deep } => self.choose_for_pressure(graph, bank, deep),
-                };
+            while let Some(node) = self.choose(graph, goal.aim, &mut out.is_cramped) {
                 self.place(graph, node);
                 out.order.push(node);
                 let early = i32::from(graph.nodes[node as usize].early);
                 out.peak = [out.peak[0].max(self.live[0]), out.peak[1].max(self.live[1] + early)];
-                if let Goal::Latency { limit, .. } = goal {
-                    exceeded(out.peak, limit).map_or(Ok(()), Err)?;
+                if out.peak[0] > limit[0] || out.peak[1] > limit[1] {
+                    return false;
                 }
             }
         }
-        Ok(())
+        (out.time, out.stalls) = (self.clock, self.stalls);
+        true
     }
 
-    fn reset(&mut self, graph: &Graph, known: Option<&[u32]>) {
+    fn reset(&mut self, graph: &Graph, guide: Guide) {
         let nodes = &graph.nodes[..graph.len()];
         self.by_position.clear();
-        match known {
-            Some(order) => self.by_position.extend(order.iter().rev()),
-            None => self.by_position.extend(0..nodes.len() as u32),
+        self.has_forecast = matches!(guide, Guide::Order(_));
+        match guide {
+            Guide::Source { .. } => self.by_position.extend(0..nodes.len() as u32),
+            Guide::Order(order) => {
+                self.by_position.extend(order.iter().rev());
+                self.forecast.reset(graph, order);
+            }
         }
         // What has to wait for memory goes low, so that the rest can run meanwhile.
-        let levels = 1 + usize::from(nodes.iter().map(|node| node.level).max().unwrap_or(0));
-        let first_rank = &mut [0; 256][..levels];
+        let mut first_rank = [0; 256];
         nodes.iter().for_each(|node| first_rank[usize::from(node.level)] += 1);
         let mut total = 0;
-        for count in first_rank.iter_mut() {
+        for count in &mut first_rank[..=graph.highest_level.into()] {
             total += std::mem::replace(count, total);
         }
         self.by_rank.resize(nodes.len(), 0);
-        refill(&mut self.states, nodes.len(), State { waiting: 0, time: 0, position: 0, rank: 0 });
+        refill(&mut self.states, nodes.len(), State::default());
         for (position, &id) in (0..).zip(&self.by_position) {
             let node = &nodes[id as usize];
             let rank = first_rank[usize::from(node.level)];
             first_rank[usize::from(node.level)] += 1;
             self.by_rank[rank as usize] = id;
-            let time = if node.is_live_out { node.cost.latency.into() } else { 0 };
-            self.states[id as usize] = State { waiting: node.successors, time, position, rank };
+            let time = if node.is_live_out { node.cost.lead.into() } else { 0 };
+            self.states[id as usize] =
+                State { waiting: node.successors, time, position, rank, ..State::default() };
         }
         self.weights.clone_from(&graph.weights);
-        self.live = graph.live_out;
+        (self.live, self.holes, self.clock, self.stalls) = (graph.live_out, 0, 0, 0);
         self.available.reset(nodes.len());
-        self.in_order.reset(nodes.len());
+        self.parked.reset(nodes.len());
         self.calendar.reset(nodes.len());
-        self.released.clear();
-        self.sorted = [0; 2];
-        self.relief.iter_mut().for_each(BinaryHeap::clear);
     }
 
     #[inline]
     fn release(&mut self, node: u32) {
         let State { time, rank, .. } = self.states[node as usize];
-        self.released.push(node);
         if time <= self.calendar.now {
             self.available.insert(rank);
         } else {
@@ -153,99 +152,105 @@ impl Lister {
 
     #[inline]
     fn advance(&mut self, time: u32) {
-        self.calendar.advance(time, |node| {
-            let state = &self.states[node as usize];
-            if state.waiting != PLACED {
-                self.available.insert(state.rank);
-            }
-        });
+        self.calendar.advance(time, |node| self.available.insert(self.states[node as usize].rank));
     }
 
-    /// How placing the node would change the pressure.
+    /// Takes the next node out of its queue. `None` ends the region.
     #[inline]
-    fn growth(&self, graph: &Graph, node: u32) -> Pressure {
-        let mut growth = graph.nodes[node as usize].results.map(|count| -i32::from(count));
-        for edge in graph.edges(node) {
-            let [scalar, vector] = self.weights[edge.value as usize];
-            growth = [growth[0] + i32::from(scalar), growth[1] + i32::from(vector)];
+    fn choose(&mut self, graph: &Graph, aim: Pressure, is_cramped: &mut bool) -> Option<u32> {
+        let mut parked = self.parked.highest();
+        if let Some(position) =
+            parked.filter(|&position| self.fits(graph, self.by_position[position as usize], aim))
+        {
+            self.parked.remove(position);
+            return Some(self.by_position[position as usize]);
         }
-        growth
+        loop {
+            let node = match self.available.highest() {
+                Some(rank) => {
+                    self.available.remove(rank);
+                    self.by_rank[rank as usize]
+                }
+                None if parked.is_none() => {
+                    self.advance(self.calendar.next_time()?);
+                    continue;
+                }
+                // The clock stays, so the other loads keep drifting, and one starts as one ends.
+                None => match self.calendar.pop() {
+                    Some(node) => node,
+                    None => break,
+                },
+            };
+            if self.fits(graph, node, aim) {
+                return Some(node);
+            }
+            let position = self.states[node as usize].position;
+            self.parked.insert(position);
+            (parked, *is_cramped) = (parked.max(Some(position)), true);
+        }
+        self.parked.remove(parked?);
+        Some(self.by_position[parked? as usize])
     }
 
+    /// Whether placing the node now keeps to the aim, or at least does no harm.
     #[inline]
-    fn choose_for_latency(&mut self, graph: &Graph, aim: Pressure, is_cramped: &mut bool) -> u32 {
-        let node = loop {
-            match self.available.highest() {
-                Some(rank) => break self.by_rank[rank as usize],
-                None => self.advance(
-                    self.calendar.next_time().expect("a graph without cycles has a released node"),
-                ),
-            }
+    fn fits(&self, graph: &Graph, id: u32, aim: Pressure) -> bool {
+        let node = &graph.nodes[id as usize];
+        let room = [aim[0] - self.live[0], aim[1] - self.live[1] - self.holes];
+        // An edge adds at most one register.
+        if !self.has_forecast
+            && graph.edges(id).len() as i32 + i32::from(node.early) <= room[0].min(room[1])
+        {
+            return true;
+        }
+        let mut growth =
+            [-i32::from(node.results[0]), i32::from(node.early) - i32::from(node.results[1])];
+        for edge in graph.edges(id) {
+            growth = [0, 1]
+                .map(|bank| growth[bank] + i32::from(self.weights[edge.value as usize][bank]));
+        }
+        let fits = |ahead: Pressure| {
+            (0..2).all(|bank| growth[bank] <= 0 || growth[bank] + ahead[bank] <= room[bank])
         };
-        // A node adds at most a register an edge.
-        let bound = graph.edges(node).len() as i32 + i32::from(graph.nodes[node as usize].early);
-        if exceeded(self.live.map(|live| live + bound), aim).is_none() {
-            return node;
-        }
-        let mut growth = self.growth(graph, node);
-        growth[1] += i32::from(graph.nodes[node as usize].early);
-        let after = [0, 1]
-            .map(|bank| if growth[bank] > 0 { self.live[bank] + growth[bank] } else { i32::MIN });
-        let Some(bank) = exceeded(after, aim) else { return node };
-        *is_cramped = true;
-        self.choose_for_pressure(graph, bank, false)
+        fits([0; 2])
+            && (!self.has_forecast
+                || growth.iter().all(|&growth| growth <= 0)
+                || fits(self.forecast.peak_before(self.step(id))))
     }
 
-    fn choose_for_pressure(&mut self, graph: &Graph, bank: Bank, deep: bool) -> u32 {
-        if let Some(node) = self.relieve(graph, bank) {
-            return node;
-        }
-        if deep {
-            while let Some(node) = self.released.pop() {
-                self.sorted[bank as usize] = self.released.len();
-                if self.states[node as usize].waiting != PLACED {
-                    return node;
-                }
-            }
-        }
-        self.by_position
-            [self.in_order.highest().expect("a graph without cycles has a released node") as usize]
-    }
-
-    /// The released node that takes no register of `bank`, and has least latency left to cover.
-    fn relieve(&mut self, graph: &Graph, bank: Bank) -> Option<u32> {
-        for &node in &self.released[self.sorted[bank as usize]..] {
-            let state = self.states[node as usize];
-            if state.waiting != PLACED {
-                self.in_order.insert(state.position);
-                if self.growth(graph, node)[bank as usize] <= 0 {
-                    self.relief[bank as usize].push(Reverse((state.time, node)));
-                }
-            }
-        }
-        self.sorted[bank as usize] = self.released.len();
-        let mut nodes =
-            std::iter::from_fn(|| self.relief[bank as usize].pop()).map(|Reverse((_, node))| node);
-        nodes.find(|&node| self.states[node as usize].waiting != PLACED)
+    #[inline]
+    fn step(&self, node: u32) -> u32 {
+        self.states.len() as u32 - 1 - self.states[node as usize].position
     }
 
     #[inline]
     fn place(&mut self, graph: &Graph, id: u32) {
         let node = &graph.nodes[id as usize];
-        let state = &mut self.states[id as usize];
-        state.waiting = PLACED;
-        self.available.remove(state.rank);
-        self.in_order.remove(state.position);
-        let now = self.calendar.now;
+        let start = self.clock.max(self.states[id as usize].arrival);
+        (self.stalls, self.clock) =
+            (self.stalls + start - self.clock, start + u32::from(node.cost.issue));
+        let (now, step) = (self.calendar.now, self.step(id));
         self.advance(now + u32::from(node.cost.issue));
         self.live = [0, 1].map(|bank| self.live[bank] - i32::from(node.results[bank]));
+        if self.has_forecast {
+            self.forecast.remove(step);
+        }
         for edge in graph.edges(id) {
-            let [scalar, vector] = std::mem::take(&mut self.weights[edge.value as usize]);
-            self.live = [self.live[0] + i32::from(scalar), self.live[1] + i32::from(vector)];
+            let weight = std::mem::take(&mut self.weights[edge.value as usize]);
+            self.live = [0, 1].map(|bank| self.live[bank] + i32::from(weight[bank]));
+            if self.has_forecast && weight != [0; 2] {
+                self.forecast.make_live(edge.value, weight, step);
+            }
             let Some(source) = self.states.get_mut(edge.from as usize) else { continue };
-            if edge.value != NO_VALUE {
-                source.time =
-                    source.time.max(now + u32::from(graph.nodes[edge.from as usize].cost.latency));
+            let def = &graph.nodes[edge.from as usize];
+            if edge.waits {
+                source.time = source.time.max(now + u32::from(def.cost.lead));
+                source.arrival = start + u32::from(def.cost.latency);
+            }
+            if def.results[1] > 1 && weight[1] > 0 && !def.is_live_out {
+                self.holes +=
+                    if source.has_live_result { -1 } else { i32::from(def.results[1]) - 1 };
+                source.has_live_result = true;
             }
             source.waiting -= 1;
             if source.waiting == 0 && edge.from >= self.floor {
@@ -253,11 +258,4 @@ impl Lister {
             }
         }
     }
-}
-
-#[inline]
-fn exceeded(pressure: Pressure, limit: Pressure) -> Option<Bank> {
-    [Bank::Vector, Bank::Scalar]
-        .into_iter()
-        .find(|&bank| pressure[bank as usize] > limit[bank as usize])
 }

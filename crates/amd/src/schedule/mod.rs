@@ -9,7 +9,10 @@
 //! schedules for those under pressure.
 
 mod aliasing;
+mod forecast;
+mod frugal;
 mod graph;
+mod hoist;
 mod list;
 mod queues;
 #[cfg(test)]
@@ -20,23 +23,26 @@ use std::cmp::Reverse;
 
 use amd_isa::Target;
 
+use self::frugal::{Frugal, Rule};
 use self::graph::{Graph, Pressure};
-use self::list::{Goal, Lister, Schedule};
+use self::hoist::Hoister;
+use self::list::{Goal, Guide, Lister, Schedule};
 use self::timing::Timings;
 use crate::mir::{Bank, BlockId, Function, Inst};
 use crate::regalloc::budget::{Budget, SPARE_SGPRS};
 use crate::regalloc::liveness::Liveness;
 
-/// The registers that scheduling leaves unused if it can, so that tuples find room without copies.
-const MARGIN: Pressure = [8, 2];
-/// How often a schedule that overshoots the limit is tried again with more caution.
-const RETRIES: usize = 2;
+/// By how much more a wave must speed up than the number of waves goes down, to give some up. More
+/// waves also hide the latencies that scheduling does not see.
+const PRICE_OF_WAVES: f32 = 1.5;
 
 /// Buffers that are reused between functions.
 #[derive(Debug, Default)]
 pub struct Context {
     liveness: Liveness,
     graph: Graph,
+    frugal: Frugal,
+    hoister: Hoister,
     lister: Lister,
     best: Schedule,
     attempt: Schedule,
@@ -44,6 +50,10 @@ pub struct Context {
     /// The blocks that would have used more registers, and how many they had.
     cramped: Vec<(BlockId, Pressure)>,
     insts: Vec<Inst>,
+    /// An order of the block that needs few registers. Empty until the source order has failed.
+    lean: Schedule,
+    /// The instructions of the function, weighted by frequency.
+    total_work: f32,
 }
 
 pub fn schedule(func: &mut Function, target: &Target, cx: &mut Context) {
@@ -60,6 +70,8 @@ pub fn schedule(func: &mut Function, target: &Target, cx: &mut Context) {
     blocks.extend(func.blocks.keys().filter(|&id| func.blocks[id].insts.len() > 2));
     blocks.sort_unstable_by_key(|&id| (Reverse(func.blocks[id].insts.len()), id));
     cx.cramped.clear();
+    cx.total_work =
+        func.blocks.values().map(|block| block.insts.len() as f32 * block.frequency()).sum();
     for &id in &blocks {
         cx.schedule_block(func, id, &timings, &mut budgets);
     }
@@ -76,6 +88,11 @@ fn limits(budgets: &[Budget; 2]) -> Pressure {
     budgets.each_ref().map(|budget| budget.limit.into())
 }
 
+/// Some registers stay unused if they can, so that tuples find room without copies.
+fn aim(limit: Pressure) -> Pressure {
+    [limit[0] - 12, limit[1] - 2 - limit[1] / 20]
+}
+
 impl Context {
     fn schedule_block(
         &mut self,
@@ -85,55 +102,89 @@ impl Context {
         budgets: &mut [Budget; 2],
     ) {
         self.graph.build(func, id, &self.liveness, timings);
-        let limit = limits(budgets);
-        let goal = Goal::Latency { aim: [0, 1].map(|bank| limit[bank] - MARGIN[bank]), limit };
-        if self.lister.run(&self.graph, None, goal, &mut self.best).is_err() {
-            self.schedule_under_pressure(budgets);
+        self.lean.order.clear();
+        if !self.attempt(limits(budgets)) {
+            self.find_lean_order(limits(budgets));
+            for (budget, peak) in budgets.iter_mut().zip(self.lean.peak) {
+                budget.cover(peak as u32);
+            }
+            self.attempt(limits(budgets));
+        }
+        std::mem::swap(&mut self.best, &mut self.attempt);
+        let block = &mut func.blocks[id];
+        if self.best.is_cramped {
+            self.trade_occupancy(
+                budgets,
+                self.total_work / block.frequency() - block.insts.len() as f32,
+            );
         }
         if self.best.is_cramped {
             self.cramped.push((id, limits(budgets)));
         }
-        let insts = &mut func.blocks[id].insts;
         self.insts.clear();
         for &node in self.best.order.iter().rev() {
-            self.insts.extend_from_slice(&insts[self.graph.insts(node)]);
+            self.insts.extend_from_slice(&block.insts[self.graph.insts(node)]);
         }
-        insts.copy_from_slice(&self.insts);
+        block.insts.copy_from_slice(&self.insts);
     }
 
-    /// Finds the order with the fewest registers, then spends those that its occupancy leaves over.
-    fn schedule_under_pressure(&mut self, budgets: &mut [Budget; 2]) {
-        let Self { graph, lister, best, attempt, .. } = self;
-        let limit = limits(budgets);
-        let scalars_matter = |best: &Schedule| best.peak[0] > limit[0];
-        // Only a limit can make a run fail.
-        let _ = lister.run(graph, None, Goal::Pressure { bank: Bank::Vector, deep: false }, best);
-        let mut alternatives = [(Bank::Vector, true), (Bank::Scalar, false)].into_iter();
-        while let Some((bank, deep)) =
-            alternatives.find(|&(bank, _)| best.peak[bank as usize] > limit[bank as usize])
-        {
-            let _ = lister.run(graph, None, Goal::Pressure { bank, deep }, attempt);
-            // A scalar spill is far cheaper than a vector one.
-            let cost = |schedule: &Schedule| {
-                8 * (schedule.peak[1] - limit[1]).max(0)
-                    + i32::from(scalars_matter(schedule)) * (schedule.peak[0] - limit[0])
-            };
-            if cost(attempt) < cost(best) {
-                std::mem::swap(best, attempt);
+    /// Schedules for latency within `limit`. It cannot fail once there is a lean order.
+    fn attempt(&mut self, limit: Pressure) -> bool {
+        let goal = if self.lean.order.is_empty() {
+            Goal { aim: aim(limit), guide: Guide::Source { limit } }
+        } else {
+            // Where there are spills anyway, what passes through the block untouched goes first.
+            let spilled = [0, 1].map(|bank| {
+                (self.lean.peak[bank] - limit[bank]).clamp(0, self.graph.untouched[bank])
+            });
+            Goal {
+                aim: aim([0, 1].map(|bank| limit[bank] + spilled[bank])),
+                guide: Guide::Order(&self.lean.order),
+            }
+        };
+        self.lister.run(&self.graph, goal, &mut self.attempt)
+    }
+
+    /// Tries one rule after another until an order fits in `limit`.
+    fn find_lean_order(&mut self, limit: Pressure) {
+        let Self { graph, frugal, hoister, lean, attempt, .. } = self;
+        // A scalar spill is far cheaper than a vector one.
+        let excess = |schedule: &Schedule| {
+            8 * (schedule.peak[1] - limit[1]).max(0) + (schedule.peak[0] - limit[0]).max(0)
+        };
+        frugal.index_users(graph);
+        for (bank, rule) in [
+            (Bank::Vector, Rule::Source),
+            (Bank::Vector, Rule::Greedy),
+            (Bank::Scalar, Rule::Source),
+        ] {
+            let is_first = lean.order.is_empty();
+            if is_first || lean.peak[bank as usize] > limit[bank as usize] {
+                frugal.run(graph, bank, rule, attempt);
+
+                if attempt.peak[1] > limit[1] {
+                    hoister.run(graph, attempt);
+                }
+                if is_first || excess(attempt) < excess(lean) {
+                    std::mem::swap(lean, attempt);
+                }
             }
         }
-        for (budget, peak) in budgets.iter_mut().zip(best.peak) {
-            budget.cover(peak as u32);
-        }
-        let registers = limits(budgets);
-        let limit = [0, 1].map(|bank| registers[bank].max(best.peak[bank]));
-        // What passes through the block untouched is spilled at no cost to it.
-        let mut aim = [0, 1]
-            .map(|bank| limit[bank].min(registers[bank] + graph.untouched[bank]) - MARGIN[bank]);
-        for round in 0..=RETRIES {
-            match lister.run(graph, Some(&best.order), Goal::Latency { aim, limit }, attempt) {
-                Ok(()) => return std::mem::swap(best, attempt),
-                Err(bank) => aim[bank as usize] -= limit[bank as usize] >> (RETRIES + 2 - round),
+    }
+
+    /// Gives up waves while that shortens each by clearly more. The other blocks take `rest` of time.
+    fn trade_occupancy(&mut self, budgets: &mut [Budget; 2], rest: f32) {
+        let mut trial = *budgets;
+        while self.best.is_cramped && trial[1].grow() {
+            let loss = budgets[1].waves() as f32 / trial[1].waves() as f32;
+            let needed =
+                (self.best.time as f32 + rest) / (1.0 + PRICE_OF_WAVES * (loss - 1.0)) - rest;
+            if (self.best.time - self.best.stalls) as f32 >= needed {
+                return;
+            }
+            if self.attempt(limits(&trial)) && (self.attempt.time as f32) < needed {
+                std::mem::swap(&mut self.best, &mut self.attempt);
+                *budgets = trial;
             }
         }
     }

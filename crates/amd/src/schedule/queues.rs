@@ -79,6 +79,21 @@ impl Calendar {
         soon.into_iter().chain(self.later.peek().map(|&Reverse((time, _))| time)).min()
     }
 
+    /// Takes out a node that is due first.
+    pub fn pop(&mut self) -> Option<u32> {
+        let time = self.next_time()?;
+        let bit = 1u64.unbounded_shl(time - self.now - 1);
+        if self.due & bit == 0 {
+            return self.later.pop().map(|Reverse((_, node))| node);
+        }
+        let head = &mut self.heads[(time % SOON) as usize];
+        let node = std::mem::replace(head, self.next[*head as usize]);
+        if *head == NONE {
+            self.due &= !bit;
+        }
+        Some(node)
+    }
+
     /// Calls `wake` with each node whose time comes.
     #[inline]
     pub fn advance(&mut self, time: u32, mut wake: impl FnMut(u32)) {

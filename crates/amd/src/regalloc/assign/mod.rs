@@ -28,10 +28,6 @@ use super::plan::Plan;
 use super::register_set::{NO_REG, Reg, RegisterSet};
 use crate::mir::{Bank, Block, BlockId, Function, Inst, Op, Operand, OperandFlags, Temp, VCC};
 
-/// How many registers beyond the pressure short-lived temps rotate through. Reusing a register at
-/// once would tie the hands of the scheduler that runs after allocation.
-const ROTATION_SLACK: u32 = 4;
-
 #[derive(Debug, Default)]
 pub struct Buffers {
     file: RegisterFile,
@@ -92,10 +88,7 @@ pub fn assign(
     boundaries.reset(func.blocks.len());
     spills.reset();
     let pressure = lifetimes.banks[bank as usize].pressure;
-    let rotation = (pressure + ROTATION_SLACK)
-        .max(plan.top.into())
-        .next_multiple_of(8)
-        .min(budget.limit.into());
+    let rotation = budget.enough(pressure).max(plan.top).min(budget.limit);
     let mut assigner = Assigner {
         bank,
         budget,
@@ -111,7 +104,7 @@ pub fn assign(
         shuffle,
         spills,
         usable: RegisterSet::below(budget.limit),
-        rotation: RegisterSet::below(rotation as Reg),
+        rotation: RegisterSet::below(rotation),
         cursor: 0,
         block: BlockId::from_u32(0),
         position: 0,
@@ -131,7 +124,7 @@ pub fn assign(
     }
     assigner.resolve_edges();
     let vcc = if bank == Bank::Scalar { RegisterSet::window(VCC, 2) } else { RegisterSet::EMPTY };
-    let registers = (file.touched - vcc).iter().last().map_or(0, |reg| reg + 1);
+    let registers = (file.touched - vcc).last().map_or(0, |reg| reg + 1);
     Ok(Usage { registers, vcc: !(file.touched & vcc).is_empty() })
 }
 

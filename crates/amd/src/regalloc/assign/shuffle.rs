@@ -124,9 +124,35 @@ impl Assigner<'_> {
         };
         let needed = absent.len() as u32 + written.saturating_sub(freed as u32);
         let pinned = state.pinned;
+        if (self.file.free & self.usable).len() < needed {
+            self.evict_squatters(inst);
+        }
         while (self.file.free & self.usable).len() < needed
             && (self.grow() || self.evict_farthest(!pinned))
         {}
+    }
+
+    /// Evicts the surplus temps from the homes of the instruction's definitions and absent uses.
+    fn evict_squatters(&mut self, inst: &Inst) {
+        for index in inst.operands() {
+            let operand = self.operands[index];
+            let Some(temp) = operand.temp().filter(|_| operand.kind == self.bank.kind()) else {
+                continue;
+            };
+            let Some(column) = self.sets.get(temp).map(|id| &self.sets.columns[id as usize]) else {
+                continue;
+            };
+            let is_due = column.planned && self.file.register(temp).is_none();
+            if is_due
+                && !(self.file.free | self.shuffle.pinned).contains(column.home)
+                && let Some(squatter) = self
+                    .file
+                    .resident(column.home)
+                    .filter(|squatter| self.is_surplus(squatter.temp))
+            {
+                self.evict(squatter);
+            }
+        }
     }
 
     fn choose_windows(&mut self, inst: &Inst, packed: bool) -> bool {
@@ -416,7 +442,7 @@ impl Assigner<'_> {
             if free.contains(home) {
                 return Some(home);
             }
-            if let Some(reg) = self.pick_single(free, self.lifetimes.life(resident.temp).hull.end) {
+            if let Some(reg) = self.pick_for(resident.temp, 1, free) {
                 return Some(reg);
             }
             if !self.grow() {

@@ -143,7 +143,8 @@ impl<'a> Assigner<'a> {
     /// Higher for a temp that is better to evict.
     #[inline]
     pub(super) fn eviction_merit(&mut self, resident: Resident) -> u64 {
-        let distance = self.distance_to_next_use(resident.temp);
+        let distance = self.distance_to_next_use(resident.temp)
+            * if self.is_surplus(resident.temp) { 8 } else { 1 };
         let outer =
             |around: &Loop| self.lifetimes.life(resident.temp).hull.start < around.span.start;
         if self.spills.facts[resident.temp.index()].constant.is_some() {
@@ -153,6 +154,10 @@ impl<'a> Assigner<'a> {
         } else {
             distance
         }
+    }
+
+    pub(super) fn is_surplus(&self, temp: Temp) -> bool {
+        self.sets.get(temp).is_some_and(|id| self.sets.columns[id as usize].surplus)
     }
 
     pub(super) fn farthest(&mut self, among: RegisterSet) -> Option<(u64, Resident)> {
