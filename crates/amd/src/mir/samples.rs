@@ -183,7 +183,7 @@ impl Generator {
             let (vector, scalar) = ((Vector, 1, none), (Scalar, 1, none));
             match self.rng.u32(..16) {
                 0 => self.emit(op::V_ADD_F32, &[vector], &[vector, vector]),
-                1 => self.emit(op::V_ADD_F32, &[vector], &[scalar, vector]),
+                1 => self.emit(op::V_ADD_F32, &[vector], &[scalar, scalar]),
                 2 => self.emit(op::S_ADD_U32, &[scalar], &[scalar, scalar]),
                 3 => {
                     self.emit(op::S_CMP_EQ_U32, &[], &[scalar, scalar]);

@@ -8,7 +8,7 @@
 //! Follows the checker of regalloc2. It uses none of the allocator's analyses.
 //! Cost: blocks times locations, for each round that a loop needs to settle.
 
-use amd_isa::{Target, op};
+use amd_isa::{Class, Target, op};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
@@ -205,6 +205,7 @@ impl Checker<'_> {
         let (defs, uses) = (self.func.defs(inst), self.func.uses(inst));
         self.shapes(inst)?;
         self.overlaps(defs, uses)?;
+        self.constant_bus(inst)?;
         for operand in uses.iter().filter(|operand| operand.kind == self.bank.kind()) {
             require(
                 self.state[self.location(operand.reg)?] == self.values[operand.value as usize],
@@ -217,6 +218,22 @@ impl Checker<'_> {
         }
         self.far_base = None;
         Ok(())
+    }
+
+    fn constant_bus(&self, inst: &Inst) -> Result<(), Broken> {
+        let scalars = || {
+            groups(self.func.uses(inst))
+                .filter(|group| group.iter().all(|operand| operand.kind == Kind::Sgpr))
+        };
+        let is_split = |a: &[Operand], b: &[Operand]| {
+            a[0].reg != b[0].reg
+                && a.iter().map(|operand| operand.value).eq(b.iter().map(|operand| operand.value))
+        };
+        let is_valu = matches!(inst.op, Op::Machine(opcode) if opcode.class() == Class::Valu);
+        require(
+            !is_valu || !scalars().any(|a| scalars().any(|b| is_split(a, b))),
+            "one scalar is read from two registers",
+        )
     }
 
     fn shapes(&self, inst: &Inst) -> Result<(), Broken> {

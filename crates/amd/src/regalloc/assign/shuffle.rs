@@ -218,6 +218,19 @@ impl Assigner<'_> {
         if flags.contains(OperandFlags::IN_VCC) {
             return self.use_cost(request, None, VCC).map(|_| VCC);
         }
+        // A scalar that is read from two registers would take two places on the constant bus.
+        let values = |request: &Request| {
+            self.operands[request.first..][..request.width.into()]
+                .iter()
+                .map(|operand| operand.temp())
+        };
+        let mut placed = self.shuffle.requests.iter().take_while(|other| other.first != first);
+        if let Some(twin) = placed.find(|other| {
+            values(other).eq(values(&request)) && self.use_cost(request, None, other.base).is_some()
+        }) && def.is_none()
+        {
+            return Some(twin.base);
+        }
         let def_home =
             def.map(|def| self.sets.home(Temp::from_u32(self.operands[def.first].value)));
         let cost = |this: &Self, base| this.use_cost(request, def_home, base);
