@@ -10,7 +10,7 @@ use super::dispatch::Dispatch;
 use super::error::{Stop, conflict, fault};
 use super::hazards::Hazards;
 use super::instruction::{Instruction, InstructionId, Marks, Operation};
-use super::memory::{Places, Storage};
+use super::memory::{Staging, Storage};
 use super::program::Program;
 use super::value::Value;
 use super::vector::Workspace;
@@ -35,7 +35,7 @@ pub struct Machine<'a> {
     pub program: Program<'a>,
     pub memory: Memory,
     pub workspace: Workspace,
-    pub places: Places,
+    pub staging: Staging,
     pub executed: u64,
     pub trace: Option<Trace<'a>>,
 }
@@ -123,7 +123,7 @@ impl Group {
 
     #[inline]
     fn step(&mut self, machine: &mut Machine, index: usize) -> Result<Step, Stop> {
-        let Machine { dispatch, program, memory, workspace, places, .. } = machine;
+        let Machine { dispatch, program, memory, workspace, staging, .. } = machine;
         let Member { wave, waits, hazards, last_scratch_store, released_vgprs, .. } =
             &mut self.members[index];
         let mut id = program.fetch(wave.pc)?;
@@ -153,8 +153,8 @@ impl Group {
             Operation::Scalar(scalar) => scalar.execute(wave),
             Operation::Vector(vector) => vector.execute(wave, workspace),
             Operation::Lanes(lanes) => lanes.execute(wave),
-            Operation::Matrix(matrix) => matrix.execute(wave)?,
-            Operation::Memory(access) => work = access.execute(wave, storage, places)?,
+            Operation::Matrix(matrix) => matrix.execute(wave),
+            Operation::Memory(access) => work = access.execute(wave, storage, staging)?,
             Operation::ScalarLoad(load) => load.execute(wave, storage)?,
         }
         if facts.marks.contains(Marks::WRITES_EXEC) {

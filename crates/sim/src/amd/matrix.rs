@@ -7,11 +7,11 @@ use amd_isa::{Bank, Feature, Flags, Generation, Operand};
 
 use super::alu::number::{Type, low_bits};
 use super::decode::Decoder;
-use super::error::{Stop, fault};
+use super::error::Stop;
 use super::instruction::{Role, Unit};
 use super::value::Value;
 use super::wave::{RegisterId, Scalar, Wave};
-use crate::float::{fma_to_odd, power_of_two};
+use crate::float::{Rounding, fma_to_odd, power_of_two};
 
 /// A lane, and a bit in its share of an operand's registers.
 type Spot = (u8, u16);
@@ -185,31 +185,49 @@ impl Elements {
     fn gather(&self, wave: &Wave) -> Numbers {
         let (bits, count) = (self.ty.bits(), self.spots.len());
         let (mut values, mut undefined) = (vec![0; count], vec![false; count]);
-        for ((&(lane, first), bits_out), undefined) in
-            self.spots.iter().zip(&mut values).zip(&mut undefined)
-        {
-            let value = match self.home {
-                Home::Registers(id, _) => wave.field(id, lane.into(), first.into(), bits),
-                Home::Everywhere(scalar) => wave.scalar(scalar).map(|value| value & low_bits(bits)),
-            };
-            (*bits_out, *undefined) = (value.bits, value.undefined != 0);
-        }
-        if let (Home::Registers(first, registers), true) = (self.home, self.replicated) {
-            for (id, lane) in (first..first + registers)
-                .flat_map(|id| (16..wave.lanes).map(move |lane| (id, lane)))
-            {
-                if wave.lane(id, lane) != wave.lane(id, lane % 16) {
-                    undefined[lane % 16 * count / 16] = true;
+        match self.home {
+            Home::Everywhere(scalar) => {
+                let value = wave.scalar(scalar).map(|value| value & low_bits(bits));
+                values.fill(value.bits);
+                undefined.fill(value.undefined != 0);
+            }
+            Home::Registers(first, registers) => {
+                let (rows, halves) = (wave.rows(first, registers), wave.halves());
+                if 32 % bits == 0 && rows.iter().all(|row| row.tainted == 0) {
+                    for (value, &(lane, bit)) in values.iter_mut().zip(&self.spots) {
+                        let row = &rows[usize::from(bit / 32) * halves + usize::from(lane / 32)];
+                        *value = u64::from(row.bits[usize::from(lane % 32)] >> (bit % 32))
+                            & low_bits(bits);
+                    }
+                } else {
+                    for (n, &(lane, bit)) in self.spots.iter().enumerate() {
+                        let value = wave.field(first, lane.into(), bit.into(), bits);
+                        (values[n], undefined[n]) = (value.bits, value.undefined != 0);
+                    }
+                }
+                for register in rows.chunks(halves).filter(|_| self.replicated) {
+                    let original = &register[0].bits[..16];
+                    let copies = register.iter().flat_map(|row| row.bits.chunks(16)).skip(1);
+                    for copy in copies.filter(|&copy| copy != original) {
+                        (0..16).for_each(|line| {
+                            undefined[line * count / 16] |= copy[line] != original[line]
+                        });
+                    }
                 }
             }
         }
         self.ty.widen(&mut values, false);
-        let kept = u64::MAX >> u32::from(self.absolute);
-        let number = |(index, wide): (usize, u64)| match self.ty.is_float() {
-            true => f64::from_bits(wide & kept ^ u64::from(self.negates[index % 2]) << 63),
-            false => wide as i64 as f64,
+        if self.absolute || self.negates != [false; 2] {
+            for (n, value) in values.iter_mut().enumerate().filter(|_| self.ty.is_float()) {
+                *value = *value & u64::MAX >> u32::from(self.absolute)
+                    ^ u64::from(self.negates[n % 2]) << 63;
+            }
+        }
+        let values = match self.ty.is_float() {
+            true => values.into_iter().map(f64::from_bits).collect(),
+            false => values.into_iter().map(|value| value as i64 as f64).collect(),
         };
-        Numbers { values: values.into_iter().enumerate().map(number).collect(), undefined }
+        Numbers { values, undefined }
     }
 }
 
@@ -376,11 +394,8 @@ impl Matrix {
         }
     }
 
-    pub fn execute(&self, wave: &mut Wave) -> Result<(), Stop> {
-        // MFMA ignores the mask.
-        if self.a.replicated && wave.exec() != low_bits(wave.lanes as u32) && wave.exec() != 0 {
-            return Err(fault("a matrix multiply needs every lane to be active"));
-        }
+    /// It reads and writes every lane, active or not.
+    pub fn execute(&self, wave: &mut Wave) {
         let Shape { size, depth, .. } = self.shape;
         let ([a, b], mut sums) = (self.factors(wave), self.c.gather(wave));
         let spoiled = |factor: &Numbers| {
@@ -397,17 +412,11 @@ impl Matrix {
         let rows = sums.values.chunks_mut(size).zip(sums.undefined.chunks_mut(size));
         for (row, (sums, undefined)) in rows.enumerate() {
             let block = row / size * size;
-            for (&a, b) in
-                a.values[row * depth..][..depth].iter().zip(b_rows[block * depth..].chunks(size))
-            {
-                let terms = sums.iter_mut().zip(b);
-                match self.a.ty {
-                    Type::F64 => terms.for_each(|(sum, &b)| *sum = a.mul_add(b, *sum)),
-                    Type::F32 => {
-                        terms.for_each(|(sum, &b)| *sum = f64::from(fma_to_odd(a, b, *sum) as f32))
-                    }
-                    _ => terms.for_each(|(sum, &b)| *sum += a * b),
-                }
+            let (a, b) = (&a.values[row * depth..][..depth], &b_rows[block * depth..]);
+            match size {
+                4 => self.accumulate::<4>(a, b, sums),
+                16 => self.accumulate::<16>(a, b, sums),
+                _ => self.accumulate::<32>(a, b, sums),
             }
             undefined
                 .iter_mut()
@@ -415,19 +424,45 @@ impl Matrix {
                 .for_each(|(bad, column)| *bad |= bad_rows[row] | column);
         }
 
-        let ty = self.c.ty;
-        for ((&(lane, first), sum), undefined) in
-            self.c.spots.iter().zip(sums.values).zip(sums.undefined)
-        {
-            let bits = match ty {
-                Type::Signed(_) if self.clamp => sum as i32 as u64,
-                Type::Signed(_) => sum as i64 as u64,
-                _ => ty.encode(sum),
-            };
-            let value = Value { bits, undefined: u64::from(undefined).wrapping_neg() };
-            wave.set_field(self.result, lane.into(), first.into(), ty.bits(), value);
+        self.scatter(wave, sums);
+    }
+
+    /// Adds a row of A times B to a row of the result.
+    fn accumulate<const SIZE: usize>(&self, a: &[f64], b: &[f64], row: &mut [f64]) {
+        let mut sums = [0.0; SIZE];
+        sums.copy_from_slice(row);
+        let terms = a.iter().zip(b.as_chunks::<SIZE>().0);
+        match self.a.ty {
+            Type::F64 => {
+                terms.for_each(|(a, b)| (0..SIZE).for_each(|n| sums[n] = a.mul_add(b[n], sums[n])))
+            }
+            Type::F32 => terms.for_each(|(&a, b)| {
+                (0..SIZE).for_each(|n| sums[n] = f64::from(fma_to_odd(a, b[n], sums[n]) as f32))
+            }),
+            _ => terms.for_each(|(a, b)| (0..SIZE).for_each(|n| sums[n] += a * b[n])),
         }
-        Ok(())
+        row.copy_from_slice(&sums);
+    }
+
+    fn scatter(&self, wave: &mut Wave, sums: Numbers) {
+        let ty = self.c.ty;
+        let mut values: Vec<_> = match ty {
+            Type::Signed(_) if self.clamp => {
+                sums.values.into_iter().map(|sum| sum as i32 as u64).collect()
+            }
+            Type::Signed(_) => sums.values.into_iter().map(|sum| sum as i64 as u64).collect(),
+            _ => sums.values.into_iter().map(f64::to_bits).collect(),
+        };
+        ty.narrow(&mut values, Rounding::NearestEven);
+        for ((&(lane, first), bits), undefined) in
+            self.c.spots.iter().zip(values).zip(sums.undefined)
+        {
+            let value = Value { bits, undefined: u64::from(undefined).wrapping_neg() };
+            match ty.bits() {
+                32 => wave.set_lane(self.result + usize::from(first / 32), lane.into(), value),
+                bits => wave.set_field(self.result, lane.into(), first.into(), bits, value),
+            }
+        }
     }
 
     /// A, made dense, and B, both with their scales applied.

@@ -63,7 +63,7 @@ pub fn run_loaded(
         program,
         memory,
         workspace: Default::default(),
-        places: Default::default(),
+        staging: Default::default(),
         executed: 0,
         trace,
     };

@@ -81,7 +81,7 @@ pub fn probe<const N: usize>(operands: [Value; N], f: impl Fn([u64; N]) -> u64) 
 
 /// The indices of the set bits, lowest first.
 #[inline]
-pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> + Clone {
+pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let index = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);

@@ -20,8 +20,54 @@ pub const VECTORS: RegisterId = 256;
 pub struct Row {
     pub bits: [u32; 32],
     pub undefined: [u32; 32],
-    /// Has the bit of every lane with an undefined bit, so that most reads look no further.
+    /// The lanes with an undefined bit, so that most reads look no further.
     pub tainted: u32,
+}
+
+/// Replaces the `changed` bits in the active lanes.
+#[inline(always)]
+fn merge(words: &mut [u32; 32], active: u32, changed: u32, new: &[u32; 32]) {
+    if active & changed == u32::MAX {
+        *words = *new;
+        return;
+    }
+    for ((word, new), bit) in words.iter_mut().zip(new).zip(LANE_BITS) {
+        *word ^= (*word ^ new) & if active & bit != 0 { changed } else { 0 };
+    }
+}
+
+const LANE_BITS: [u32; 32] = {
+    let (mut bits, mut lane) = ([0; 32], 0);
+    while lane < 32 {
+        (bits[lane], lane) = (1 << lane, lane + 1);
+    }
+    bits
+};
+
+/// A bit for each lane whose word is not zero.
+#[inline(always)]
+pub fn nonzero_lanes(words: &[u32; 32]) -> u32 {
+    words.iter().zip(LANE_BITS).fold(0, |mask, (&word, bit)| mask | if word != 0 { bit } else { 0 })
+}
+
+impl Row {
+    pub const ZERO: Self = Self { bits: [0; 32], undefined: [0; 32], tainted: 0 };
+
+    /// Replaces the `changed` bits in the active lanes. Without `undefined`, the new ones are defined.
+    #[inline(always)]
+    pub fn write(
+        &mut self,
+        active: u32,
+        changed: u32,
+        bits: &[u32; 32],
+        undefined: Option<&[u32; 32]>,
+    ) {
+        merge(&mut self.bits, active, changed, bits);
+        if undefined.is_some() || self.tainted & active != 0 {
+            merge(&mut self.undefined, active, changed, undefined.unwrap_or(&[0; 32]));
+            self.tainted = nonzero_lanes(&self.undefined);
+        }
+    }
 }
 
 /// A scalar operand.
@@ -108,6 +154,12 @@ impl Wave {
     #[inline]
     pub fn row(&self, id: RegisterId, half: usize) -> &Row {
         &self.rows[(id - VECTORS) * self.halves() + half]
+    }
+
+    /// The rows of `count` registers, each one's halves in turn.
+    #[inline]
+    pub fn rows(&self, id: RegisterId, count: usize) -> &[Row] {
+        &self.rows[(id - VECTORS) * self.halves()..][..count * self.halves()]
     }
 
     #[inline]

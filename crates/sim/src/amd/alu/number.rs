@@ -63,6 +63,11 @@ pub const fn sign_extend(value: u64, bits: u32) -> u64 {
 }
 
 #[inline(always)]
+pub fn flush_single(bits: u32) -> u32 {
+    if bits & 0x7f80_0000 == 0 { bits & 1 << 31 } else { bits }
+}
+
+#[inline(always)]
 pub fn map(values: &mut [u64], f: impl Fn(u64) -> u64) {
     for value in values {
         *value = f(*value);
@@ -174,7 +179,7 @@ impl Type {
     pub fn flush(self, values: &mut [u64]) {
         let (exponent, sign): (u64, u64) = match self {
             Self::F16 => (0x7c00, 1 << 15),
-            Self::F32 => (0x7f80_0000, 1 << 31),
+            Self::F32 => return map(values, |value| flush_single(value as u32).into()),
             Self::F64 => (0x7ff << 52, 1 << 63),
             _ => return,
         };

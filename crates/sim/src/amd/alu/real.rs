@@ -8,7 +8,7 @@ use rustc_apfloat::ieee::{Double, Quad};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
 use super::number::Type;
-use super::{Context, Function, Kernel, Rate, kernel};
+use super::{Context, Function, Kernel, Rate, Wide, kernel};
 use crate::float::{Rounding, add_to_odd, power_of_two};
 
 /// `a + b` for a result narrower than `f64`. An exact zero is negative when rounding down, which
@@ -18,6 +18,34 @@ fn sum(cx: &Context, a: f64, b: f64) -> f64 {
     let sign = u64::from(cx.rounding == Rounding::Down) << 63;
     let flip = |value: f64| f64::from_bits(value.to_bits() ^ sign);
     flip(add_to_odd(flip(a), flip(b)))
+}
+
+/// A kernel that adds two terms. Rounding a plain sum to nearest a second time goes wrong only if it
+/// lies exactly between two results, so only such sums need care.
+macro_rules! summing {
+    (|$($name:ident),*| ($left:expr, $right:expr)) => {
+        |inputs, out, cx| {
+            let [plain, careful]: [Kernel; 2] = [
+                kernel!(|$($name: f64),*| $left + $right),
+                kernel!(cx, |$($name: f64),*| sum(cx, $left, $right)),
+            ];
+            plain(inputs, out, cx);
+            if cx.rounding != Rounding::NearestEven || may_be_tie(cx.ty, out) {
+                careful(inputs, out, cx);
+            }
+        }
+    };
+}
+
+/// Whether any sum could lie halfway between two numbers of the type.
+#[inline(always)]
+fn may_be_tie(ty: Type, sums: &Wide) -> bool {
+    let least_normal = (f64::from(f32::MIN_POSITIVE).to_bits() >> 32) as u32;
+    let suspect = |&sum: &u64| {
+        let magnitude = (sum >> 32) as u32 & !(1 << 31);
+        (sum as u32 & 0x1fff_ffff == 0x1000_0000) | (magnitude.wrapping_sub(1) < least_normal)
+    };
+    ty != Type::F32 || sums.iter().fold(false, |any, sum| any | suspect(sum))
 }
 
 /// `(a * b + c) * 2^scale`, rounded once to `f64`.
@@ -336,11 +364,11 @@ pub fn arithmetic(stem: &str, ty: Type) -> Option<Function> {
         });
     }
     Some(match stem {
-        "add" => of(2, kernel!(cx, |a: f64, b: f64| sum(cx, a, b))),
-        "sub" => of(2, kernel!(cx, |a: f64, b: f64| sum(cx, a, -b))),
-        "subrev" => of(2, kernel!(cx, |a: f64, b: f64| sum(cx, b, -a))),
+        "add" => of(2, summing!(|a, b| (a, b))),
+        "sub" => of(2, summing!(|a, b| (a, -b))),
+        "subrev" => of(2, summing!(|a, b| (b, -a))),
         "mul" => of(2, kernel!(|a: f64, b: f64| a * b)),
-        "fma" => of(3, kernel!(cx, |a: f64, b: f64, c: f64| sum(cx, a * b, c))),
+        "fma" => of(3, summing!(|a, b, c| (a * b, c))),
         "mul_dx9_zero" => of(2, kernel!(|a: f64, b: f64| legacy_product(a, b))),
         "fma_dx9_zero" => {
             of(3, kernel!(cx, |a: f64, b: f64, c: f64| sum(cx, legacy_product(a, b), c)))

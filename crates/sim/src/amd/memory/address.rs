@@ -60,11 +60,19 @@ fn undefined_address(lane: usize) -> Stop {
     fault(format!("lane {lane}: the address is undefined"))
 }
 
+/// Each lane's value of an address register, or zeros if there is none.
 #[inline(always)]
-fn part(wave: &Wave, id: Option<RegisterId>, lane: usize, bits: u32) -> Result<u64, Stop> {
-    id.map_or(Ok(0), |id| {
-        wave.field(id, lane, 0, bits).get().ok_or_else(|| undefined_address(lane))
-    })
+fn words(wave: &Wave, id: Option<RegisterId>) -> Result<[u32; 64], Stop> {
+    let mut words = [0; 64];
+    let Some(id) = id else { return Ok(words) };
+    for (half, words) in words.as_chunks_mut().0.iter_mut().enumerate().take(wave.halves()) {
+        let row = wave.row(id, half);
+        match row.tainted & (wave.exec() >> (32 * half)) as u32 {
+            0 => *words = row.bits,
+            lanes => return Err(undefined_address(32 * half + lanes.trailing_zeros() as usize)),
+        }
+    }
+    Ok(words)
 }
 
 fn check_scratch_base(wave: &Wave) -> Result<(), Stop> {
@@ -83,7 +91,8 @@ impl Addressing {
         bytes: usize,
         places: &mut [(Place, usize); 64],
     ) -> Result<(), Stop> {
-        let lanes = set_bits(wave.exec());
+        // Inactive lanes get a place too, which nothing looks at.
+        let lanes = 0..wave.lanes.min(64);
         if wave.exec() == 0 {
             return Ok(());
         }
@@ -93,27 +102,30 @@ impl Addressing {
                     wave.decisive(m0, "the address in m0")? & 0xffff,
                     4 * u64::from(address.is_none()),
                 );
+                let low = words(wave, address)?;
                 for lane in lanes {
-                    let sum = part(wave, address, lane, 32)? + base + step * lane as u64;
+                    let sum = u64::from(low[lane]) + base + step * lane as u64;
                     places[lane] =
                         (Place::Shared(sum.wrapping_add_signed(offset) & 0xffff_ffff), bytes);
                 }
             }
             Self::Global { address, base } => {
-                let (bits, step) =
-                    (if base.is_some() { 32 } else { 64 }, 4 * u64::from(address.is_none()));
+                let (low, step) = (words(wave, address)?, 4 * u64::from(address.is_none()));
+                let high = words(wave, address.filter(|_| base.is_none()).map(|id| id + 1))?;
                 let base = wave
                     .decisive(base.unwrap_or(Scalar::NULL), "the base address")?
                     .wrapping_add_signed(offset);
                 for lane in lanes {
-                    let sum = part(wave, address, lane, bits)?.wrapping_add(step * lane as u64);
-                    places[lane] = (Place::Global(base.wrapping_add(sum)), bytes);
+                    let own =
+                        u64::from(high[lane]) << 32 | u64::from(low[lane]) | step * lane as u64;
+                    places[lane] = (Place::Global(base.wrapping_add(own)), bytes);
                 }
             }
             Self::Flat { address, needs_scratch_base } => {
-                for lane in lanes {
+                let [low, high] = [words(wave, Some(address))?, words(wave, Some(address + 1))?];
+                for lane in set_bits(wave.exec()) {
                     // The aperture is chosen before the offset is added.
-                    let place = match Flat::of(part(wave, Some(address), lane, 64)?) {
+                    let place = match Flat::of(u64::from(high[lane]) << 32 | u64::from(low[lane])) {
                         Flat::Global(address) => Place::Global(address),
                         Flat::Shared(address) => Place::Shared(address.into()),
                         Flat::Private(address) => Place::Private(lane as u8, address.into()),
@@ -130,8 +142,9 @@ impl Addressing {
                     check_scratch_base(wave)?;
                 }
                 let base = wave.decisive(base, "the base address")?.wrapping_add_signed(offset);
-                for lane in lanes {
-                    let address = part(wave, address, lane, 32)?;
+                let addresses = words(wave, address)?;
+                for lane in set_bits(wave.exec()) {
+                    let address = u64::from(addresses[lane]);
                     if rules.loses_carry && address % 4 + base % 4 >= 4 {
                         return Err(fault(
                             "hazard scratch-swizzle: the low two bits of the offsets must not carry",
@@ -177,9 +190,10 @@ impl Buffer {
         let unbound = adds_lane == 0
             && if self.selects_check { high >> 44 & 0x3f == 0 } else { high >> 47 & 0xf == 0 };
 
+        let [indices, offsets] = [words(wave, self.index)?, words(wave, self.offset)?];
         for lane in set_bits(wave.exec()) {
-            let index = part(wave, self.index, lane, 32)? + adds_lane * lane as u64;
-            let offset = (part(wave, self.offset, lane, 32)? + constant) & 0xffff_ffff;
+            let index = u64::from(indices[lane]) + adds_lane * lane as u64;
+            let offset = (u64::from(offsets[lane]) + constant) & 0xffff_ffff;
             let indexed = |room: u64| if index < records { room } else { 0 };
             let raw = records.saturating_sub(offset + scalar_offset);
             let room = match (self.selects_check, high >> 60 & 3) {

@@ -25,8 +25,13 @@ pub fn clocks(places: &[(Place, usize)], exec: u64, bytes: usize, width: u64) ->
             let dwords = dwords.next_power_of_two();
             let per_phase = width / 4 / dwords;
             let phase = |n: u64| exec & (u64::MAX >> (64 - per_phase)) << (n * per_phase);
-            let conflicts = |lanes| {
-                deepest_bank(offsets(lanes).map(|offset| offset >> (2 + dwords.ilog2())), per_phase)
+            let (mut words, mut served, shift) = ([0; 64], [0; 64], 2 + dwords.ilog2());
+            let mut conflicts = |lanes: u64| {
+                let mut count = 0;
+                for offset in offsets(lanes) {
+                    (words[count % 64], count) = (offset >> shift, count + 1);
+                }
+                rounds(&mut words[..count], per_phase, &mut served)
             };
             (0..(places.len() as u64).div_ceil(per_phase)).map(|n| conflicts(phase(n))).sum()
         }
@@ -44,17 +49,22 @@ fn distinct(values: impl Iterator<Item = u64>) -> u32 {
     count as u32
 }
 
-/// The most different words that fall on one of `banks`. Lanes that want the same word share it.
-fn deepest_bank(words: impl Iterator<Item = u64> + Clone, banks: u64) -> u32 {
-    let (mut first, mut used, mut conflicted) = ([0; 64], 0u64, 0u64);
-    for word in words.clone() {
-        let bank = (word & (banks - 1)) as usize;
-        if used >> bank & 1 == 0 {
-            (first[bank], used) = (word, used | 1 << bank);
+/// How many rounds `words` need if each round serves one word from each of `banks`. Lanes that want
+/// the same word share it. `served` is room for the word of each bank.
+#[inline]
+fn rounds(words: &mut [u64], banks: u64, served: &mut [u64; 64]) -> u32 {
+    let (mut left, mut rounds) = (words.len(), 0);
+    while left > 0 {
+        let mut used = 0u64;
+        for index in 0..std::mem::take(&mut left) {
+            let (word, bank) = (words[index], (words[index] & (banks - 1)) as usize % 64);
+            if used >> bank & 1 == 0 {
+                (served[bank], used) = (word, used | 1 << bank);
+            } else if served[bank] != word {
+                (words[left], left) = (word, left + 1);
+            }
         }
-        conflicted |= u64::from(first[bank] != word) << bank;
+        rounds += 1;
     }
-    let depth =
-        |bank: usize| distinct(words.clone().filter(|word| word & (banks - 1) == bank as u64));
-    set_bits(conflicted).map(depth).max().unwrap_or((used != 0).into())
+    rounds
 }

@@ -15,12 +15,12 @@ use atomic::Atomic;
 pub use scalar::ScalarLoad;
 use smallvec::SmallVec;
 
-use super::alu::number::{low_bits, sign_extend};
+use super::alu::number::low_bits;
 use super::error::{Stop, fault};
 use super::value::{Value, set_bits};
 use super::visibility::Visibility;
-use super::wave::{M0, RegisterId, Scalar, Wave};
-use crate::memory::{Bytes, Memory, SpanMut};
+use super::wave::{M0, RegisterId, Row, Scalar, Wave};
+use crate::memory::{Bytes, Memory, Span, SpanMut};
 
 /// Where a lane's access starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -105,45 +105,63 @@ enum Action {
     Atomic(Atomic),
 }
 
-/// For each piece of an access, each lane's place and how many bytes of it are in range. Every
-/// access reuses it.
-pub struct Places([[(Place, usize); 64]; 2]);
+/// Buffers that every access reuses.
+pub struct Staging {
+    /// For each piece, each lane's place and how many bytes of it are in range.
+    places: [[(Place, usize); 64]; 2],
+    /// The data of 32 lanes, on its way.
+    rows: [Row; 4],
+}
 
-impl Default for Places {
+impl Default for Staging {
     fn default() -> Self {
-        Self([[(Place::Global(0), 0); 64]; 2])
+        Self { places: [[(Place::Global(0), 0); 64]; 2], rows: [Row::ZERO; 4] }
     }
 }
 
-/// Up to 16 bytes as dwords.
-type Data = [Value; 4];
-
-#[inline(always)]
-fn read_words(data: &[u8], undefined: &[u8], words: &mut [Value]) {
-    let (whole, marks) = (data.as_chunks::<4>(), undefined.as_chunks::<4>());
-    for ((word, bits), undefined) in words.iter_mut().zip(whole.0).zip(marks.0) {
-        *word = Value {
-            bits: u32::from_le_bytes(*bits).into(),
-            undefined: u32::from_le_bytes(*undefined).into(),
-        };
-    }
-    if !whole.1.is_empty() {
-        let [bits, undefined] = [whole.1, marks.1].map(crate::memory::from_le_bytes);
-        words[whole.0.len()] = Value { bits, undefined };
-    }
+/// Up to 16 bytes, and their undefined bits.
+#[derive(Clone, Copy, Default)]
+struct Data {
+    bytes: [u8; 16],
+    undefined: [u8; 16],
 }
 
-#[inline(always)]
-fn write_words(span: SpanMut, words: &Data) {
-    let (whole, marks) = (span.data.as_chunks_mut::<4>(), span.undefined.as_chunks_mut::<4>());
-    let count = whole.0.len();
-    for ((word, bits), undefined) in words.iter().zip(whole.0).zip(marks.0) {
-        (*bits, *undefined) =
-            ((word.bits as u32).to_le_bytes(), (word.undefined as u32).to_le_bytes());
+impl Data {
+    #[inline(always)]
+    fn word(&self, n: usize) -> (u32, u32) {
+        let word = |bytes: &[u8; 16]| u32::from_le_bytes(bytes.as_chunks().0[n]);
+        (word(&self.bytes), word(&self.undefined))
     }
-    for (n, (byte, undefined)) in whole.1.iter_mut().zip(marks.1).enumerate() {
-        let word = words[count].map(|bits| bits >> (8 * n));
-        (*byte, *undefined) = (word.bits as u8, word.undefined as u8);
+
+    #[inline(always)]
+    fn set_word(&mut self, n: usize, (bits, undefined): (u32, u32)) {
+        self.bytes.as_chunks_mut().0[n] = bits.to_le_bytes();
+        self.undefined.as_chunks_mut().0[n] = undefined.to_le_bytes();
+    }
+
+    /// The first eight bytes.
+    fn value(&self) -> Value {
+        let low = |bytes: [u8; 16]| u128::from_le_bytes(bytes) as u64;
+        Value { bits: low(self.bytes), undefined: low(self.undefined) }
+    }
+
+    fn set_value(&mut self, value: Value) {
+        self.bytes[..8].copy_from_slice(&value.bits.to_le_bytes());
+        self.undefined[..8].copy_from_slice(&value.undefined.to_le_bytes());
+    }
+
+    /// Extends the sign of the first `bytes` to a dword.
+    #[inline(always)]
+    fn extend(&mut self, bytes: usize) {
+        let ((bits, undefined), unused) = (self.word(0), 32 - 8 * bytes.min(4));
+        let extend = |word: u32| ((word << unused) as i32 >> unused) as u32;
+        self.set_word(0, (extend(bits), extend(undefined)));
+    }
+
+    #[inline(always)]
+    fn copy_to(&self, span: SpanMut, len: usize) {
+        span.data[..len].copy_from_slice(&self.bytes[..len]);
+        span.undefined[..len].copy_from_slice(&self.undefined[..len]);
     }
 }
 
@@ -186,19 +204,20 @@ impl Storage<'_> {
 
     #[inline(always)]
     fn read(&mut self, wave: &mut Wave, place: Place, len: usize) -> Result<Data, Stop> {
-        let mut words = Data::default();
-        if len == 0 {
-            return Ok(words);
+        let mut data = Data::default();
+        if len != 0 {
+            self.visibility.check_read(self.wave, place, len)?;
+            let span = match place {
+                Place::Global(address) => self.global.span(address, len)?,
+                _ => {
+                    let SpanMut { data, undefined } = self.span_mut(wave, place, len)?;
+                    Span { data, undefined }
+                }
+            };
+            data.bytes[..len].copy_from_slice(&span.data[..len]);
+            data.undefined[..len].copy_from_slice(&span.undefined[..len]);
         }
-        self.visibility.check_read(self.wave, place, len)?;
-        if let Place::Global(address) = place {
-            let span = self.global.span(address, len)?;
-            read_words(span.data, span.undefined, &mut words);
-        } else {
-            let span = self.span_mut(wave, place, len)?;
-            read_words(span.data, span.undefined, &mut words);
-        }
-        Ok(words)
+        Ok(data)
     }
 
     #[inline(always)]
@@ -207,14 +226,30 @@ impl Storage<'_> {
         wave: &mut Wave,
         place: Place,
         len: usize,
-        words: &Data,
+        data: &Data,
     ) -> Result<(), Stop> {
         if len != 0 {
-            write_words(self.span_mut(wave, place, len)?, words);
+            data.copy_to(self.span_mut(wave, place, len)?, len);
             self.visibility.note_write(place, len);
         }
         Ok(())
     }
+}
+
+/// Calls `f` for each active lane of one half of the wave, and names the lane that fails.
+#[inline(always)]
+fn each_lane(
+    active: u32,
+    half: usize,
+    mut f: impl FnMut(usize) -> Result<(), Stop>,
+) -> Result<(), Stop> {
+    for lane in set_bits(active.into()).map(|lane| 32 * half + lane % 32) {
+        f(lane).map_err(|mut stop| {
+            stop.text = format!("lane {lane}: {}", stop.text);
+            stop
+        })?;
+    }
+    Ok(())
 }
 
 impl Access {
@@ -235,14 +270,14 @@ impl Access {
         &self,
         wave: &mut Wave,
         storage: &mut Storage,
-        workspace: &mut Places,
+        staging: &mut Staging,
     ) -> Result<u32, Stop> {
         // Every address is found before a result can overwrite its register.
-        for (piece, places) in self.pieces.iter().zip(&mut workspace.0) {
+        for (piece, places) in self.pieces.iter().zip(&mut staging.places) {
             self.addressing.resolve(wave, piece.offset, self.bytes, places)?;
         }
         let mut clocks = 0;
-        for (piece, places) in self.pieces.iter().zip(&workspace.0) {
+        for (piece, places) in self.pieces.iter().zip(&staging.places) {
             let in_all_lanes = match self.bytes {
                 1 => Self::in_all_lanes::<1>,
                 2 => Self::in_all_lanes::<2>,
@@ -251,7 +286,7 @@ impl Access {
                 12 => Self::in_all_lanes::<12>,
                 _ => Self::in_all_lanes::<16>,
             };
-            in_all_lanes(self, wave, storage, piece, places)?;
+            in_all_lanes(self, wave, storage, piece, places, &mut staging.rows)?;
             clocks += cost::clocks(&places[..wave.lanes], wave.exec(), self.bytes, self.width);
         }
         if let (Action::LoadTransposed { bits, span }, Some(result)) =
@@ -262,113 +297,147 @@ impl Access {
         Ok(clocks)
     }
 
-    /// Compiled for each size, so that the common case is straight-line code.
+    /// Compiled for each size, so that the common case is straight-line code. A place has fewer than
+    /// `BYTES` where a buffer's range check cuts it short.
     fn in_all_lanes<const BYTES: usize>(
         &self,
         wave: &mut Wave,
         storage: &mut Storage,
         piece: &Piece,
         places: &[(Place, usize); 64],
+        rows: &mut [Row; 4],
     ) -> Result<(), Stop> {
-        for lane in set_bits(wave.exec()) {
-            let done = match places[lane] {
-                (place, len) if len == BYTES => {
-                    self.in_lane(wave, storage, piece, lane, place, [BYTES; 2])
+        let dwords = BYTES.div_ceil(4);
+        for half in 0..wave.halves() {
+            let (active, mut undefined) = ((wave.exec() >> (32 * half)) as u32, 0);
+            let mut keep = |lane: usize, data: Data| {
+                for (n, row) in rows.iter_mut().enumerate().take(dwords) {
+                    (row.bits[lane % 32], row.undefined[lane % 32]) = data.word(n);
+                    undefined |= data.word(n).1;
                 }
-                (place, len) => self.in_clipped_lane(wave, storage, piece, lane, place, len),
             };
-            done.map_err(|mut stop| {
-                stop.text = format!("lane {lane}: {}", stop.text);
-                stop
-            })?;
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn in_clipped_lane(
-        &self,
-        wave: &mut Wave,
-        storage: &mut Storage,
-        piece: &Piece,
-        lane: usize,
-        place: Place,
-        len: usize,
-    ) -> Result<(), Stop> {
-        self.in_lane(wave, storage, piece, lane, place, [self.bytes, len])
-    }
-
-    /// `len` is less than `bytes` where a buffer's range check cuts it short.
-    #[inline(always)]
-    fn in_lane(
-        &self,
-        wave: &mut Wave,
-        storage: &mut Storage,
-        piece: &Piece,
-        lane: usize,
-        place: Place,
-        [bytes, len]: [usize; 2],
-    ) -> Result<(), Stop> {
-        let (bits, dwords) = (8 * bytes as u32, bytes.div_ceil(4));
-        let extend = |word: Value, signed: bool| {
-            if signed && bytes < 4 { word.map(|v| sign_extend(v, bits)) } else { word }
-        };
-        let loaded = match self.action {
-            Action::Load { signed, fill } => {
-                let mut words = storage.read(wave, place, len)?;
-                words[0] = extend(words[0], signed);
-                if let (Fill::Half(first, keeps), Some(result)) = (fill, piece.result) {
-                    let other = if keeps { wave.lane(result, lane) } else { Value::UNDEFINED };
-                    words[0] = other
-                        .map(|v| v & !(0xffff << first))
-                        .or(words[0].map(|v| (v & 0xffff) << first));
+            match self.action {
+                Action::Load { .. } | Action::LoadTransposed { .. } => {
+                    each_lane(active, half, |lane| {
+                        let mut data = match places[lane % 64] {
+                            (place, len) if len == BYTES => storage.read(wave, place, BYTES)?,
+                            (place, len) => storage.read(wave, place, len)?,
+                        };
+                        if BYTES < 4 && matches!(self.action, Action::Load { signed: true, .. }) {
+                            data.extend(BYTES);
+                        }
+                        keep(lane, data);
+                        Ok(())
+                    })?
                 }
-                words
-            }
-            Action::LoadTransposed { .. } => storage.read(wave, place, len)?,
-            Action::LoadToLds { signed, offset } => {
-                let mut words = storage.read(wave, place, len)?;
-                words[0] = extend(words[0], signed);
-                let base = wave.decisive(Scalar::Register(M0), "the LDS address in m0")? & 0x3_ffff;
-                let to = base
-                    .wrapping_add(offset)
-                    .wrapping_add((4 * dwords.next_power_of_two() * lane) as u64);
-                return storage.write(wave, Place::Shared(to), 4 * dwords, &words);
-            }
-            Action::Store { shift } => {
-                let mut words = Data::default();
-                if let Some(data) = piece.data[0] {
-                    for (n, word) in words.iter_mut().enumerate().take(dwords) {
-                        *word = wave.lane(data + n, lane).map(|bits| bits >> shift);
+                Action::Store { shift } => {
+                    for (n, id) in
+                        piece.data[0].into_iter().flat_map(|id| id..id + dwords).enumerate()
+                    {
+                        rows[n].clone_from(wave.row(id, half));
                     }
+                    each_lane(active, half, |lane| {
+                        let (mut data, shift) =
+                            (Data::default(), if BYTES < 4 { shift } else { 0 });
+                        for (n, row) in rows.iter().enumerate().take(dwords) {
+                            data.set_word(
+                                n,
+                                (row.bits[lane % 32] >> shift, row.undefined[lane % 32] >> shift),
+                            );
+                        }
+                        match places[lane % 64] {
+                            (place, len) if len == BYTES => {
+                                storage.write(wave, place, BYTES, &data)
+                            }
+                            (place, len) => storage.write(wave, place, len, &data),
+                        }
+                    })?;
                 }
-                return storage.write(wave, place, len, &words);
+                Action::LoadToLds { signed, offset } => each_lane(active, half, |lane| {
+                    self.load_to_lds(wave, storage, lane, places[lane], signed, offset)
+                })?,
+                Action::Atomic(atomic) => each_lane(active, half, |lane| {
+                    keep(lane, self.update(wave, storage, piece, lane, places[lane], atomic)?);
+                    Ok(())
+                })?,
             }
-            Action::Atomic(_) if len < bytes => Data::default(),
-            Action::Atomic(atomic) => {
-                if !place.offset().is_multiple_of(bytes as u64) {
-                    return Err(fault(format!(
-                        "misaligned atomic of {len} bytes at {:#x}",
-                        place.offset()
-                    )));
-                }
-                let old = storage.read(wave, place, len)?;
-                let [data, other] = piece
-                    .data
-                    .map(|id| id.map_or(Value::default(), |id| wave.field(id, lane, 0, bits)));
-                let new =
-                    atomic.apply([old[0].or(old[1].map(|v| v << 32)), data, other], wave.mode);
-                let words = [new, new.map(|v| v >> 32), Value::default(), Value::default()];
-                write_words(storage.span_mut(wave, place, len)?, &words);
-                old
-            }
-        };
-        if let Some(result) = piece.result {
-            for (n, &word) in loaded.iter().enumerate().take(dwords) {
-                wave.set_lane(result + n, lane, word);
+            if let Some(result) = piece.result.filter(|_| active != 0) {
+                self.write_back(wave, result, half, &mut rows[..dwords], undefined != 0);
             }
         }
         Ok(())
+    }
+
+    fn write_back(
+        &self,
+        wave: &mut Wave,
+        result: RegisterId,
+        half: usize,
+        rows: &mut [Row],
+        mut tainted: bool,
+    ) {
+        let (active, mut changed) = ((wave.exec() >> (32 * half)) as u32, u32::MAX);
+        if let Action::Load { fill: Fill::Half(first, keeps), .. } = self.action {
+            let own = 0xffff << first;
+            (changed, tainted) = if keeps { (own, tainted) } else { (u32::MAX, true) };
+            for (bits, undefined) in rows[0].bits.iter_mut().zip(&mut rows[0].undefined) {
+                (*bits, *undefined) = (*bits << first, *undefined << first | !own);
+            }
+        }
+        for (n, row) in rows.iter().enumerate() {
+            wave.row_mut(result + n, half).write(
+                active,
+                changed,
+                &row.bits,
+                tainted.then_some(&row.undefined),
+            );
+        }
+    }
+
+    fn load_to_lds(
+        &self,
+        wave: &mut Wave,
+        storage: &mut Storage,
+        lane: usize,
+        (place, len): (Place, usize),
+        signed: bool,
+        offset: u64,
+    ) -> Result<(), Stop> {
+        let (mut data, dwords) = (storage.read(wave, place, len)?, self.bytes.div_ceil(4));
+        if signed {
+            data.extend(self.bytes);
+        }
+        let base = wave.decisive(Scalar::Register(M0), "the LDS address in m0")? & 0x3_ffff;
+        let to =
+            base.wrapping_add(offset).wrapping_add((4 * dwords.next_power_of_two() * lane) as u64);
+        storage.write(wave, Place::Shared(to), 4 * dwords, &data)
+    }
+
+    /// One lane's atomic. Gives the old value.
+    fn update(
+        &self,
+        wave: &mut Wave,
+        storage: &mut Storage,
+        piece: &Piece,
+        lane: usize,
+        (place, len): (Place, usize),
+        atomic: Atomic,
+    ) -> Result<Data, Stop> {
+        if len < self.bytes {
+            return Ok(Data::default());
+        }
+        if !place.offset().is_multiple_of(len as u64) {
+            return Err(fault(format!(
+                "misaligned atomic of {len} bytes at {:#x}",
+                place.offset()
+            )));
+        }
+        let (old, mut new) = (storage.read(wave, place, len)?, Data::default());
+        let operand = |id| wave.field(id, lane, 0, 8 * len as u32);
+        let [data, other] = piece.data.map(|id| id.map(operand).unwrap_or_default());
+        new.set_value(atomic.apply([old.value(), data, other], wave.mode));
+        new.copy_to(storage.span_mut(wave, place, len)?, len);
+        Ok(old)
     }
 
     /// Each group of lanes has loaded the rows of a matrix that is `span` items wide, and each lane

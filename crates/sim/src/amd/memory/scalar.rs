@@ -2,7 +2,7 @@
 
 use amd_isa::slot;
 
-use super::{Place, Storage, read_words};
+use super::{Place, Storage};
 use crate::amd::alu::number::sign_extend;
 use crate::amd::control::Control;
 use crate::amd::decode::Decoder;
@@ -10,6 +10,7 @@ use crate::amd::error::{Stop, fault};
 use crate::amd::instruction::{Counters, Operation, Role, Unit};
 use crate::amd::value::Value;
 use crate::amd::wave::{RegisterId, Scalar, Wave};
+use crate::memory::from_le_bytes;
 
 pub struct ScalarLoad {
     /// An address, or a buffer resource.
@@ -72,9 +73,9 @@ impl ScalarLoad {
             (base, len) = (base & 0xffff_ffff_ffff, len.min(room.next_multiple_of(4)));
         }
         let address = base.wrapping_add(offset);
-        if (base | offset) % self.bytes.min(4) as u64 != 0 {
+        if !(base | scalar_offset | offset).is_multiple_of(self.bytes.min(4) as u64) {
             return Err(fault(format!(
-                "misaligned scalar load from {base:#x} + {offset}: the low bits are ignored"
+                "misaligned scalar load from {base:#x} + {offset}: the low bits of each part are ignored"
             )));
         }
         if let Some(bounds) =
@@ -88,7 +89,11 @@ impl ScalarLoad {
         if len != 0 {
             storage.visibility.check_read(storage.wave, Place::Global(address), len as usize)?;
             let span = storage.global.span(address, len as usize)?;
-            read_words(span.data, span.undefined, &mut words);
+            for ((word, bits), undefined) in
+                words.iter_mut().zip(span.data.chunks(4)).zip(span.undefined.chunks(4))
+            {
+                *word = Value { bits: from_le_bytes(bits), undefined: from_le_bytes(undefined) };
+            }
         }
         if len % 4 != 0 && len < self.bytes as u64 {
             words[len as usize / 4].undefined |= beyond.undefined << (8 * (len % 4));

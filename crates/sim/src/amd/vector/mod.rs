@@ -9,11 +9,11 @@ mod decode;
 pub use decode::OUT_OF_RANGE;
 use smallvec::SmallVec;
 
-use super::alu::number::{Mode, Type, low_bits, map, sign_extend};
+use super::alu::number::{Mode, Type, flush_single, low_bits, map, sign_extend};
 use super::alu::{Context, Function, Taint, Wide};
 use super::lanes::Shuffle;
-use super::value::{Value, fillings, set_bits};
-use super::wave::{RegisterId, Row, Scalar, Wave};
+use super::value::{Value, fillings};
+use super::wave::{RegisterId, Row, Scalar, Wave, nonzero_lanes};
 
 pub struct VectorOperation {
     parts: Vec<Part>,
@@ -74,7 +74,7 @@ enum Sink {
 #[derive(Clone, Default)]
 struct Computed {
     bits: Wide,
-    /// Meaningful only in the `tainted` lanes.
+    /// Meaningful only if a lane is `tainted`.
     undefined: Wide,
     tainted: u32,
 }
@@ -114,7 +114,49 @@ impl VectorOperation {
     }
 }
 
+/// Unlike `array::from_fn`, this vectorizes.
+#[inline(always)]
+fn lanes<T: Copy + Default>(f: impl Fn(usize) -> T) -> [T; 32] {
+    let mut values = [T::default(); 32];
+    for (lane, value) in values.iter_mut().enumerate() {
+        *value = f(lane);
+    }
+    values
+}
+
 impl Source {
+    /// Loads and widens a whole, defined register in one pass: by far the most common source.
+    #[inline(always)]
+    fn load_dword(
+        &self,
+        row: &Row,
+        ty: Type,
+        function: &Function,
+        mode: Mode,
+        out: &mut Wide,
+    ) -> bool {
+        let word = |lane: usize| row.bits[lane] & !(self.clear as u32) ^ self.flip as u32;
+        let single = |bits: u32| f64::from(f32::from_bits(bits)).to_bits();
+        match ty {
+            Type::U32 => *out = lanes(|lane| word(lane).into()),
+            Type::I32 => *out = lanes(|lane| word(lane) as i32 as u64),
+            Type::F32
+                if function.signalling
+                    && row
+                        .bits
+                        .iter()
+                        .fold(false, |any, &bits| any | f32::from_bits(bits).is_nan()) =>
+            {
+                return false;
+            }
+            Type::F32 if function.flushes.unwrap_or(mode.flushes_inputs(ty)) => {
+                *out = lanes(|lane| single(flush_single(word(lane))));
+            }
+            Type::F32 => *out = lanes(|lane| single(word(lane))),
+            _ => return false,
+        }
+        true
+    }
     /// Cuts the field out of whole registers.
     #[inline(always)]
     fn extract(&self, ty: Type, values: &mut [u64]) {
@@ -153,11 +195,10 @@ impl Source {
                 let low = wave.row(id, half);
                 let high = (self.shift + self.width > 32).then(|| wave.row(id + 1, half));
                 let join = |out: &mut Wide, words: fn(&Row) -> &[u32; 32]| match high {
-                    None => *out = words(low).map(u64::from),
+                    None => *out = lanes(|n| words(low)[n].into()),
                     Some(high) => {
-                        *out = std::array::from_fn(|n| {
-                            u64::from(words(low)[n]) | u64::from(words(high)[n]) << 32
-                        });
+                        *out =
+                            lanes(|n| u64::from(words(low)[n]) | u64::from(words(high)[n]) << 32);
                     }
                 };
                 join(bits, |row| &row.bits);
@@ -178,17 +219,16 @@ impl Source {
             }
             Location::Mask(mask) => {
                 let value = wave.scalar(mask).map(|bits| bits >> (32 * half));
-                *bits = std::array::from_fn(|lane| value.bits >> lane & 1);
+                *bits = lanes(|lane| value.bits >> lane & 1);
                 let tainted = value.undefined as u32 & active != 0;
                 if tainted {
-                    *undefined = std::array::from_fn(|lane| value.undefined >> lane & 1);
+                    *undefined = lanes(|lane| value.undefined >> lane & 1);
                 }
                 tainted
             }
             Location::LanesBelow(word) => {
-                *bits = std::array::from_fn(|lane| {
-                    ((1u64 << (32 * half + lane)) - 1) >> (32 * word) & 0xffff_ffff
-                });
+                *bits =
+                    lanes(|lane| ((1u64 << (32 * half + lane)) - 1) >> (32 * word) & 0xffff_ffff);
                 false
             }
         }
@@ -209,6 +249,13 @@ impl Part {
         let mut suspects = 0;
         for (n, (source, &ty)) in self.sources.iter().zip(&function.sources).enumerate() {
             let (bits, undefined) = (&mut work.inputs[n], &mut work.undefined[n]);
+            if let (None, Location::Vector(id), 32) = (dpp, source.location, source.width)
+                && let row = wave.row(id, half)
+                && row.tainted & active == 0
+                && source.load_dword(row, ty, function, mode, bits)
+            {
+                continue;
+            }
             let suspect = match (dpp, source.location) {
                 (Some(dpp), Location::Vector(id)) if n == 0 => {
                     let (exec, width) =
@@ -338,26 +385,6 @@ impl Part {
     }
 }
 
-/// Replaces the `changed` bits in the active lanes.
-#[inline(always)]
-fn merge(words: &mut [u32; 32], active: u32, changed: u32, new: impl Fn(usize) -> u32) {
-    if active & changed == u32::MAX {
-        *words = std::array::from_fn(new);
-        return;
-    }
-    const LANE_BITS: [u32; 32] = {
-        let (mut bits, mut lane) = ([0; 32], 0);
-        while lane < 32 {
-            (bits[lane], lane) = (1 << lane, lane + 1);
-        }
-        bits
-    };
-    for (lane, word) in words.iter_mut().enumerate() {
-        let mask = if active & LANE_BITS[lane] != 0 { changed } else { 0 };
-        *word = *word & !mask | new(lane) & mask;
-    }
-}
-
 impl Sink {
     #[inline]
     fn write(&self, wave: &mut Wave, active: u64, computed: &[Computed]) {
@@ -374,33 +401,24 @@ impl Sink {
                 for (half, active, out) in halves {
                     for word in 0..(shift + width).div_ceil(32) {
                         let (row, down) = (wave.row_mut(id + word as usize, half), 32 * word);
-                        let changed = (changed >> down) as u32;
-                        if shift == 0 && width >= 32 {
-                            merge(&mut row.bits, active, changed, |lane| {
-                                (out.bits[lane] >> down) as u32
-                            });
-                        } else {
-                            merge(&mut row.bits, active, changed, |lane| {
-                                (place(out.bits[lane]) >> down) as u32
-                            });
-                        }
-                        if row.tainted & active != 0 {
-                            merge(&mut row.undefined, active, changed, |_| 0);
-                            row.tainted &= if changed == u32::MAX { !active } else { u32::MAX };
-                        }
-                        for lane in set_bits(out.tainted.into()) {
-                            row.undefined[lane] |=
-                                (place(out.undefined[lane]) >> down) as u32 & changed;
-                        }
-                        row.tainted |= out.tainted;
+                        let words = |values: &Wide| match shift == 0 && width >= 32 {
+                            true => lanes(|lane| (values[lane] >> down) as u32),
+                            false => lanes(|lane| (place(values[lane]) >> down) as u32),
+                        };
+                        let undefined = (out.tainted != 0).then(|| words(&out.undefined));
+                        row.write(
+                            active,
+                            (changed >> down) as u32,
+                            &words(&out.bits),
+                            undefined.as_ref(),
+                        );
                     }
                 }
             }
             Self::Mask(to) => {
                 let mut mask = Value::default();
                 for (half, active, out) in halves {
-                    let bits = (0..32).fold(0, |mask, lane| mask | (out.bits[lane] as u32) << lane)
-                        & active;
+                    let bits = nonzero_lanes(&lanes(|lane| out.bits[lane] as u32)) & active;
                     mask = mask.or(Value { bits: bits.into(), undefined: out.tainted.into() }
                         .map(|v| v << (32 * half)));
                 }
