@@ -17,8 +17,8 @@ import numpy as np
 from opencl_inputs import Inputs, all_inputs
 from tools import Failure, parser, report, run
 
-# Kernels that use these are passed over.
-NOT_SUPPORTED = re.compile(r"@llvm\.amdgcn\.(image)\.")
+# Neither the interpreter nor the simulator has images, so these are compiled but not run.
+IMAGES = "@llvm.amdgcn.image."
 
 
 @dataclass
@@ -33,6 +33,10 @@ class Checker:
     def compile(self, source: Path, output: Path, *flags: str) -> None:
         wave = ["--wave", self.wave] if self.wave else []
         run(self.lanelift, "compile", source, "--target", self.target, *wave, *flags, "-o", output)
+
+    def interpreter_wave(self) -> str:
+        """Triton's modules do not name their processor."""
+        return self.wave or ("64" if self.target.startswith("gfx9") else "32")
 
     def link(self, relocatable: Path) -> Path:
         linked = relocatable.with_suffix(".hsaco")
@@ -105,11 +109,13 @@ class Checker:
         return path
 
     def check(self, source: Path) -> str:
-        if feature := NOT_SUPPORTED.search(source.read_text()):
-            return f"passed over, for their {feature[1]} instructions"
         with TemporaryDirectory() as folder:
             work = Path(folder)
             ours, launch = work / "ours.hsaco", source.with_suffix(".launch.json")
+            if IMAGES in source.read_text():
+                self.compile(source, ours)
+                self.check_output(source, ours, work)
+                return "compile and read cleanly, but use images and are not run"
             files = {"our code": ours}
             if inputs := self.opencl.get(f"{source.parent.name}/{source.stem}"):
                 launch, data = self.opencl_launch(source, inputs, work), work
@@ -121,7 +127,8 @@ class Checker:
                 if file == ours:
                     self.compile(source, ours)
                 try:
-                    run(self.lanelift, "run", file, "--launch", launch, "--data", data)
+                    wave = ["--wave", self.interpreter_wave()] if file == source else []
+                    run(self.lanelift, "run", file, "--launch", launch, "--data", data, *wave)
                 except Failure as failure:
                     raise Failure(f"{name}: {failure}") from failure
             self.check_output(source, ours, work)

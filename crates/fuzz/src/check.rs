@@ -36,8 +36,8 @@ pub enum Compiler {
 }
 
 impl Setup {
-    /// Both wave sizes, with all registers and with few.
-    pub fn all(target: &str) -> [Self; 4] {
+    /// Each wave size that the target has, with all registers and with few.
+    pub fn all(target: &str) -> Vec<Self> {
         let setup = |(wave, tight)| Self {
             target: target.to_owned(),
             wave,
@@ -45,7 +45,12 @@ impl Setup {
             skipped_passes: vec![],
             compiler: Compiler::Whole,
         };
-        [(32, false), (64, false), (32, true), (64, true)].map(setup)
+        // An unknown target is the compiler's to refuse.
+        let lacks = |wave| {
+            target.parse::<amd_isa::Target>().is_ok_and(|it| it.with_wave_size(wave).is_err())
+        };
+        let all = [(32, false), (64, false), (32, true), (64, true)];
+        all.into_iter().filter(|&(wave, _)| !lacks(wave)).map(setup).collect()
     }
 }
 

@@ -99,16 +99,20 @@ impl Options {
 
     /// The text of a seed or a file.
     fn text(&self, case: &str) -> Result<String, String> {
+        let without = [&self.without, Feature::missing_from(&self.target)].concat();
         match case.parse() {
             Ok(seed) if self.through_opt => {
-                optimized_by_llvm(&generate(seed, &self.without), &self.target)
+                optimized_by_llvm(&generate(seed, &without), &self.target)
             }
-            Ok(seed) => Ok(generate(seed, &self.without)),
+            Ok(seed) => Ok(generate(seed, &without)),
             Err(_) => std::fs::read_to_string(case).map_err(|error| format!("{case}: {error}")),
         }
     }
 
     fn first_failure(&self, text: &str) -> Result<Option<(Setup, Failure)>, String> {
+        if self.setups().next().is_none() {
+            return Err(format!("{} has no such wave size", self.target));
+        }
         let (case, mut references) = (Case::parse(text)?, BTreeMap::new());
         Ok(self.setups().find_map(|setup| {
             let expected =
@@ -170,7 +174,8 @@ impl Options {
 fn optimized_by_llvm(text: &str, target: &str) -> Result<String, String> {
     let file = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?;
     std::fs::write(&file, text).map_err(|error| error.to_string())?;
-    let flags = ["-O3", "-S", "-o", "-", "-mcpu", target];
+    // For a wave of 32, LLVM would narrow ballots, and the kernel would suit only that size.
+    let flags = ["-O3", "-S", "-o", "-", "-mcpu", target, "-mattr=+wavefrontsize64"];
     let output = std::process::Command::new("opt-22").args(flags).arg(file.path()).output();
     let output = output.map_err(|error| format!("opt-22: {error}"))?;
     let comments = text.lines().filter(|line| line.starts_with(';')).flat_map(|line| [line, "\n"]);

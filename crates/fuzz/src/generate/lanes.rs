@@ -34,7 +34,7 @@ impl Generator {
             3 | 4 if whole_waves && divergent => {
                 let (old, row) = (self.second(ty), self.rng.u32(1..16));
                 let quad = self.rng.u32(..0x100);
-                let control = self.pick(&[
+                let controls = [
                     quad,
                     0x100 + row,
                     0x110 + row,
@@ -43,7 +43,9 @@ impl Generator {
                     0x141,
                     0x150 + row,
                     0x160 + row,
-                ]);
+                ];
+                let control =
+                    self.pick(&controls[..if self.has(Feature::RdnaLanes) { 8 } else { 6 }]);
                 let [rows, banks] = [(); 2]
                     .map(|()| I32.constant(if self.one_in(3) { self.rng.u32(..16) } else { 15 }));
                 let zero_fill = I1.constant(self.rng.bool());
@@ -68,7 +70,7 @@ impl Generator {
                 };
                 self.intrinsic(I32, "amdgcn.ds.swizzle", &[&value, &I32.constant(pattern)])
             }
-            7 if whole_waves && divergent => {
+            7 if whole_waves && divergent && self.has(Feature::RdnaLanes) => {
                 let name = self.pick(&["amdgcn.permlane16", "amdgcn.permlanex16"]);
                 let (low, high, no) =
                     (self.constant(I32), self.value(I32, Spread::Uniform), I1.constant(0));

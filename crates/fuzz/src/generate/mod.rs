@@ -79,11 +79,23 @@ pub enum Feature {
     Atomics,
     Buffers,
     CrossLane,
+    /// The cross-lane operations that came with RDNA.
+    RdnaLanes,
     Helpers,
     /// Values that are poison along paths where nothing uses them.
     Poison,
     /// Enough live values to run out of registers.
     Pressure,
+}
+
+impl Feature {
+    /// What a target cannot compile.
+    pub fn missing_from(target: &str) -> &'static [Self] {
+        match target.parse::<amd_isa::Target>() {
+            Ok(target) if target.generation() < amd_isa::Generation::Gfx10 => &[Self::RdnaLanes],
+            _ => &[],
+        }
+    }
 }
 
 /// How a value may differ between lanes.

@@ -1,4 +1,4 @@
-use lanelift_fuzz::{Case, Failure, Setup, check, generate, reduce, reference};
+use lanelift_fuzz::{Case, Failure, Feature, Setup, check, generate, reduce, reference};
 
 const STORES_ITS_ID: &str = "; group-size: 4
 ; arg: zeros 16
@@ -13,13 +13,19 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
 /// `LANELIFT_SEEDS` asks for a longer run.
 #[test]
 fn random_kernels_agree_with_the_interpreter() {
-    let count = std::env::var("LANELIFT_SEEDS").map_or(12, |count| count.parse().unwrap());
-    for (seed, setup) in (0..count).zip(Setup::all("gfx1100").iter().cycle()) {
-        let text = generate(seed, &[]);
+    let count = std::env::var("LANELIFT_SEEDS").map_or(20, |count| count.parse().unwrap());
+    let setups = ["gfx1100", "gfx1201", "gfx942"].map(Setup::all).concat();
+    for (seed, setup) in (0..count).zip(setups.iter().cycle()) {
+        let text = generate(seed, Feature::missing_from(&setup.target));
         let case = Case::parse(&text).unwrap();
         let result =
             reference(&case, setup.wave).and_then(|expected| check(&case, setup, &expected));
-        assert_eq!(result, Ok(()), "try `lanelift-fuzz reduce {seed} {setup}`");
+        assert_eq!(
+            result,
+            Ok(()),
+            "try `lanelift-fuzz reduce {seed} --target {} {setup}`",
+            setup.target
+        );
     }
 }
 

@@ -1,8 +1,8 @@
 //! Compiles kernels, runs them in the simulator, and checks the values that they give.
 
+mod cases;
 mod command_line;
 mod errors;
-mod cases;
 mod expansions;
 mod intrinsics;
 mod long_branches;
