@@ -53,7 +53,17 @@ impl Decoded {
     /// Whether `bytes`, which this was decoded from, are what the assembler makes of its text.
     pub fn is_canonical(&self, target: &Target, bytes: &[u8]) -> bool {
         let row = &ROWS[usize::from(self.inst.encoding.0)];
-        crate::encode(target, &self.inst).is_ok_and(|encoded| {
+        // Text cannot ask for the longer of two encodings of a pair, or of a GFX7 scalar load.
+        let shortest =
+            matches!(self.inst.form, Form::Dual(_)) || target.generation() == Generation::Gfx7;
+        let unhinted;
+        let inst = if shortest {
+            unhinted = Inst { encoding: Encoding::default(), ..self.inst };
+            &unhinted
+        } else {
+            &self.inst
+        };
+        crate::encode(target, inst).is_ok_and(|encoded| {
             let original = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
             encoded.size() == self.size
                 && original.take(self.size / 4).eq(encoded.words().iter().copied())
@@ -251,10 +261,12 @@ impl Reader<'_> {
         let inline = spec.takes(Takes::INLINE) && is_inline(self.target, ty, bits);
         let widens =
             !vop3 && self.target.has(Feature::Has64BitLiterals) && prefers_literal64(ty, bits);
+        // A negative 16-bit integer is sign-extended; any other high bits are not part of the value.
+        let too_wide = ty.is_16_bit() && low > 0xffff && (ty != Type::B16 || low < 0xffff_8000);
         Some(match wide {
             true if spec.4 == Coding::Constant && high != 0 => Operand::Imm(bits),
             true if inline || !widens || high == 0 => Operand::Literal64(bits),
-            false if inline || widens => Operand::Literal(bits),
+            false if inline || widens || too_wide => Operand::Literal(bits),
             _ => Operand::Imm(bits),
         })
     }

@@ -10,7 +10,7 @@ use crate::schema::{Coding, Fields, Modifier, Row, Shape, Signature, Spec, Takes
 use crate::tables::rows::ROWS;
 use crate::{
     Bank, Cache, Class, Feature, Flags, Form, Generation, Inst, Opcode, Operand, Reg, Slot, Target,
-    Traits, rules, slot,
+    Traits, Type, rules, slot,
 };
 
 /// One instruction's machine code.
@@ -237,8 +237,8 @@ fn graphics_fields(
             sources.map(|(at, own)| u32::from(!own.is_none()) << at).sum();
         if inst.mods.has(Flags::COMPR) {
             // Each register holds two components, and assembly names it for both.
-            let [x, y, z, w, ..] = &mut fields[PACKED_WORDS..] else { return Ok(()) };
-            (*x, *y, *z, *w) = (*x | *y, *z | *w, 0, 0);
+            let third = fields[PACKED_WORDS + 2];
+            fields[PACKED_WORDS + 1..][..3].copy_from_slice(&[third, 0, 0]);
         }
         return Ok(());
     }
@@ -342,6 +342,9 @@ impl Coder<'_> {
             (Operand::Reg(reg), _) if reg.bank == Bank::Sgpr => self.scalar(spec, reg)?,
             (Operand::Reg(reg), _) => self.vector(spec, reg)?,
             (Operand::Imm(bits), _) => self.constant(spec, bits)?,
+            (Operand::Literal(bits), _) if spec.3.is_16_bit() => {
+                self.literal(&Spec(slot, spec.1, 1, Type::B32, coding), bits, false)?
+            }
             (Operand::Literal(bits), _) => self.literal(spec, bits, false)?,
             (Operand::Literal64(bits), _) => self.literal(spec, bits, true)?,
             (Operand::Null, _) if !self.target.since(Generation::Gfx10) => {
@@ -351,6 +354,13 @@ impl Coder<'_> {
             (Operand::Null, _) => return Err(expected(spec)),
             (Operand::None, _) => self.absent(spec)?,
         };
+        if spec.takes(Takes::HALF)
+            && code < 0x100
+            && self.signature.listed == 0
+            && self.inst.mods.op_sel & spec.half_bit() != 0
+        {
+            return Err("only a VGPR has a high half in this encoding");
+        }
         if spec.takes(Takes::RETURNED) {
             let first = |operand: Operand| operand.reg().map(|reg| reg.with_count(1));
             let optional = self.inst.op.class() == Class::Image && self.inst.dst[0].is_none();

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::schema::Row;
+use crate::schema::{Row, row_numbers};
 use crate::tables::rows::ROWS;
 use crate::{Addresses, Bank, Class, Flags, Modifiers, Opcode, Operand, Target, Traits, sdwa};
 
@@ -196,8 +196,8 @@ impl Inst {
     #[inline]
     pub(crate) fn known_row(&self, target: &Target) -> Option<&'static Row> {
         let row = &ROWS[usize::from(self.encoding.0)];
-        let known = self.encoding.0 != 0 && row.op() == self.op && row.form() == self.form;
-        (known && target.meets(row.condition())).then_some(row)
+        let known = row_numbers(target.family(), self.op).contains(&self.encoding.0.into());
+        (known && row.form() == self.form && target.meets(row.condition())).then_some(row)
     }
 
     #[inline]

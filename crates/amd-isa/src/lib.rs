@@ -63,6 +63,8 @@ mod operand;
 mod parse;
 mod print;
 mod registers;
+#[cfg(test)]
+mod round_trip;
 mod rules;
 mod schema;
 mod symbols;
@@ -85,5 +87,7 @@ pub use print::{PrintOptions, Style, print};
 pub use rules::offset_range;
 pub use tables::features::Feature;
 pub use tables::op;
-pub use target::{Capability, Generation, Processor, Setting, Speed, Target, TargetError, nearest, suggestion};
+pub use target::{
+    Capability, Generation, Processor, Setting, Speed, Target, TargetError, nearest, suggestion,
+};
 pub use wait::{Delay, DelayAlu, DepCtr, Waitcnt};

@@ -3,6 +3,7 @@
 use crate::encode::{Broken, Part, Reads};
 use crate::modifiers::{Packed, position};
 use crate::schema::{Fields, Modifier, Row, Shape};
+use crate::symbols::{has_export, temporal_hints};
 use crate::{
     Bank, Cache, Class, Feature, Flags, Form, Generation, Inst, Operand, Reg, Slot, Target, Timing,
     Traits, dpp, image, op, sdwa, slot,
@@ -182,7 +183,13 @@ fn cache(target: &Target, inst: &Inst) -> Checked {
         part,
         "`nv` and `scale_offset` need GFX12.5",
     )?;
-    let has = |slot: usize| !inst.src[slot].is_none();
+    let hint = usize::from(cache.bits() & 7);
+    require(
+        hint == 0 || !temporal_hints(inst.op).1[hint].is_empty(),
+        part,
+        "the temporal hint is a reserved one",
+    )?;
+    let has = |slot: usize| inst.src[slot].reg().is_some();
     let scalable = match class {
         Class::Smem => !inst.op.is(Traits::SCALAR_BUFFER),
         Class::Scratch => has(slot::VADDR),
@@ -219,10 +226,31 @@ fn rare(target: &Target, row: &Row, inst: &Inst) -> Checked {
         let vector = inst.src[1].is_none() || inst.src[1].reg_in(Bank::Vgpr).is_some();
         require(vector, source(1), "with DPP, source 1 must be a VGPR on this processor")?;
     }
+    let formats = mods.matrix_a_fmt.max(mods.matrix_b_fmt) <= 4
+        && mods.matrix_a_scale_fmt.max(mods.matrix_b_scale_fmt) <= 2;
+    require(formats, Part::Whole, "a matrix format has a reserved value")?;
     match inst.op {
         _ if inst.op.class() == Class::Image => image::check(target, row, inst),
         _ if inst.op.class() == Class::Tensor => {
             require(!mods.has(Flags::R128), Part::Modifier(Modifier::R128), "`r128` must be clear")
+        }
+        op::EXP => {
+            let paired =
+                !mods.has(Flags::COMPR) || inst.src[0] == inst.src[1] && inst.src[2] == inst.src[3];
+            require(paired, source(1), "a compressed export names each register twice")?;
+            require(
+                has_export(target, mods.imm),
+                Part::Whole,
+                "the processor does not have this export target",
+            )
+        }
+        _ if matches!(inst.op.class(), Class::Interp | Class::LdsDirect) => require(
+            mods.attr <= 32 && mods.imm <= 2,
+            Part::Whole,
+            "the attribute or slot is out of range",
+        ),
+        op::S_SET_GPR_IDX_ON | op::S_SET_GPR_IDX_MODE => {
+            require(mods.imm <= 0xf, Part::Whole, "the indexing mode has only four bits")
         }
         _ if row.signature().is(Shape::FORMAT_SIZED) => check_matrix_formats(inst),
         _ if inst.op.is(Traits::MFMA) && !inst.op.is(Traits::ACCUMULATES) => {

@@ -89,9 +89,14 @@ impl Row {
 }
 
 #[inline]
-pub(crate) fn rows_of(family: usize, op: Opcode) -> &'static [Row] {
+pub(crate) fn row_numbers(family: usize, op: Opcode) -> std::ops::Range<usize> {
     let first = &FIRST_ROW[family];
-    &ROWS[usize::from(first[op.index()])..usize::from(first[op.index() + 1])]
+    first[op.index()].into()..first[op.index() + 1].into()
+}
+
+#[inline]
+pub(crate) fn rows_of(family: usize, op: Opcode) -> &'static [Row] {
+    &ROWS[row_numbers(family, op)]
 }
 
 /// A mnemonic's place in `TEXT`, and its meanings.

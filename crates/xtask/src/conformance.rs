@@ -7,12 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::Path;
 
-use amd_isa::{
-    FixupKind, Generation, Inst, Parsed, PlainNumbers, PrintOptions, Style, Target, decode, parse,
-    print,
-};
+use amd_isa::{Generation, PlainNumbers, PrintOptions, Style, Target, decode, parse, print};
 
-use crate::oracle::{Answer, Oracle, Run};
+use crate::oracle::{self, Answer, Oracle, Run};
 
 /// The columns of the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,8 +72,13 @@ fn runs(test: &str) -> BTreeSet<Run> {
         };
         Run {
             processor: options("mcpu=").next().unwrap_or("gfx600").into(),
-            features: Vec::from_iter(options("mattr=").map(|list| list.trim_matches('"')))
-                .join(","),
+            // `llvm-mc` ignores a feature that it does not know.
+            features: Vec::from_iter(
+                options("mattr=")
+                    .flat_map(|list| list.trim_matches('"').split(','))
+                    .filter(is_feature),
+            )
+            .join(","),
             disassemble: command.contains("-disassemble"),
         }
     };
@@ -86,6 +88,10 @@ fn runs(test: &str) -> BTreeSet<Run> {
         })
         .map(run)
         .collect()
+}
+
+fn is_feature(entry: &&str) -> bool {
+    entry.get(1..).and_then(amd_isa::Feature::from_name).is_some()
 }
 
 fn is_assignment(line: &str) -> bool {
@@ -123,29 +129,35 @@ fn bytes_of(text: &str) -> Option<Vec<u8>> {
     words.map(|word| u8::from_str_radix(word.strip_prefix("0x")?, 16).ok()).collect()
 }
 
-fn text_of(target: &Target, inst: &Inst, style: Style, label: Option<&str>) -> String {
-    let mut text = String::new();
-    print(target, inst, &PrintOptions { style, label, vgpr_msb: 0 }, &mut text);
-    text
-}
-
-/// An instruction's bytes as `llvm-mc` shows them.
-fn encoding_of<S>(parsed: &Parsed<S>) -> String {
-    let mut bytes = Vec::new();
-    parsed.encoded.append_to(&mut bytes);
-    let mut shown: Vec<String> = bytes.iter().map(|byte| format!("{byte:#04x}")).collect();
-    if let Some(fixup) = &parsed.fixup {
-        let end = if fixup.kind == FixupKind::Branch { 2 } else { shown.len() };
-        shown[fixup.offset..end].fill("A".into());
-    }
-    format!("[{}]", shown.join(","))
+/// What our assembler makes of the lines.
+fn assemble(run: &Run, lines: &[String]) -> Vec<Answer> {
+    let options = amd_asm::Options {
+        target: run.processor.parse().ok(),
+        features: &run.features,
+        listing: true,
+        ..Default::default()
+    };
+    let assembly = amd_asm::assemble("test", oracle::marked(run, lines).as_bytes(), &options);
+    // A symbol that stays undefined is an error only when an object file is written.
+    let errors = assembly
+        .object
+        .err()
+        .into_iter()
+        .flatten()
+        .filter(|error| !error.message.contains("not defined"));
+    oracle::answers(&oracle::transcript(&assembly.listing, errors.map(|error| error.line)))
 }
 
 fn disassemble(target: &Target, mut bytes: &[u8], style: Style) -> Option<Vec<String>> {
     let mut lines = Vec::new();
     while !bytes.is_empty() {
         let decoded = decode(target, bytes)?;
-        lines.push(text_of(target, &decoded.inst, style, None));
+        print(
+            target,
+            &decoded.inst,
+            &PrintOptions { style, ..Default::default() },
+            lines.push_mut(String::new()),
+        );
         bytes = &bytes[decoded.size..];
     }
     Some(lines)
@@ -164,21 +176,26 @@ impl Tally {
         let Ok(target) =
             run.processor.parse().and_then(|target: Target| target.with_features(&run.features))
         else {
+            self.differences += &format!("Target\t{name} {} {}\n", run.processor, run.features);
             self.unanswered += lines.len();
             return Ok(());
         };
         let answers = oracle.ask(run, &lines)?;
-        self.unanswered += lines.len() - answers.len().min(lines.len());
+        if let Some(line) = lines.get(answers.len()) {
+            self.differences += &format!("Unanswered\t{name} {}\t{line}\n", run.processor);
+            self.unanswered += lines.len() - answers.len();
+        }
         let mut case = Case {
             tally: self,
             target,
             place: format!("{name} {} {}", run.processor, run.features),
         };
-        for (line, answer) in lines.iter().zip(&answers) {
+        let ours = if run.disassemble { Vec::new() } else { assemble(run, &lines) };
+        for (index, (line, answer)) in lines.iter().zip(&answers).enumerate() {
             if run.disassemble {
                 case.bytes(line, answer);
             } else if !is_assignment(line) {
-                case.assembly(line, answer);
+                case.assembly(line, answer, ours.get(index));
             }
         }
         Ok(())
@@ -239,16 +256,14 @@ impl Case<'_> {
         }
     }
 
-    fn assembly(&mut self, line: &str, answer: &Answer) {
+    fn assembly(&mut self, line: &str, answer: &Answer, ours: Option<&Answer>) {
         let target = self.target;
-        let ours = parse(&target, line, &mut PlainNumbers).map(|parsed| {
-            let label = parsed.fixup.as_ref().map(|fixup| &line[fixup.span.clone()]);
-            (text_of(&target, &parsed.inst, Style::LlvmAssembler, label), encoding_of(&parsed))
-        });
         let Some([(text, encoding)]) = answer.as_deref() else {
-            return self.record(Check::Rejected, ours.is_err(), || format!("{line}\t{ours:?}"));
+            return self
+                .record(Check::Rejected, ours == Some(answer), || format!("{line}\t{ours:?}"));
         };
-        let same = ours.as_ref().is_ok_and(|ours| same_text(&ours.0, text) && ours.1 == *encoding);
+        let ours = ours.and_then(Option::as_deref);
+        let same = matches!(ours, Some([ours]) if same_text(&ours.0, text) && ours.1 == *encoding);
         self.record(Check::Assembled, same, || format!("{line}\t{text} {encoding}\t{ours:?}"));
         let Some(bytes) = bytes_of(encoding) else { return };
         if target.generation() < Generation::Gfx8 {
@@ -267,9 +282,11 @@ impl Case<'_> {
             self.record(Check::Disassembled, same, || format!("{encoding}\t{text}\t{ours:?}"));
         }
         let exact = disassemble(&target, &bytes, Style::Exact).unwrap_or_default().concat();
-        let again = parse(&target, &exact, &mut PlainNumbers).map(|parsed| encoding_of(&parsed));
-        self.record(Check::RoundTrip, again.as_ref() == Ok(encoding), || {
-            format!("{line}\t{exact} {encoding}\t{again:?}")
+        let mut again = Vec::new();
+        let parsed = parse(&target, &exact, &mut PlainNumbers)
+            .map(|parsed| parsed.encoded.append_to(&mut again));
+        self.record(Check::RoundTrip, again == bytes, || {
+            format!("{line}\t{exact} {encoding}\t{parsed:?} {again:02x?}")
         });
     }
 

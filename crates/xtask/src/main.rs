@@ -4,6 +4,8 @@
 mod conformance;
 #[cfg(feature = "checks")]
 mod oracle;
+#[cfg(feature = "checks")]
+mod speed;
 mod tables;
 
 use std::path::PathBuf;
@@ -36,6 +38,9 @@ enum Command {
         #[arg(long)]
         differences: Option<PathBuf>,
     },
+    /// Time the parser, encoder, decoder and printer on the instructions of assembly files
+    #[cfg(feature = "checks")]
+    Speed { target: amd_isa::Target, files: Vec<PathBuf> },
 }
 
 fn main() -> ExitCode {
@@ -46,6 +51,8 @@ fn main() -> ExitCode {
             let oracle = oracle::Oracle { program: llvm_mc, cache };
             conformance::check(&llvm, &oracle, differences.as_deref())
         }
+        #[cfg(feature = "checks")]
+        Command::Speed { target, files } => speed::measure(&target, &files),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -36,25 +36,12 @@ impl Oracle {
             std::fs::create_dir_all(&self.cache)?;
             std::fs::write(&path, self.transcript(run, lines)?)?;
         }
-        let transcript = std::fs::read_to_string(path)?;
-        let instruction =
-            |text: &str| text.split_once('#').map(|(text, bytes)| (text.into(), bytes.into()));
-        let answer =
-            |line: &str| (line != "!").then(|| line.split('\t').filter_map(instruction).collect());
-        Ok(transcript.lines().map(answer).collect())
+        Ok(answers(&std::fs::read_to_string(path)?))
     }
 
-    /// One line for each answer: `!`, or `text#encoding` for each instruction with tabs between.
     fn transcript(&self, run: &Run, lines: &[String]) -> crate::Result<String> {
-        let marked = |line| {
-            if run.disassemble {
-                format!("[{line}]\n{MARK_BYTES}\n")
-            } else {
-                format!("{line}\n{MARK_TEXT}\n")
-            }
-        };
         let input = self.cache.join("input");
-        std::fs::write(&input, lines.iter().map(marked).collect::<String>())?;
+        std::fs::write(&input, marked(run, lines))?;
         let mut command = Command::new(&self.program);
         command.args(["-triple=amdgcn", "-show-encoding"]).arg(format!("-mcpu={}", run.processor));
         command
@@ -67,22 +54,49 @@ impl Oracle {
                 .split_once(": error:")
                 .or(line.split_once(": warning: invalid instruction"))?
                 .0;
-            place.rsplit(':').nth(1)?.parse::<usize>().ok().map(|number| (number - 1) / 2)
+            place.rsplit(':').nth(1)?.parse().ok()
         };
-        let refused: BTreeSet<usize> =
-            String::from_utf8_lossy(&output.stderr).lines().filter_map(refusal).collect();
-        let (mut transcript, mut current, mut index) = (String::new(), Vec::new(), 0);
-        for line in String::from_utf8_lossy(&output.stdout).lines() {
-            let Some((text, encoding)) = line.split_once("; encoding: ") else { continue };
-            if text.trim() != MARK_TEXT {
-                current.push(format!("{}#{}", text.trim().replace('\t', " "), encoding.trim()));
-                continue;
-            }
-            transcript +=
-                &if refused.contains(&index) { "!\n".into() } else { current.join("\t") + "\n" };
-            current.clear();
-            index += 1;
-        }
-        Ok(transcript)
+        let errors = String::from_utf8_lossy(&output.stderr);
+        Ok(transcript(&String::from_utf8_lossy(&output.stdout), errors.lines().filter_map(refusal)))
     }
+}
+
+/// The lines as a file, each followed by the mark.
+pub fn marked(run: &Run, lines: &[String]) -> String {
+    let mark = |line| {
+        if run.disassemble {
+            format!("[{line}]\n{MARK_BYTES}\n")
+        } else {
+            format!("{line}\n{MARK_TEXT}\n")
+        }
+    };
+    lines.iter().map(mark).collect()
+}
+
+/// Sums up the listing of a marked file and the numbers of its bad lines. Each answer is a line:
+/// `!`, or `text#encoding` for each instruction with tabs between.
+pub fn transcript(listing: &str, errors: impl Iterator<Item = usize>) -> String {
+    let refused: BTreeSet<usize> =
+        errors.filter_map(|number| Some(number.checked_sub(1)? / 2)).collect();
+    let (mut transcript, mut current, mut index) = (String::new(), Vec::new(), 0);
+    for line in listing.lines() {
+        let Some((text, encoding)) = line.split_once("; encoding: ") else { continue };
+        if text.trim() != MARK_TEXT {
+            current.push(format!("{}#{}", text.trim().replace('\t', " "), encoding.trim()));
+            continue;
+        }
+        transcript +=
+            &if refused.contains(&index) { "!\n".into() } else { current.join("\t") + "\n" };
+        current.clear();
+        index += 1;
+    }
+    transcript
+}
+
+pub fn answers(transcript: &str) -> Vec<Answer> {
+    let instruction =
+        |text: &str| text.split_once('#').map(|(text, bytes)| (text.into(), bytes.into()));
+    let answer =
+        |line: &str| (line != "!").then(|| line.split('\t').filter_map(instruction).collect());
+    transcript.lines().map(answer).collect()
 }

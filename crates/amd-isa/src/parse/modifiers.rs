@@ -76,10 +76,16 @@ impl Parser<'_> {
         let mut after = self.cursor;
         after.advance(word.len());
         let colon = after.peek() == b':' && after.byte(1) != b':';
-        // `scc` is also a register, which only ALU instructions read.
-        let memory = !matches!(op.class(), Class::Valu | Class::Salu);
+        // `scc` is also a register, which ALU instructions and buffer offsets read.
+        let memory = match op.class() {
+            Class::Valu | Class::Salu => false,
+            Class::Buffer => !self.cursor.line()[..start].trim_end().ends_with(','),
+            _ => true,
+        };
+        let agpr = word == "a16" && (op.class() != Class::Image || self.line.count == 0);
         if !colon
-            && (word == "off"
+            && (agpr
+                || word == "off"
                 || word.starts_with("vcc")
                 || word.starts_with("exec")
                 || word == "scc" && !memory)

@@ -259,15 +259,15 @@ impl Parser<'_> {
         }
         let mut mods = Modifiers::unpack(&packed);
         let sources = (1 << signature.listed) - 1;
-        let has_result_half = row.room()[0] >> position::OP_SEL & 8 != 0;
+        // A list also has entries for an accumulator and an attribute, which mean nothing.
+        let halves = (row.room()[0] >> position::OP_SEL) as u8;
+        let has_result_half = halves & 8 != 0;
         let result_half = u8::from(has_result_half) & mods.op_sel >> signature.listed;
         // Lane permutes use their two entries as flags, and the encoder refuses more.
-        if row.op().is(Traits::PACKED)
-            || signature.is(Shape::OP_SEL_DST)
-            || !signature.is(Shape::RARE)
-            || signature.form != Form::E64
-        {
-            mods.op_sel = mods.op_sel & sources | result_half << 3;
+        if named.has(Modifier::OpSel) && !row.op().name().starts_with("v_permlane") {
+            let present =
+                signature.specs().iter().fold(halves, |bits, spec| bits | spec.half_bit());
+            mods.op_sel = mods.op_sel & sources & present | result_half << 3;
         }
         mods.op_sel_hi = if named.has(Modifier::OpSelHi) {
             mods.op_sel_hi & sources
@@ -358,9 +358,10 @@ impl Parser<'_> {
             Token::Symbolic => Operand::Literal(0),
             Token::Integer(_) | Token::Float(_) => {
                 // An encoding with no modifier bits can still take the modified constant.
-                let folds = !spec.takes(Takes::NEG | Takes::ABS)
+                let folds = (neg || abs)
+                    && !spec.takes(Takes::NEG | Takes::ABS)
                     && spec.takes(Takes::LITERAL)
-                    && (neg || abs);
+                    && !(self.line.second.is_some() && self.target.has(Feature::GFX1250Insts));
                 (neg, abs) = (neg && !folds, abs && !folds);
                 self.number(row, spec, written, folds)?
             }
@@ -441,7 +442,17 @@ impl Parser<'_> {
                 _ if wide && written.literal == 0 => number as u64,
                 _ => (number as u32).into(),
             },
-            Token::Integer(number) if fits(number, if ty.is_16_bit() { 16 } else { 32 }) => {
+            Token::Integer(number) if matches!(ty, Type::F16 | Type::Bf16) && fits(number, 16) => {
+                let bits = modified(u64::from(number as u16), 1 << 15);
+                if inline(bits) && (-16..0).contains(&(bits as i16)) {
+                    u64::from(bits as i16 as u32)
+                } else {
+                    bits
+                }
+            }
+            Token::Integer(number)
+                if fits(number, if ty.is_16_bit() && written.literal == 0 { 16 } else { 32 }) =>
+            {
                 modified((number as u32).into(), if ty.is_16_bit() { 1 << 15 } else { 1 << 31 })
             }
             _ => return Err("the constant is too wide for the operand"),

@@ -7,7 +7,9 @@ use crate::constant::{FLOAT_TEXT, FLOATS, HALVES, inline_code, literal_word};
 use crate::inst::msb_shift;
 use crate::registers::NAMED;
 use crate::schema::{Coding, Item, Row, Spec, Suffix, Takes, Value, name};
-use crate::{Bank, Form, Inst, Operand, Reg, Target, Type, decode, encode, image, vgpr_msb};
+use crate::{
+    Bank, Form, Inst, Operand, Reg, Target, Traits, Type, decode, encode, image, vgpr_msb,
+};
 
 /// LLVM writes a few constants in a way that assembles to other bytes, and differently in its
 /// assembler and its disassembler. The styles differ only there.
@@ -110,10 +112,12 @@ impl Printer<'_> {
         let signature = self.row.signature();
         self.text(name(self.row.mnemonic()));
         match signature.suffix {
-            // With no operands to differ, only the suffix tells the encodings apart.
-            Suffix::Bare if self.options.style == Style::Exact && signature.items().is_empty() => {
+            // LLVM leaves a few suffixes out, and its text then reads as the 32-bit encoding.
+            Suffix::Bare
+                if self.options.style == Style::Exact && self.inst.op.is(Traits::HAS_E32) =>
+            {
                 match signature.form {
-                    Form::E64 => self.text("_e64"),
+                    Form::E64 if self.target.has_form(self.inst.op, Form::E32) => self.text("_e64"),
                     Form::Sdwa => self.text("_sdwa"),
                     _ => &mut *self,
                 }
@@ -265,28 +269,38 @@ impl Printer<'_> {
                 self.text("/*Invalid immediate*/");
             }
             (_, _, Some(label)) => self.out.push_str(label),
-            (Operand::Literal64(_), ..) if style != Style::LlvmDisassembler || bits >> 32 == 0 => {
-                self.text("lit64(").hex(bits).text(")");
-            }
-            (Operand::Literal(_), Some(code), _)
-                if style == Style::LlvmDisassembler && ty == Type::F64 =>
-            {
-                self.inline(ty, code)
-            }
             // LLVM makes a literal of these even without `lit`.
             (Operand::Literal(0xfff0..=0xffff), ..) if ty == Type::B16 => _ = self.hex(bits),
-            (Operand::Literal(_), ..) if inline.is_some() || style != Style::LlvmDisassembler => {
-                self.text("lit(").hex(word).text(")");
+            _ if style == Style::LlvmDisassembler => match (operand, inline) {
+                (Operand::Literal64(..=0xffff_ffff), _) => {
+                    _ = self.text("lit64(").hex(bits).text(")")
+                }
+                (Operand::Literal(_), Some(code)) if ty == Type::F64 => self.inline(ty, code),
+                (Operand::Literal(_), Some(_)) => _ = self.text("lit(").hex(word).text(")"),
+                _ if ty == Type::F64 && word <= 64 => _ = self.hex(word),
+                _ => self.literal(spec, bits, word),
+            },
+            (Operand::Literal64(_), ..) => _ = self.text("lit64(").hex(bits).text(")"),
+            (Operand::Literal(_), ..) => {
+                _ = self.text("lit(").hex(if ty.is_16_bit() { bits } else { word }).text(")")
             }
-            (_, _, _) if ty == Type::F64 && word <= 64 && style == Style::Exact => {
+            // As a bare number, it would be an inline integer.
+            _ if ty == Type::F64 && word <= 64 && spec.4 != Coding::Constant => {
                 _ = self.text("lit(").hex(word).text(")")
             }
-            // The source of `s_setreg_imm32_b32` is always a literal, yet prints like any constant.
-            _ if spec.4 == Coding::Constant && ty == Type::B32 => self.integer(bits as u32),
-            _ if ty == Type::B16 && style == Style::Exact && bits as u32 > 0xffff => {
+            _ if ty == Type::B16 && bits > 0xffff && style == Style::Exact => {
                 _ = self.signed(bits as i32)
             }
-            _ if ty == Type::B16 => _ = self.hex(bits & 0xffff),
+            _ => self.literal(spec, bits, word),
+        }
+    }
+
+    fn literal(&mut self, spec: &Spec, bits: u64, word: u64) {
+        match (spec.3, spec.4) {
+            // The source of `s_setreg_imm32_b32` is always a literal, yet prints like any constant.
+            (Type::B32, Coding::Constant) => self.integer(bits as u32),
+            (Type::V2F16, _) if (-16..=64).contains(&(bits as i32)) => self.integer(bits as u32),
+            (Type::B16, _) => _ = self.hex(bits & 0xffff),
             _ => _ = self.hex(word),
         }
     }

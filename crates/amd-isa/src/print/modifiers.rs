@@ -55,6 +55,10 @@ impl Printer<'_> {
         let all = (1 << count) - 1;
         let mut shown = value & all;
         if keyword.modifier == Modifier::OpSel && signature.is(Shape::OP_SEL_DST) {
+            // LLVM's assembler repeats the result's half for the accumulator.
+            if self.inst.op == op::V_FMAC_F16 && self.options.style == super::Style::LlvmAssembler {
+                shown |= value >> 1 & 4;
+            }
             shown |= (value >> 3) << count;
             count += 1;
         }

@@ -55,10 +55,10 @@ fn source(syntax: &Syntax, name: &str, bit: u8) -> Option<Source> {
         return Some(("ADDRESSES", 8 * (number - 1) + u32::from(bit)));
     }
     let llvm_type = type_of(syntax.record, name)?;
-    let field = operands::positional_value(llvm_type)
-        .filter(|_| name != "en")
-        .or(operands::named(name, llvm_type))?
-        .1;
+    let written =
+        |entry: &(&str, &str)| entry.0.is_empty() || syntax.has(entry.0) || entry.0 == "Blgp";
+    let positional = operands::positional_value(llvm_type).filter(|_| name != "en");
+    let field = positional.or(operands::named(name, llvm_type).filter(written))?.1;
     Some(match (field, bit) {
         ("CACHE", 11) => (field, 6),
         _ => (field, bit.into()),
@@ -170,6 +170,11 @@ impl Layout {
                 "AGPR" | "MEMORY_AGPR" => !both || self.holds(field, 9),
                 "READ_ONLY" => self.holds(field, 7) && !destination,
                 "LDS_DIRECT" => !sdwa,
+                "INLINE" | "LITERAL" => !destination,
+                // As a global base, its code means that there is none.
+                "NULL" if spec.name == "saddr" && syntax.class != "Scratch" => false,
+                // GFX10's code for it is odd.
+                "NULL" => self.holds(field, 0) || syntax.record.str("DecoderNamespace") != "GFX10",
                 "NEG" | "ABS" | "SEXT" => self.holds(what, index),
                 _ => true,
             });

@@ -23,12 +23,11 @@ pub fn aliases<'a>(
     rows: &mut [Row<'a>],
 ) -> Vec<Alias<'a>> {
     let mut found: Vec<(&str, &str, Vec<&str>)> = Vec::new();
+    let mnemonics: BTreeSet<&str> = rows.iter().map(|row| row.syntax.mnemonic).collect();
     for (_, record) in records.of_class("MnemonicAlias") {
-        found.push((
-            record.str("FromMnemonic"),
-            record.str("ToMnemonic"),
-            record.names("Predicates").collect(),
-        ));
+        let to = record.str("ToMnemonic");
+        let to = mnemonics.get(to.to_lowercase().as_str()).copied().unwrap_or(to);
+        found.push((record.str("FromMnemonic"), to, record.names("Predicates").collect()));
     }
     let by_record: FxHashMap<&str, usize> =
         rows.iter().enumerate().map(|(at, row)| (row.syntax.record.str("!name"), at)).collect();

@@ -15,12 +15,8 @@ use super::source::{Source, union};
 use super::syntax::type_of;
 
 /// Renamings that LLVM's records do not link.
-const RENAMED: [(u16, &str, &str); 4] = [
-    (10, "v_add_nc_u16", "v_add_u16"),
-    (10, "v_sub_nc_u16", "v_sub_u16"),
-    (12, "v_max_num_f64", "v_max_f64"),
-    (12, "v_min_num_f64", "v_min_f64"),
-];
+const RENAMED: [(u16, &str, &str); 2] =
+    [(10, "v_add_nc_u16", "v_add_u16"), (10, "v_sub_nc_u16", "v_sub_u16")];
 
 /// Generations, from the one whose names are preferred.
 const NAMING_ORDER: [u16; 7] = [11, 12, 10, 9, 8, 7, 6];
@@ -241,7 +237,11 @@ fn traits(name: &str, members: &[&Row], has_reverse: bool, is_second: bool) -> S
         let result = |name| matches!(name, "$vdst" | "$sdst" | "$vdata" | "$vdstX");
         result(a) && b != "$old" || result(b) && a != "$old"
     };
-    let keeps = name.contains("_d16") && name.contains("load") && !name.contains("format");
+    let keeps = name.contains("_d16") && name.contains("load") && !name.contains("format")
+        || ["s_cmov", "s_bitset", "s_subvector", "v_pk_fmac", "v_cvt_pkaccum"]
+            .iter()
+            .any(|start| name.starts_with(start))
+        || name == "v_interp_p2_f32";
     let written_sum = name.contains("_wmma_") || name.contains("_mfma_");
     let accumulates =
         (record.str("Constraints").split(',').any(tied) || keeps) && !atomic && !written_sum;
@@ -267,7 +267,7 @@ fn traits(name: &str, members: &[&Row], has_reverse: bool, is_second: bool) -> S
         (memory && (any("mayLoad") || atomic), "LOAD"),
         (memory && (any("mayStore") || atomic), "STORE"),
         (atomic, "ATOMIC"),
-        (any("isCommutable") && !has_reverse && commutes(name), "COMMUTATIVE"),
+        (!has_reverse && commutes(name, any("isCommutable")), "COMMUTATIVE"),
         (accumulates, "ACCUMULATES"),
         (compare, "COMPARE"),
         (first.syntax.has("Offset1"), "TWO_OFFSETS"),
@@ -292,11 +292,12 @@ fn traits(name: &str, members: &[&Row], has_reverse: bool, is_second: bool) -> S
     union(traits.iter().filter(|entry| entry.0).map(|entry| entry.1))
 }
 
-/// LLVM also calls an operation commutable if it has a reversed twin, or had one.
-fn commutes(name: &str) -> bool {
-    !["sub", "rev_", "shl", "shr", "cndmask", "class", "_lt_", "_gt_", "_le_", "_ge_"]
-        .iter()
-        .any(|part| name.contains(part))
+/// LLVM's mark also covers operations that only commute with a change of opcode or modifiers, and
+/// misses a few.
+fn commutes(name: &str, marked: bool) -> bool {
+    let unordered = ["v_fma_f16", "v_xnor_b32", "v_add_nc_i16", "v_add_lshl_u32", "v_pk_fmac_f16"];
+    let ordered = ["sub", "rev_", "shl", "shr", "cndmask", "class", "interp", "_mov_", "k_i32"];
+    unordered.contains(&name) || marked && !ordered.iter().any(|part| name.contains(part))
 }
 
 fn timing(row: &Row, traits: &str) -> crate::Result<&'static str> {

@@ -118,7 +118,8 @@ pub fn read<'a>(
         }
         let mut condition = processors.condition(predicates);
         let namespace = namespace_generations(record.str("DecoderNamespace"));
-        if record.str("AsmVariantName") == "NonParsable" {
+        // Some predicates also hold on generations that encode the instruction differently.
+        if namespace != 0 && syntax.class != "Image" {
             condition.generations &= namespace;
         }
         let sized = syntax.mnemonic.ends_with("f8f6f4");
@@ -174,6 +175,10 @@ fn add_image<'a>(
     let data = data.map_or(0, |operand| operand.count);
     let (parts, decoded_on) = (row.syntax.addresses.clone(), row.decoded_on);
     let address: u8 = parts.iter().sum();
+    if record.flag("MIMG") && parts.len() > 1 && !base.flag("Coordinates") && !base.flag("BVH") {
+        // No dimension gives such an instruction a second address.
+        return;
+    }
     if base.flag("A16") {
         row.syntax.required.push("A16");
     }
@@ -267,9 +272,9 @@ impl Row<'_> {
         let interpolates = self.syntax.has("OpSel") && class == "Interp";
         let permutes = mnemonic.starts_with("v_permlane");
         let rare = !matches!(self.form, "Auto" | "E32" | "E64")
-            || matches!(class, "Image" | "Tensor")
-            || ["IsMAI", "IsWMMA", "IsDOT"].iter().any(|flag| self.pseudo.flag(flag))
-            || ["v_accvgpr_write", "v_div_scale", "s_waitcnt_", "v_permlane"]
+            || matches!(class, "Image" | "Tensor" | "Export" | "Interp" | "LdsDirect")
+            || ["IsMAI", "IsWMMA", "IsDOT"].iter().any(|flag| record.flag(flag))
+            || ["v_accvgpr_write", "s_set_gpr_idx", "v_wmma_ld", "s_waitcnt_", "v_permlane"]
                 .iter()
                 .any(|start| mnemonic.starts_with(start))
             || mnemonic.starts_with("v_pk_") && mnemonic.ends_with("f32");
@@ -283,7 +288,7 @@ impl Row<'_> {
             (class == "Valu" && record.lists("Uses", "VCC") && !names_vcc, "BUS_VCC"),
             (matches!(class, "Valu" | "Interp") && record.lists("Uses", "M0"), "BUS_M0"),
             (record.flag("IsAtomicRet") && class != "Image" && class != "Ds", "RETURNS"),
-            (self.pseudo.flag("IntClamp"), "INT_CLAMP"),
+            (record.flag("IntClamp"), "INT_CLAMP"),
             (record.flag("VOPD3"), "VOPD3"),
             (self.decode_only(), "DECODE_ONLY"),
             (mnemonic.ends_with("f8f6f4"), "FORMAT_SIZED"),

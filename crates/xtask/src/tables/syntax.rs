@@ -252,6 +252,10 @@ impl<'a> Syntax<'a> {
             let slot = operands::slot(self.class, name, is_output, has_vdst);
             slot.ok_or(format!("no slot for `{name}` in {} ({constraints})", self.mnemonic))?
         };
+        // LLVM gives some single-precision accumulators the operand type of double-precision ones.
+        if ty == "F64" && self.mnemonic.contains("_wmma_") {
+            ty = "F32";
+        }
         if image && name == "vdata" {
             (count, ty) = (0, "B32");
         }
