@@ -8,7 +8,7 @@ use bitflags::bitflags;
 use ir::{Error, Loc};
 
 /// Consecutive registers, in one numbering for all banks. Scalar registers keep their numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Span {
     pub first: u16,
     pub end: u16,
@@ -414,6 +414,19 @@ fn valu_kind(inst: &Inst, traits: Traits) -> Kind {
     let writes_high = inst.mods.op_sel & 8 != 0 || inst.op == op::V_FMA_MIXHI_F16;
     kind.set(Kind::SHIFTS_RESULT, selects || writes_high || inst.mods.byte_sel != 0);
     kind | Kind::VALU
+}
+
+impl fmt::Debug for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (bank, first) = (["s", "v", "a", "a"][usize::from(self.first / 256)], self.first % 256);
+        match self.end - self.first {
+            _ if *self == Self::SCC => f.write_str("scc"),
+            _ if *self == Self::SCALAR_MEMORY => f.write_str("global"),
+_ if *self == Self::SHARED_MEMORY => f.write_str("shared"),
+            1 => write!(f, "{bank}{first}"),
+            count => write!(f, "{bank}[{first}:{}]", first + count - 1),
+        }
+    }
 }
 
 impl fmt::Display for Program {

@@ -43,7 +43,8 @@ pub(super) fn divide(x: &mut Expander<'_, '_>, request: Request) -> Value {
 fn with_cheap_path(x: &mut Expander<'_, '_>, signed: bool, a: Value, b: Value) -> [Value; 2] {
     let extended = |value| signed && sign_extended(x, value).is_some();
     let is_wide = |value| x.known(value).min() > u32::MAX.into();
-    if (extended(a) && extended(b)) || is_wide(a) || is_wide(b) {
+    if !signed && x.known(a).fits(32) { return small_dividend(x, a, b); }
+ if (extended(a) && extended(b)) || is_wide(a) || is_wide(b) {
         return with_signs(x, signed, a, b);
     }
     if let Some(last) = *x.last_division
@@ -62,6 +63,17 @@ fn with_cheap_path(x: &mut Expander<'_, '_>, signed: bool, a: Value, b: Value) -
     });
     *x.last_division = Some(WideDivision { operands: (signed, a, b), results });
     results
+}
+
+/// A divisor that is wider than the dividend leaves all of it.
+fn small_dividend(x: &mut Expander<'_, '_>, a: Value, b: Value) -> [Value; 2] {
+    let ([a_low, _], [b_low, b_high]) = (x.split(a), x.split(b));
+    let [quotient, remainder] = unsigned_32(x, a_low, b_low, x.known(a).max());
+    let (is_narrow, zero) = (x.compare_to(IntCmp::Eq, b_high, 0), x.word(0));
+    [(quotient, zero), (remainder, a_low)].map(|(narrow, wide)| {
+        let result = x.select(is_narrow, narrow, wide);
+        x.resize(Op::ZExt, result, I64)
+    })
 }
 
 fn sign_extended(x: &Expander<'_, '_>, value: Value) -> Option<Value> {

@@ -14,7 +14,7 @@ use sim::{Launch, Outcome};
 /// A processor and a wave size.
 type Target = (&'static str, u32);
 
-const TARGETS: &[Target] = &[("gfx1100", 32), ("gfx1100", 64)];
+const TARGETS: &[Target] = &[("gfx1100", 32), ("gfx1100", 64), ("gfx1201", 32), ("gfx942", 64)];
 
 fn compile(text: &str, &(processor, wave): &Target) -> Vec<u8> {
     let options =
