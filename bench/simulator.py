@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures the simulator on the corpus, in wave instructions for each second of processor time.
 
-Starting the process and reading the files do not count: a run of one step is subtracted.
+The corpus's launches are short, so each flat grid is repeated along Z until the run is long.
 """
 
 import argparse
@@ -14,22 +14,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-RUNS = 5
 
-
-def processor_time(command: list[str | Path]) -> float:
-    """The shortest of several runs."""
+def rate(command: list[str | Path]) -> tuple[int, float]:
+    """The instructions of a run, and how many millions it executes in a second."""
 
     def used() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
-    def once() -> float:
-        before = used()
-        subprocess.run(command, capture_output=True, check=False)
-        return used() - before
-
-    return min(once() for _ in range(RUNS))
+    before = used()
+    instructions = json.loads(subprocess.check_output(command))["instructions"]
+    return instructions, instructions / (used() - before) / 1e6
 
 
 def main() -> int:
@@ -37,33 +32,25 @@ def main() -> int:
     parser.add_argument("target", help="a folder of the corpus, such as gfx1100")
     parser.add_argument("--lanelift", type=Path, default=Path("target/release/lanelift"))
     parser.add_argument("--corpus", type=Path, default=os.environ.get("LANELIFT_CORPUS", "corpus"))
-    parser.add_argument("--least", type=int, default=10_000, help="leave out shorter runs")
+    parser.add_argument("--length", type=int, default=1_000_000, help="instructions in each run")
     options = parser.parse_args()
 
     rates = []
     with tempfile.TemporaryDirectory() as work:
-        code = Path(work) / "kernel.hsaco"
-        for launch in sorted((options.corpus / options.target).glob("*/*.launch.json")):
-            source = launch.with_name(launch.name.replace(".launch.json", ".ll"))
+        code, longer = Path(work) / "kernel.hsaco", Path(work) / "kernel.launch.json"
+        for path in sorted((options.corpus / options.target).glob("*/*.launch.json")):
+            source = path.with_name(path.name.replace(".launch.json", ".ll"))
+            launch = {**json.loads(path.read_text()), "expect": {}}
+            if launch["groups"][2] > 1 or source.parent.name.endswith("-raw"):
+                continue
             subprocess.check_call(
                 [options.lanelift, "compile", source, "--target", options.target, "-o", code]
             )
-            run = [
-                options.lanelift,
-                "run",
-                code,
-                "--launch",
-                launch,
-                "--data",
-                options.corpus / "data",
-            ]
-            instructions = json.loads(subprocess.check_output([*run, "--json"]))["instructions"]
-            if instructions >= options.least:
-                seconds = processor_time(run) - processor_time([*run, "--step-limit", "1"])
-                rates.append(instructions / seconds / 1e6)
-                print(
-                    f"{source.parent.name + '/' + source.stem:34} {instructions:8} {rates[-1]:6.1f}"
-                )
+            run = [options.lanelift, "run", code, "--data", options.corpus / "data", "--json"]
+            launch["groups"][2] = 1 + options.length // rate([*run, "--launch", path])[0]
+            longer.write_text(json.dumps(launch))
+            rates.append(rate([*run, "--launch", longer])[1])
+            print(f"{source.parent.name + '/' + source.stem:34} {rates[-1]:6.1f}", flush=True)
     if not rates:
         parser.error(f"no launch files for {options.target} in {options.corpus}")
     print(

@@ -88,6 +88,7 @@ impl Format {
     }
 
     /// The smallest positive number that is not denormal.
+    #[inline]
     pub fn min_normal(self) -> f64 {
         power_of_two(1 - self.bias)
     }

@@ -67,6 +67,17 @@ pub fn flush_single(bits: u32) -> u32 {
     if bits & 0x7f80_0000 == 0 { bits & 1 << 31 } else { bits }
 }
 
+/// Rounds a value that does not overflow to half precision. Adding a power of two whose last bit is
+/// worth the result's makes the host do the rounding, and unlike [`Format::encode`] this vectorizes.
+#[inline(always)]
+fn nearest_half(value: f64) -> u64 {
+    let (magnitude, least) = (value.abs(), F16.min_normal());
+    let binade = if magnitude > least { magnitude } else { least }.to_bits() & 0x7ff << 52;
+    let power = binade + (42 << 52);
+    let significand = (magnitude + f64::from_bits(power)).to_bits() - power;
+    value.to_bits() >> 48 & 0x8000 | (((binade - least.to_bits()) >> 42) + significand)
+}
+
 #[inline(always)]
 pub fn map(values: &mut [u64], f: impl Fn(u64) -> u64) {
     for value in values {
@@ -169,6 +180,12 @@ impl Type {
                 map(values, |value| (float(value) as f32).to_bits().into());
             }
             Self::F32 => map(values, |value| F32.encode(float(value), rounding)),
+            Self::F16
+                if rounding == Rounding::NearestEven
+                    && values.iter().fold(true, |all, &v| all & (float(v).abs() < 65520.0)) =>
+            {
+                map(values, |value| nearest_half(float(value)));
+            }
             Self::F16 => map(values, |value| F16.encode(float(value), rounding)),
             Self::Small(format) => map(values, |value| format.encode(float(value), rounding)),
         }
@@ -199,5 +216,26 @@ impl Type {
         let mut value = [value.to_bits()];
         self.narrow(&mut value, Rounding::NearestEven);
         value[0]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::nearest_half;
+    use crate::float::{F16, Rounding};
+
+    #[test]
+    fn the_quick_rounding_to_half_is_the_general_one() {
+        for bits in 0..0x7bff {
+            let (low, high) = (F16.decode(bits), F16.decode(bits + 1));
+            let middle = (low + high) / 2.0;
+            for value in [low, middle.next_down(), middle, -middle.next_up()] {
+                assert_eq!(
+                    nearest_half(value),
+                    F16.encode(value, Rounding::NearestEven),
+                    "{value}"
+                );
+            }
+        }
     }
 }

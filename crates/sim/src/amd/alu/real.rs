@@ -40,12 +40,16 @@ macro_rules! summing {
 /// Whether any sum could lie halfway between two numbers of the type.
 #[inline(always)]
 fn may_be_tie(ty: Type, sums: &Wide) -> bool {
-    let least_normal = (f64::from(f32::MIN_POSITIVE).to_bits() >> 32) as u32;
+    let least_normal = (ty.min_normal().to_bits() >> 32) as u32;
+    let half_step = 1u64 << (51 - ty.format().map_or(0, |format| format.mantissa_bits()));
+    let words = |bits: u64| [bits as u32, (bits >> 32) as u32];
+    let (tie, dropped) = (words(half_step), words(2 * half_step - 1));
     let suspect = |&sum: &u64| {
-        let magnitude = (sum >> 32) as u32 & !(1 << 31);
-        (sum as u32 & 0x1fff_ffff == 0x1000_0000) | (magnitude.wrapping_sub(1) < least_normal)
+        let [low, high] = words(sum);
+        let is_denormal = (high & !(1 << 31)).wrapping_sub(1) < least_normal;
+        (low & dropped[0] == tie[0]) & (high & dropped[1] == tie[1]) | is_denormal
     };
-    ty != Type::F32 || sums.iter().fold(false, |any, sum| any | suspect(sum))
+    sums.iter().fold(false, |any, sum| any | suspect(sum))
 }
 
 /// `(a * b + c) * 2^scale`, rounded once to `f64`.
