@@ -43,6 +43,8 @@ def harvest(tests: Path, pattern: str, most: int) -> list[Call]:
         for result, name, text in CALL.findall(path.read_text(errors="replace")):
             if not known.fullmatch(name) or not re.search(pattern, name):
                 continue
+            if name.startswith("image.") and re.search(r"\.(v\d)?[if]16", name):
+                continue  # 16-bit data and addresses are not supported.
             parts = [ARGUMENT.match(part) for part in re.split(r", (?![^<]*>)", text) if part]
             literal = re.compile(r"-?\d+|true|false")
             arguments = tuple(
@@ -105,6 +107,8 @@ def spelling(assembly: str) -> list[str]:
     for line in re.findall(r"^\s+((?:[sv]|ds|global|buffer|image)_[^;/\n]*)", assembly, re.M):
         if not plumbing.match(line):
             mnemonic = re.sub(r"_e(32|64)$", "", line.split()[0])
+            # Accumulating in place is only a shorter encoding.
+            mnemonic = re.sub(r"(dot\d)(c|acc)", r"\1", mnemonic)
             modifiers = re.findall(r" (\w+:\S+|clamp|glc|slc|dlc|sc0|sc1|nt|unorm|lds)(?=\s|$)", line)
             result.append(" ".join([mnemonic, *(m for m in modifiers if not m.startswith("offset"))]))
     return result
@@ -134,7 +138,10 @@ def compare(call: Call, lanelift: Path, target: str, wave: int, scratch: Path) -
         flags = [f"-mcpu={target}", f"-mattr=+wavefrontsize{wave}", "-filetype=obj"]
         tools.run("llc-22", *flags, source, "-o", scratch / "llc.o", quiet=True)
         tools.run(lanelift, "link", scratch / "llc.o", "-o", theirs)
-        expected = spelling(tools.run(lanelift, "dis", theirs))
+        listing = tools.run(lanelift, "dis", theirs)
+        # llc emits some instructions that the processor lacks, and those list as data.
+        code = listing[: listing.find("s_endpgm")]
+        expected = None if re.search(r"^\s+\.(long|byte)", code, re.M) else spelling(listing)
     except tools.Failure:
         expected = None
     try:

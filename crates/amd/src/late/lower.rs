@@ -173,7 +173,7 @@ impl Lowering<'_> {
             (def, read) = (whole_def, read.or(whole_source));
         } else if inst.mods.row_mask != 0 {
             inst.form = Form::Dpp16;
-        } else if inst.mods.dst_sel != 0 {
+        } else if inst.mods.src0_sel != 0 || inst.mods.dst_sel != 0 {
             inst.form = Form::Sdwa;
         } else if inst.mods.dpp != 0 {
             (inst.form, inst.mods.dpp) = (Form::Dpp8, inst.mods.dpp & 0xff_ffff);

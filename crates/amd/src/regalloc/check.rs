@@ -144,7 +144,7 @@ impl Checker<'_> {
                 self.state[location] = Value::Temp(Temp::from_u32(def.value));
             }
             for inst in &block.insts {
-                let step = if inst.first_operand < self.added_from {
+                let step = if inst.first_operand < self.added_from || inst.operands().is_empty() {
                     self.original(inst)
                 } else {
                     self.added(inst)

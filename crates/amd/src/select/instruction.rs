@@ -143,7 +143,7 @@ impl<'a> Selector<'a> {
                 _ => Reg::vgprs(32 * (slot + 1), width).into(),
             };
         }
-        if inst.mods.dst_sel != 0 {
+        if inst.mods.src0_sel != 0 {
             inst.form = Form::Sdwa;
         }
         mir::split_groups(target, &mut inst);
@@ -191,7 +191,7 @@ impl<'a> Selector<'a> {
         for (slot, &(role, values)) in plan.sources.iter().enumerate() {
             let mut dwords = self.dwords(values);
             match role {
-                Role::Source if dwords.len() == 1 && plan.modifiers.dst_sel == 0 => {
+                Role::Source if dwords.len() == 1 && plan.modifiers.src0_sel == 0 => {
                     loose[slot] = dwords[0].into()
                 }
                 Role::Sum if dwords.iter().all(|dword| dword.bits() == Some(0)) => {
@@ -289,7 +289,7 @@ fn set(
         Field::SourceByte | Field::SourceWord if bits == 0 => {}
         Field::SourceByte | Field::SourceWord if target.has(Feature::SDWA) => {
             let first = if field == Field::SourceByte { sdwa::BYTE_0 } else { sdwa::WORD_0 };
-            (modifiers.src0_sel, modifiers.dst_sel) = (first + byte, sdwa::DWORD);
+            modifiers.src0_sel = first + byte;
         }
         Field::SourceWord => modifiers.op_sel = byte,
         Field::ResultByte if !selects_bytes => modifiers.op_sel = byte << 2,

@@ -199,3 +199,27 @@ fn clocks_do_not_run_backward() {
         assert_eq!(first_words(&body, target), [1; 64], "{target:?}");
     }
 }
+
+#[test]
+fn a_kernel_may_end_in_an_instruction_without_operands() {
+    let body = "store i32 %id, GLOBAL %out
+        call void @llvm.amdgcn.s.sleep(i32 1)";
+    for target in EVERY_FAMILY {
+        assert_eq!(first_words(body, &target), Vec::from_iter(0..64), "{target:?}");
+    }
+}
+
+#[test]
+fn fp8_conversions_read_the_byte_asked_for() {
+    // The bytes are 1, 2, 4 and 8 with the exponent's bias at 7, and half of that with it at 8.
+    let body = "%zero = lshr i32 %id, 8
+        %noise = call i32 @llvm.amdgcn.readfirstlane(i32 %zero)
+        %bytes = or i32 %noise, u0x50484038
+        %one = call float @llvm.amdgcn.cvt.f32.fp8(i32 %bytes, i32 1)
+        %pair = call <2 x float> @llvm.amdgcn.cvt.pk.f32.fp8(i32 %bytes, i1 true)
+        %sum = call float @llvm.vector.reduce.fadd(float %one, <2 x float> %pair)
+        store float %sum, GLOBAL %out";
+    for (target, sum) in [(("gfx942", 64), 7f32), (("gfx950", 64), 14.0), (("gfx1201", 32), 14.0)] {
+        assert_eq!(first_words(body, &target), [sum.to_bits(); 64], "{target:?}");
+    }
+}
