@@ -35,6 +35,7 @@ pub struct LineTable {
     /// Directory and name.
     files: Vec<(String, String)>,
     entries: Vec<Entry>,
+    first_file_number: u32,
 }
 
 impl LineTable {
@@ -50,6 +51,9 @@ impl LineTable {
             let files_before = table.files.len();
             let file_count = header.file_names().len() as u64;
             let first_file = u64::from(header.version() < 5);
+            if files_before == 0 {
+                table.first_file_number = first_file as u32;
+            }
             for file in header.file_names() {
                 let directory =
                     file.directory(header).map(|value| string(sections, value)).transpose()?;
@@ -89,6 +93,11 @@ impl LineTable {
 
     pub fn files(&self) -> impl Iterator<Item = File<'_>> {
         self.files.iter().map(|(directory, name)| File { directory, name })
+    }
+
+    /// The number by which debug entries name the file with this index, if there was one table.
+    pub fn file_number(&self, index: u32) -> u32 {
+        self.first_file_number + index
     }
 
     /// The file of one of this table's entries.

@@ -12,8 +12,19 @@ pub struct Cursor<'t> {
     pub at: usize,
 }
 
+#[inline]
 pub fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'?')
+    const TABLE: [bool; 256] = {
+        let (mut table, mut index) = ([false; 256], 0);
+        while index < 256 {
+            let byte = index as u8;
+            table[index] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'?');
+            index += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 impl<'t> Cursor<'t> {

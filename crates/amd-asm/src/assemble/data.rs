@@ -247,17 +247,6 @@ impl<'a> Assembler<'a> {
         })
     }
 
-    /// A number that decides how many bytes follow. If it depends on later lines, this is the last pass's value.
-    fn layout_number(&mut self, cursor: &mut Cursor<'_>, lines: &Lines<'a>) -> Result<i64> {
-        let start = cursor.start();
-        let expression = self.expression(cursor)?;
-        Ok(self.absolute(expression).unwrap_or_else(|_| {
-            let guess = self.last_pass.get(self.guesses.len()).copied().unwrap_or(0);
-            self.guesses.push((guess, expression, lines.position(cursor.since(start))));
-            guess
-        }))
-    }
-
     /// The next operand of a directive, if it is given.
     fn optional(&mut self, cursor: &mut Cursor<'_>) -> Result<Option<i64>> {
         let given = cursor.eat(",") && !matches!(cursor.peek(), None | Some(b','));
@@ -322,15 +311,15 @@ impl<'a> Assembler<'a> {
         Ok(alignment)
     }
 
+    /// An alignment given as its logarithm.
+    pub fn power_of_two(&mut self, cursor: &mut Cursor<'_>) -> Result<u64> {
+        Ok(1 << self.number_in(cursor, 0..=MAX_ALIGNMENT.ilog2().into(), "the power of two")?)
+    }
+
     /// `.p2align` or `.balign`, padding with values of `size` bytes: `alignment, value, most bytes`.
     pub fn align(&mut self, logarithm: bool, size: usize, cursor: &mut Cursor<'_>) -> Result<()> {
         let start = cursor.start();
-        let alignment = match logarithm {
-            true => {
-                1 << self.number_in(cursor, 0..=MAX_ALIGNMENT.ilog2().into(), "the power of two")?
-            }
-            false => self.alignment(cursor)?,
-        };
+        let alignment = if logarithm { self.power_of_two(cursor) } else { self.alignment(cursor) }?;
         let (value, most) = (self.optional(cursor)?, self.optional(cursor)?);
         let section = &mut self.sections[self.section];
         section.alignment = section.alignment.max(alignment);
@@ -338,6 +327,7 @@ impl<'a> Assembler<'a> {
         if most.is_some_and(|most| most > 0 && padding > most as u64) {
             padding = 0;
         }
+        self.line_rows.skip_padding(self.section, section.size(), padding);
         let (value, size) = match value {
             None if section.is_code() => (amd_object::NOP.into(), 4),
             _ if padding % size as u64 != 0 => {

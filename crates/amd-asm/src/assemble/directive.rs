@@ -282,7 +282,6 @@ impl<'a> Assembler<'a> {
                 let size = self.number_in(cursor, 0..=self.limits.lds_total.into(), "the size")?;
                 let alignment = if cursor.eat(",") { self.alignment(cursor)? } else { 4 };
                 self.define_variable(id, Definition::Lds { alignment }, size, span)?;
-                self.symbols.all[id].binding.get_or_insert(Binding::Global);
             }
             Directive::File => self.file_directive(cursor)?,
             Directive::Location => self.location_directive(cursor)?,
@@ -296,7 +295,7 @@ impl<'a> Assembler<'a> {
             Directive::KernelCode => self.kernel_code(span, lines)?,
             Directive::KernelSymbol => {
                 self.each_symbol(cursor, |symbol| symbol.kind = SymbolKind::HsaKernel)?;
-                self.register_counts.start_kernel(&mut self.symbols);
+                self.register_counts.start_kernel(&mut self.symbols, &self.limits);
             }
             Directive::HsaMetadata => self.hsa_metadata(span, lines)?,
             Directive::PalMetadata => self.pal_metadata(span, lines)?,
@@ -337,11 +336,11 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    /// `.comm name, size, alignment`. A local one is allocated at once, in `.bss`.
+    /// `.comm name, size, power of two`. A local one is allocated at once, in `.bss`.
     fn common(&mut self, local: bool, cursor: &mut Cursor<'_>) -> Result<()> {
         let (id, span) = self.symbol_and_comma(cursor)?;
         let size = self.number_in(cursor, 0..=MAX_IMAGE_BYTES, "the size")?;
-        let alignment = if cursor.eat(",") { self.alignment(cursor)? } else { 1 };
+        let alignment = if cursor.eat(",") { self.power_of_two(cursor)? } else { 1 };
         if !local && *self.symbols.all[id].binding.get_or_insert(Binding::Global) != Binding::Local
         {
             return self.define_variable(id, Definition::Common { alignment }, size, span);

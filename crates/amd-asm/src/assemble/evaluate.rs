@@ -29,7 +29,7 @@ pub enum Unknown {
     TooDeep,
 }
 
-const MAX_DEPTH: u32 = 1000;
+const MAX_DEPTH: u32 = 400;
 
 impl Value {
     fn constant(constant: i64) -> Self {

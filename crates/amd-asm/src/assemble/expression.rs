@@ -228,6 +228,7 @@ impl Assembler<'_> {
         {
             return Expression::Constant(value.into());
         }
+        self.register_counts.update(&mut self.symbols, &self.limits);
         let id = self.symbols.named(name);
         let symbol = &mut self.symbols.all[id];
         if let Definition::Variable(constant @ Expression::Constant(_)) = symbol.definition {

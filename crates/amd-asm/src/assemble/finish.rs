@@ -77,29 +77,6 @@ impl<'a> Assembler<'a> {
         self.absolute(expression).map_err(|unknown| position.error(self.explain(unknown)).into())
     }
 
-    /// The values to guess in another pass; none if this one's held, or if there is an error.
-    pub fn check_guesses(&mut self, last: bool) -> Vec<i64> {
-        let mut values = Vec::new();
-        let mut wrong = None;
-        for (guess, expression, position) in &self.guesses {
-            match self.final_number(*expression, position) {
-                Ok(value) => {
-                    wrong = wrong.or((value != *guess).then_some(position));
-                    values.push(value);
-                }
-                Err(error) => self.errors.push(*error),
-            }
-        }
-        match wrong {
-            Some(position) if last => {
-                self.errors.push(position.error("this size depends on itself, and does not settle"))
-            }
-            Some(_) if self.errors.is_empty() => return values,
-            _ => {}
-        }
-        Vec::new()
-    }
-
     pub fn finish(mut self, file: &str) -> Assembly {
         let symbols = self.resolve();
         if self.limits.generic && (1..6).contains(&self.abi.version) {
@@ -139,8 +116,8 @@ impl<'a> Assembler<'a> {
 
         let mut output = Output::default();
         for (id, symbol) in self.symbols.all.iter().enumerate() {
-            let wanted = !symbol.is_temporary()
-                && (symbol.definition != Definition::None || symbol.binding.is_some());
+            let external = matches!(symbol.definition, Definition::None | Definition::Lds { .. });
+            let wanted = !symbol.is_temporary() && (!external || symbol.binding.is_some());
             let index =
                 wanted.then(|| self.object_symbol(id)).flatten().map(|symbol| output.push(symbol));
             output.index.push(index);
@@ -177,10 +154,9 @@ impl<'a> Assembler<'a> {
             value: offset.wrapping_add_signed(value.constant),
             size: if symbol.size == 0 { base.size } else { symbol.size },
             kind: if symbol.kind == SymbolKind::None { base.kind } else { symbol.kind },
-            binding: symbol.binding.unwrap_or(if place == Place::Undefined {
-                Binding::Global
-            } else {
-                Binding::Local
+            binding: symbol.binding.unwrap_or(match place {
+                Place::Undefined | Place::Lds => Binding::Global,
+                _ => Binding::Local,
             }),
             visibility: symbol.visibility,
         })
@@ -239,6 +215,8 @@ impl<'a> Assembler<'a> {
             // The distance to a local label of the same section needs no linker.
             Definition::Label { section, offset }
                 if section == fixup.section
+                    && value.specifier.is_none()
+                    && !matches!(fixup.field, Field::Relocated(..))
                     && symbol.binding.is_none_or(|binding| binding == Binding::Local)
                     && matches!(
                         kind,
@@ -251,8 +229,11 @@ impl<'a> Assembler<'a> {
                     if kind == RelocationKind::Rel16 { branch_words(distance)? } else { distance };
                 return self.store(fixup, distance, size);
             }
+            // A linker that merges equal constants must know which one an addend counts from.
             Definition::Label { section, offset }
-                if symbol.is_temporary() && !kind.uses_offset_table() =>
+                if symbol.is_temporary()
+                    && !kind.uses_offset_table()
+                    && (addend == 0 || self.sections[section].entry_size == 0) =>
             {
                 output.to_section(fixup.offset, kind, section, addend.wrapping_add(offset as i64))
             }

@@ -3,43 +3,15 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use amd_isa::{Bank, Expressions, FixupKind, Inst, ParseError, Parsed, PrintOptions, Style, Value};
+use amd_isa::{Expressions, FixupKind, ParseError, Parsed, PrintOptions, Style, Value};
 
 use super::cursor::Cursor;
 use super::expression::Expression;
 use super::finish::{Field, Fixup};
 use super::source::{Result, fault};
-use super::symbols::{Definition, SymbolId, Symbols};
 use super::{Assembler, Lines, Placed};
 
 const COMMENT_COLUMN: usize = 40;
-
-/// The variables that count the registers named so far. A file may set them too.
-pub struct RegisterCounts {
-    next_free_sgpr: SymbolId,
-    next_free_vgpr: SymbolId,
-    /// `.kernel.sgpr_count` and the like, by bank, which start again with each `.amdgpu_hsa_kernel`.
-    kernel: [SymbolId; 3],
-    /// The kernel's VGPRs without its AGPRs.
-    kernel_vgprs: u32,
-}
-
-impl RegisterCounts {
-    pub fn new(symbols: &mut Symbols) -> Self {
-        Self {
-            next_free_sgpr: symbols.predefine(".amdgcn.next_free_sgpr", 0),
-            next_free_vgpr: symbols.predefine(".amdgcn.next_free_vgpr", 0),
-            kernel: [".kernel.sgpr_count", ".kernel.vgpr_count", ".kernel.agpr_count"]
-                .map(|name| symbols.predefine(name, 0)),
-            kernel_vgprs: 0,
-        }
-    }
-
-    pub fn start_kernel(&mut self, symbols: &mut Symbols) {
-        self.kernel_vgprs = 0;
-        self.kernel.iter().for_each(|&id| symbols.assign(id, Expression::Constant(0)));
-    }
-}
 
 impl Expressions for Assembler<'_> {
     type Symbolic = Expression;
@@ -71,10 +43,14 @@ impl<'a> Assembler<'a> {
     pub fn instruction(&mut self, span: Range<usize>, lines: &Lines<'a>) -> Result<()> {
         let (target, text) = (self.target, &lines.source.text[span.clone()]);
         let within = |inner: &Range<usize>| span.start + inner.start..span.start + inner.end;
-        let parsed = match amd_isa::parse(&target, text, self) {
+        let result = amd_isa::parse(&target, text, self);
+        let parsed = match &result {
             Ok(parsed) => parsed,
             Err(error) => {
-                return fault(within(&error.span), error.message + &self.macro_suggestion(text));
+                return fault(
+                    within(&error.span),
+                    error.message.clone() + &self.macro_suggestion(text),
+                );
             }
         };
         let section = &mut self.sections[self.section];
@@ -83,7 +59,7 @@ impl<'a> Assembler<'a> {
         }
         let offset = section.data.len();
         parsed.encoded.append_to(section.data.to_mut());
-        self.count_registers(&parsed.inst);
+        self.register_counts.note(&parsed.inst, &target);
 
         if let Some(fixup) = &parsed.fixup {
             let field = match fixup.kind {
@@ -93,6 +69,9 @@ impl<'a> Assembler<'a> {
             };
             let (offset, position) =
                 ((offset + fixup.offset) as u64, lines.position(within(&fixup.span)));
+            if field == Field::Branch {
+                self.pad_branch(fixup.value, position.clone())?;
+            }
             self.fixups.push(Fixup {
                 section: self.section,
                 offset,
@@ -109,7 +88,7 @@ impl<'a> Assembler<'a> {
             });
         }
         if self.options.listing {
-            self.list_instruction(&parsed, text);
+            self.list_instruction(parsed, text);
         }
         Ok(())
     }
@@ -121,40 +100,7 @@ impl<'a> Assembler<'a> {
         crate::suggest(Cursor::new(text, 0..text.len()).word(), names.into_iter())
     }
 
-    #[inline]
-    fn count_registers(&mut self, inst: &Inst) {
-        let mut ends = [0; 3];
-        for register in inst.dst.iter().chain(&inst.src).filter_map(|operand| operand.reg()) {
-            if register.bank != Bank::Sgpr || register.index < self.target.named_sgprs() {
-                ends[register.bank as usize] = ends[register.bank as usize].max(register.end());
-            }
-        }
-        let [sgprs, mut vgprs, agprs] = ends.map(u32::from);
-        vgprs = inst
-            .more_addresses
-            .vgprs()
-            .iter()
-            .map(|&index| u32::from(index) + 1)
-            .fold(vgprs, u32::max);
-
-        let mut raise = |id: SymbolId, count: u32| match &mut self.symbols.all[id].definition {
-            Definition::Variable(Expression::Constant(value)) => {
-                *value = (*value).max(count.into());
-                *value as u32
-            }
-            _ => count,
-        };
-        let counts = &mut self.register_counts;
-        raise(counts.next_free_sgpr, sgprs);
-        raise(counts.next_free_vgpr, vgprs);
-        raise(counts.kernel[0], sgprs);
-        let agprs = raise(counts.kernel[2], agprs);
-        counts.kernel_vgprs = counts.kernel_vgprs.max(vgprs);
-        raise(counts.kernel[1], self.limits.total_vgprs(counts.kernel_vgprs, agprs));
-    }
-
     fn list_instruction(&mut self, parsed: &Parsed<Expression>, text: &str) {
-        const TAB: usize = 8;
         let fixup = parsed.fixup.as_ref().map(|fixup| {
             let (size, kind) = match (fixup.kind, self.is_pc_relative(fixup.value)) {
                 (FixupKind::Branch, _) => (2, "fixup_si_sopp_br"),
@@ -176,7 +122,7 @@ impl<'a> Assembler<'a> {
         amd_isa::print(&self.target, &parsed.inst, &options, out);
         out.extend(std::iter::repeat_n(
             ' ',
-            COMMENT_COLUMN.saturating_sub(TAB + out.len() - start).max(1),
+            COMMENT_COLUMN.saturating_sub(out.len() - start).max(1),
         ));
         out.push_str("; encoding: [");
         for (index, byte) in

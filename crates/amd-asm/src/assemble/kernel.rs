@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use amd_object::{Descriptor, RelocationKind, Visibility};
+use amd_object::{Binding, Descriptor, RelocationKind, Visibility};
 
 use super::cursor::Cursor;
 use super::expression::Expression;
 use super::finish::{Field, Fixup};
 use super::source::{Position, Result, fault};
+use super::symbols::Definition;
 use super::{Assembler, Lines};
 use crate::Error;
 use crate::descriptor::{self, Directive, PREFIX, Refusal};
@@ -57,8 +58,9 @@ impl<'a> Assembler<'a> {
             (self.symbols.named(&name), self.symbols.named(&format!("{name}.kd")));
         self.define_variable(descriptor, here, Descriptor::SIZE as u64, span.clone())?;
         let symbols = &mut self.symbols.all;
-        (symbols[descriptor].binding, symbols[descriptor].visibility) =
-            (symbols[code].binding, symbols[code].visibility);
+        let external = (symbols[code].definition == Definition::None).then_some(Binding::Global);
+        symbols[descriptor].binding = symbols[code].binding.or(external);
+        symbols[descriptor].visibility = symbols[code].visibility;
         // The distance to the code is fixed when linking, so nothing may replace the code later.
         symbols[code].visibility = symbols[code].visibility.max(Visibility::Protected);
         symbols[code].referenced = true;

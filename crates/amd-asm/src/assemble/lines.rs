@@ -21,6 +21,16 @@ pub struct LineRows {
     not_statement: bool,
 }
 
+impl LineRows {
+    /// A `.loc` before an alignment is about the instruction after it.
+    pub fn skip_padding(&mut self, section: usize, offset: u64, padding: u64) {
+        let last = self.rows.get_mut(&section).and_then(|rows| rows.last_mut());
+        if let Some(row) = last.filter(|row| u64::from(row.offset) == offset) {
+            row.offset += padding as u32;
+        }
+    }
+}
+
 impl Assembler<'_> {
     /// `.file number "directory" "name"`. A checksum or source text after that is not kept.
     pub fn numbered_file(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
@@ -69,9 +79,9 @@ impl Assembler<'_> {
                 "epilogue_begin" | "basic_block" => {}
                 "discriminator" | "isa" => drop(self.number(cursor)?),
                 _ => {
-                    return before
-                        .clone()
-                        .expected("`is_stmt`, `prologue_end`, `epilogue_begin` or `discriminator`");
+                    return before.clone().expected(
+                        "`is_stmt`, `prologue_end`, `epilogue_begin` or `discriminator`",
+                    );
                 }
             }
         }

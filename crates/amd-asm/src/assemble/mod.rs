@@ -1,11 +1,12 @@
 //! The assembler: text to a relocatable object.
 //!
-//! An instruction's size never depends on a later line, so one pass reads each statement and appends its bytes.
-//! What names a symbol becomes a fixup, resolved when the source has ended. Only a `.fill` or LEB128 whose size
-//! depends on later lines makes the pass repeat, with the sizes that it found, until they hold.
+//! Sizes seldom depend on later lines, so one pass reads each statement and appends its bytes.
+//! What names a symbol becomes a fixup, resolved when the source has ended. The few sizes that do depend on later
+//! lines make the pass repeat: see [`layout`].
 //!
 //! After an error it goes on with the next line, so that one run reports them all.
 
+mod counts;
 mod cursor;
 mod data;
 mod directive;
@@ -16,6 +17,7 @@ mod fragment;
 mod frames;
 mod instruction;
 mod kernel;
+mod layout;
 mod lines;
 mod macros;
 mod metadata;
@@ -35,6 +37,7 @@ pub(crate) use data::{SECTION_FLAGS, SECTION_TYPES};
 pub(crate) use expression::parse_integer;
 use expression::{Expression, Node};
 pub use fragment::{Fragment, Placed, Reference, assemble_fragment};
+use layout::passes;
 use rustc_hash::FxHashMap;
 use source::{Position, Result, Source, fault};
 use symbols::{Definition, SymbolId, Symbols};
@@ -68,8 +71,6 @@ pub struct Assembly {
     pub messages: Vec<String>,
 }
 
-const MAX_PASSES: usize = 16;
-
 /// Assembles the file `name`, whose contents are `bytes`.
 pub fn assemble(name: &str, bytes: &[u8], options: &Options<'_>) -> Assembly {
     let source = Source::file(name, crate::decode_text(bytes), None);
@@ -79,21 +80,6 @@ pub fn assemble(name: &str, bytes: &[u8], options: &Options<'_>) -> Assembly {
             Assembly { object: Err(vec![*error]), listing: String::new(), messages: Vec::new() }
         }
     }
-}
-
-/// Reads `source` until every size that was guessed holds.
-fn passes<'a>(source: &Rc<Source<'a>>, start: impl Fn() -> Assembler<'a>) -> Assembler<'a> {
-    let mut last_pass = Vec::new();
-    for pass in 1.. {
-        let mut assembler = Assembler { last_pass, ..start() };
-        assembler.run(source.clone(), 0..source.text.len());
-        assembler.ended = true;
-        last_pass = assembler.check_guesses(pass == MAX_PASSES);
-        if last_pass.is_empty() {
-            return assembler;
-        }
-    }
-    unreachable!("the last pass reports an error instead of new guesses")
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -121,13 +107,13 @@ struct Assembler<'a> {
 
     symbols: Symbols,
     nodes: Vec<Node>,
-    register_counts: instruction::RegisterCounts,
+    register_counts: counts::RegisterCounts,
     /// Whether the whole source has been read.
     ended: bool,
     fixups: Vec<finish::Fixup<'a>>,
     sizes: Vec<(SymbolId, Expression, Position<'a>)>,
     /// The values that this pass took for expressions that it could not evaluate yet, and the last pass's results.
-    guesses: Vec<(i64, Expression, Position<'a>)>,
+    guesses: Vec<layout::Guess<'a>>,
     last_pass: Vec<i64>,
 
     flow: Flow,
@@ -199,7 +185,7 @@ impl<'a> Lines<'a> {
 impl<'a> Assembler<'a> {
     fn new(target: Target, abi: Abi, options: Options<'a>) -> Self {
         let mut symbols = Symbols::default();
-        let register_counts = instruction::RegisterCounts::new(&mut symbols);
+        let register_counts = counts::RegisterCounts::new(&mut symbols);
         target::predefine(&mut symbols, &target);
         for (name, value) in options.definitions {
             let id = symbols.named(name);
@@ -341,6 +327,7 @@ impl<'a> Assembler<'a> {
             return self.origin(cursor);
         }
         let value = self.expression(cursor)?;
+        self.register_counts.update(&mut self.symbols, &self.limits);
         let id = self.symbols.named(name);
         match self.symbols.all[id].definition {
             Definition::None => {}

@@ -107,15 +107,18 @@ impl Position<'_> {
 /// The statement on the line that starts at `start`, without its comment and trailing blanks, and the next line's start.
 #[inline]
 pub fn statement(text: &[u8], start: usize) -> (Range<usize>, usize) {
-    let line_end =
-        memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length);
-    let line = &text[start..line_end];
-    let length = if memchr::memchr3(b';', b'/', b'#', line).is_some() {
-        comment_start(line).0
-    } else {
-        line.len()
+    let rest = &text[start..];
+    // One search serves a line without a comment. A `#` starts one only as the line's first word.
+    let stop = memchr::memchr3(b'\n', b';', b'/', rest).unwrap_or(rest.len());
+    let (length, line_length) = match rest.get(stop) {
+        None | Some(b'\n') if !rest[..stop].trim_ascii_start().starts_with(b"#") => (stop, stop),
+        _ => {
+            let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+            let (length, never_closed) = comment_start(line);
+            (if never_closed { line.len() } else { length }, line.len())
+        }
     };
-    (start..start + line[..length].trim_ascii_end().len(), line_end + 1)
+    (start..start + rest[..length].trim_ascii_end().len(), start + line_length + 1)
 }
 
 /// Where the first comment of a line starts, or else its end, and whether that is a block comment.

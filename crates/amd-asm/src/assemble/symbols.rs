@@ -51,7 +51,8 @@ impl Symbol {
     pub fn is_temporary(&self) -> bool {
         self.name.is_empty()
             || self.predefined
-            || self.name.starts_with(".L") && self.binding.is_none()
+            || self.name.starts_with(".L")
+                && self.binding.is_none_or(|binding| binding == Binding::Local)
     }
 }
 

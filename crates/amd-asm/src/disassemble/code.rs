@@ -10,7 +10,22 @@ use super::data::relocations_in;
 use super::names::LABEL_PREFIX;
 use super::{KERNEL_ALIGNMENT, Printer, line_base};
 
-const HEX_COLUMN: usize = 60;
+/// `000102`...`FF`
+const HEX_PAIRS: &str = {
+    const BYTES: [u8; 512] = {
+        let (mut bytes, mut index) = ([0; 512], 0);
+        while index < 512 {
+            bytes[index] =
+                b"0123456789ABCDEF"[if index % 2 == 0 { index / 32 } else { index / 2 % 16 }];
+            index += 1;
+        }
+        bytes
+    };
+    match str::from_utf8(&BYTES) {
+        Ok(text) => text,
+        Err(_) => unreachable!(),
+    }
+};
 /// How many equal words outside any function are shown as one `.fill`.
 const SHORTEST_FILL: usize = 4;
 
@@ -31,19 +46,19 @@ impl VgprMsb {
 
 /// Appends `address` and the words of `bytes` as a comment, to the line that starts at `line`.
 pub fn write_hex(out: &mut String, line: usize, address: u64, bytes: &[u8]) {
-    out.extend(std::iter::repeat_n(' ', HEX_COLUMN.saturating_sub(out.len() - line)));
+    const BLANKS: &str = "                                                            ";
+    out.push_str(BLANKS.get(out.len() - line..).unwrap_or_default());
     out.push_str(" ; ");
-    let digits =
-        |out: &mut String, value: u32, count: u32| {
-            out.extend((0..count).rev().map(|digit| {
-                char::from(b"0123456789ABCDEF"[(value >> (4 * digit) & 15) as usize])
-            }));
-        };
-    digits(out, address as u32, if address >> 24 == 0 { 6 } else { 8 });
+    let digits = |out: &mut String, bytes: &[u8]| {
+        for &byte in bytes {
+            out.push_str(&HEX_PAIRS[2 * usize::from(byte)..][..2]);
+        }
+    };
+    digits(out, &(address as u32).to_be_bytes()[usize::from(address >> 24 == 0)..]);
     out.push(':');
-    for word in bytes.as_chunks().0 {
+    for &[a, b, c, d] in bytes.as_chunks().0 {
         out.push(' ');
-        digits(out, u32::from_le_bytes(*word), 8);
+        digits(out, &[d, c, b, a]);
     }
 }
 
@@ -51,6 +66,42 @@ pub fn write_hex(out: &mut String, line: usize, address: u64, bytes: &[u8]) {
 fn branch_target(inst: &Inst, offset: usize, size: usize) -> Option<usize> {
     let target = (offset + 4).checked_add_signed(4 * isize::from(inst.mods.imm as i16));
     target.filter(|&target| inst.op.is(Traits::BRANCH) && target <= size)
+}
+
+/// The branches among the instructions from `start` on, with their offsets, found without decoding the rest.
+fn branches(target: &Target, code: &[u8], start: usize) -> Vec<(usize, Inst)> {
+    /// Every branch is a SOPP or SOPK word, and those start with these bits.
+    const SCALAR_WITH_CONSTANT: u8 = 0b1011;
+    const LONGEST: usize = 24;
+    let size_at = |offset: usize| decode(target, &code[offset..]).map_or(4, |decoded| decoded.size);
+    let (mut found, mut boundary) = (Vec::new(), start);
+    for offset in (start..code.len().saturating_sub(3))
+        .step_by(4)
+        .filter(|offset| code[offset + 3] >> 4 == SCALAR_WITH_CONSTANT)
+    {
+        let word = decode(target, &code[offset..offset + 4]);
+        let Some(branch) =
+            word.filter(|decoded| offset >= boundary && decoded.inst.op.is(Traits::BRANCH))
+        else {
+            continue;
+        };
+        // The word may be a literal. Decoding resumes at the nearest one that no instruction could reach over.
+        let reached_over = |at: usize| {
+            (boundary.max(at.saturating_sub(LONGEST - 4))..at)
+                .step_by(4)
+                .any(|from| from + size_at(from) > at)
+        };
+        boundary = (boundary..offset + 4)
+            .step_by(4)
+            .rev()
+            .find(|&at| !reached_over(at))
+            .unwrap_or(boundary);
+        while boundary < offset {
+            boundary += size_at(boundary);
+        }
+        found.extend((boundary == offset).then_some((offset, branch.inst)));
+    }
+    found
 }
 
 /// The state of printing one code section.
@@ -83,24 +134,21 @@ impl<'a> Walk<'a> {
             is_stmt: None,
         };
 
-        let mut offset = 0;
+        let mut start = 0_usize;
         for &stop in stops.iter().filter(|_| !section.is_zero_filled()) {
-            walk.enter(printer, offset);
-            offset = offset.next_multiple_of(4);
-            while offset < stop {
-                let decoded = decode(&walk.target, &section.data[offset..stop]);
-                let target = decoded
-                    .as_ref()
-                    .and_then(|decoded| branch_target(&decoded.inst, offset, section.data.len()));
-                let relocated = || !relocations_in(section, &(offset..offset + 4)).is_empty();
+            walk.enter(printer, start);
+            for (offset, inst) in
+                branches(&walk.target, &section.data[..stop], start.next_multiple_of(4))
+            {
+                let target = branch_target(&inst, offset, section.data.len());
+                let relocated = !relocations_in(section, &(offset..offset + 4)).is_empty();
                 walk.labels.extend(
                     target.filter(|&target| {
-                        !relocated() && walk.named_label(printer, target).is_none()
+                        !relocated && walk.named_label(printer, target).is_none()
                     }),
                 );
-                offset += decoded.map_or(4, |decoded| decoded.size);
             }
-            offset = stop;
+            start = stop;
         }
         walk.labels.sort_unstable_by(|a, b| b.cmp(a));
         walk.labels.dedup();
@@ -110,7 +158,7 @@ impl<'a> Walk<'a> {
 
     /// A kernel's wave size holds from its entry to the next kernel's.
     fn enter(&mut self, printer: &Printer<'_>, offset: usize) {
-        if let Some(&(target, _)) = printer.kernels.get(&(self.index, offset)) {
+        if let Some(&target) = printer.kernels.get(&(self.index, offset)) {
             self.target = target;
         }
     }
@@ -148,7 +196,13 @@ impl<'a> Walk<'a> {
                 break;
             }
             self.lines.start += 1;
-            write!(printer.out, "\t.loc {} {} {}", entry.file + 1, entry.line, entry.column)?;
+            write!(
+                printer.out,
+                "\t.loc {} {} {}",
+                printer.lines.file_number(entry.file),
+                entry.line,
+                entry.column
+            )?;
             if entry.prologue_end {
                 printer.out.push_str(" prologue_end");
             }

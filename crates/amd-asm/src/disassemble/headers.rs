@@ -51,7 +51,7 @@ impl Printer<'_> {
         }
         self.out.push_str("\t.end_amdhsa_kernel\n");
         if symbol.binding != object.symbols[code].binding {
-            self.attributes(index, true)?;
+            self.attributes(index)?;
         }
         Ok(true)
     }

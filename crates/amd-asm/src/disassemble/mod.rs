@@ -1,7 +1,7 @@
 //! The disassembler: an object to text that this assembler and LLVM's turn back into the same code, descriptors and
 //! metadata. Whatever has no better spelling is printed as data.
 //!
-//! Cost: two walks over the code, one to find branch targets and one to print.
+//! Cost: a scan of the code for branches, then one walk that decodes, checks and prints.
 
 mod bytes;
 mod code;
@@ -21,7 +21,7 @@ use amd_object::{
 };
 pub use bytes::disassemble_bytes;
 use names::{Names, Quoted};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::assemble::{SECTION_FLAGS, SECTION_TYPES};
 
@@ -44,8 +44,11 @@ struct Printer<'a> {
     symbols: Vec<Vec<usize>>,
     /// The target of code that no kernel claims.
     target: Target,
-    /// By the section and offset of its code: a kernel's target and its descriptor's symbol.
-    kernels: BTreeMap<(usize, usize), (Target, usize)>,
+    /// By the section and offset of its code: each kernel's target.
+    kernels: BTreeMap<(usize, usize), Target>,
+    /// `.amdhsa_kernel` protects its kernel, and gives the descriptor the visibility that the kernel had before.
+    /// These are the kernels that had none.
+    protected_by_descriptor: FxHashSet<usize>,
     /// By the descriptor's symbol.
     metadata: FxHashMap<String, KernelMetadata<'static>>,
     lines: dwarf::LineTable,
@@ -80,6 +83,7 @@ pub fn disassemble(mut object: Object<'_>, style: Style<'_>) -> Result<String, E
         symbols,
         target: object.target,
         kernels: BTreeMap::new(),
+        protected_by_descriptor: FxHashSet::default(),
         metadata: notes::kernels(&object),
         lines,
     };
@@ -101,15 +105,18 @@ impl Printer<'_> {
     /// Descriptors give each kernel its wave size, and other code that of the kernels if they agree.
     fn find_kernels(&mut self, wave_size_given: bool) {
         let object = self.object;
-        for (index, symbol) in object.symbols.iter().enumerate() {
-            if let Some((descriptor, code)) = headers::descriptor_at(object, symbol)
-                && let Symbol { place: Place::Section(section), value, .. } = object.symbols[code]
+        for symbol in &object.symbols {
+            let Some((descriptor, code)) = headers::descriptor_at(object, symbol) else { continue };
+            if let Symbol { place: Place::Section(section), value, .. } = object.symbols[code] {
+                self.kernels.insert((section, value as usize), descriptor.target(object.target));
+            }
+            if symbol.visibility == Visibility::Default
+                && symbol.descriptor_of() == Some(&object.symbols[code].name)
             {
-                self.kernels
-                    .insert((section, value as usize), (descriptor.target(object.target), index));
+                self.protected_by_descriptor.insert(code);
             }
         }
-        let mut sizes = self.kernels.values().map(|(target, _)| target.wave_size());
+        let mut sizes = self.kernels.values().map(Target::wave_size);
         if let Some(size) =
             sizes.next().filter(|&size| !wave_size_given && sizes.all(|other| other == size))
         {
@@ -119,18 +126,28 @@ impl Printer<'_> {
 
     fn print(&mut self) -> fmt::Result {
         let object = self.object;
-        writeln!(
-            self.out,
-            "\t.amdgcn_target \"{}\"",
-            metadata::target_name(&object.target, object.abi.os)
-        )?;
+        if !notes::names_target(object) {
+            let target = metadata::target_name(&object.target, object.abi.os);
+            writeln!(self.out, "\t.amdgcn_target \"{target}\"")?;
+        }
         if object.abi.os == Os::Hsa {
             writeln!(self.out, "\t.amdhsa_code_object_version {}", object.abi.version.max(4))?;
         }
+        // llvm-mc gives no number to a file with the name of file 0, unless it comes as one path.
+        let root = self.lines.files().next().filter(|_| self.lines.file_number(0) == 0);
         for (index, file) in self.lines.files().enumerate() {
-            let (directory, name) =
-                (Quoted(file.directory.as_bytes()), Quoted(file.name.as_bytes()));
-            writeln!(self.out, "\t.file {} {directory} {name}", index + 1)?;
+            write!(self.out, "\t.file {} ", self.lines.file_number(index as u32))?;
+            if index > 0 && root.is_some_and(|root| root.name == file.name) {
+                let path = std::path::Path::new(file.directory).join(file.name);
+                writeln!(self.out, "{}", Quoted(path.as_os_str().as_encoded_bytes()))?;
+            } else {
+                writeln!(
+                    self.out,
+                    "{} {}",
+                    Quoted(file.directory.as_bytes()),
+                    Quoted(file.name.as_bytes())
+                )?;
+            }
         }
         for (index, symbol) in object.symbols.iter().enumerate() {
             if !matches!(symbol.place, Place::Section(_)) && names::is_printed(symbol) {
@@ -145,17 +162,17 @@ impl Printer<'_> {
 
     fn unplaced_symbol(&mut self, index: usize) -> fmt::Result {
         let Symbol { place, value, size, .. } = self.object.symbols[index];
-        self.attributes(index, true)?;
+        self.attributes(index)?;
         let name = self.names.of(index);
         match place {
             Place::Absolute => writeln!(self.out, "\t.set {name}, {}", value as i64),
-            Place::Common => writeln!(self.out, "\t.comm {name}, {size}, {value}"),
+            Place::Common => writeln!(self.out, "\t.comm {name}, {size}, {}", value.ilog2()),
             Place::Lds => writeln!(self.out, "\t.amdgpu_lds {name}, {size}, {value}"),
             Place::Undefined | Place::Section(_) => Ok(()),
         }
     }
 
-    fn attributes(&mut self, index: usize, with_visibility: bool) -> fmt::Result {
+    fn attributes(&mut self, index: usize) -> fmt::Result {
         let (symbol, name) = (&self.object.symbols[index], self.names.of(index));
         let binding = match symbol.binding {
             Binding::Local => None,
@@ -164,14 +181,13 @@ impl Printer<'_> {
         };
         let visibility = match symbol.visibility {
             Visibility::Default => None,
+            Visibility::Protected if self.protected_by_descriptor.contains(&index) => None,
             Visibility::Protected => Some("protected"),
             Visibility::Hidden => Some("hidden"),
             Visibility::Internal => Some("internal"),
         };
         let kernel = (symbol.kind == SymbolKind::HsaKernel).then_some("amdgpu_hsa_kernel");
-        for directive in
-            [binding, visibility.filter(|_| with_visibility), kernel].into_iter().flatten()
-        {
+        for directive in [binding, visibility, kernel].into_iter().flatten() {
             writeln!(self.out, "\t.{directive} {name}")?;
         }
         match symbol.kind {
@@ -272,7 +288,7 @@ impl Printer<'_> {
                     printed = stop + Descriptor::SIZE;
                     continue;
                 }
-                self.label(index, symbol, stop)?;
+                self.label(symbol, stop)?;
                 if end_of(symbol) > stop {
                     open.insert((end_of(symbol), symbol));
                 }
@@ -289,17 +305,9 @@ impl Printer<'_> {
         code.map_or(Ok(()), |mut code| code.annotate(self, size, 1))
     }
 
-    fn label(&mut self, section: usize, index: usize, offset: usize) -> fmt::Result {
+    fn label(&mut self, index: usize, offset: usize) -> fmt::Result {
         let symbol = &self.object.symbols[index];
-        // `.amdhsa_kernel` protects its kernel, and gives the descriptor the visibility that the kernel had before.
-        let descriptor =
-            self.kernels.get(&(section, offset)).map(|kernel| &self.object.symbols[kernel.1]);
-        let implied = symbol.visibility == Visibility::Protected
-            && descriptor.is_some_and(|descriptor| {
-                descriptor.visibility == Visibility::Default
-                    && descriptor.descriptor_of() == Some(&symbol.name)
-            });
-        self.attributes(index, !implied)?;
+        self.attributes(index)?;
         match symbol.value.wrapping_sub(offset as u64) as i64 {
             0 => writeln!(self.out, "{}:", self.names.of(index)),
             beyond => writeln!(self.out, "\t.set {}, . + {beyond}", self.names.of(index)),

@@ -12,9 +12,7 @@ use crate::yaml;
 
 /// What the metadata says of each kernel, by its descriptor's symbol. A note that cannot be read is shown as data.
 pub fn kernels(object: &Object<'_>) -> FxHashMap<String, KernelMetadata<'static>> {
-    let notes =
-        object.sections.iter().filter(|section| section.is_note()).flat_map(note::read).flatten();
-    let trees = notes
+    let trees = all_notes(object)
         .filter(|(kind, _)| *kind == note::METADATA)
         .flat_map(|(_, contents)| metadata::decode(contents));
     trees
@@ -22,6 +20,15 @@ pub fn kernels(object: &Object<'_>) -> FxHashMap<String, KernelMetadata<'static>
         .flatten()
         .map(|kernel| (kernel.symbol.to_string(), kernel))
         .collect()
+}
+
+/// Whether a note names the target. Its triple may be spelled in another way than `.amdgcn_target` would be.
+pub fn names_target(object: &Object<'_>) -> bool {
+    all_notes(object).any(|(kind, _)| kind == note::ISA_NAME)
+}
+
+fn all_notes<'a>(object: &'a Object<'_>) -> impl Iterator<Item = (note::Kind<'a>, &'a [u8])> {
+    object.sections.iter().filter(|section| section.is_note()).flat_map(note::read).flatten()
 }
 
 impl Printer<'_> {

@@ -6,14 +6,14 @@ use std::process::{Command, Output};
 
 const SAXPY: &str = include_str!("../../../../examples/saxpy.ll");
 
-fn lanelift(folder: &Path, line: &str) -> Output {
+pub fn lanelift(folder: &Path, line: &str) -> Output {
     let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
     let args = line.split(' ').map(|arg| arg.replace("EXAMPLES", examples));
     Command::new(env!("CARGO_BIN_EXE_lanelift")).args(args).current_dir(folder).output().unwrap()
 }
 
 #[track_caller]
-fn succeeds(folder: &Path, line: &str) -> String {
+pub fn succeeds(folder: &Path, line: &str) -> String {
     let output = lanelift(folder, line);
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()

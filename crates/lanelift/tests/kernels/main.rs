@@ -7,6 +7,7 @@ mod expansions;
 mod intrinsics;
 mod long_branches;
 mod modifiers;
+mod tools;
 
 use lanelift::{CompileOptions, Input};
 use sim::{Launch, Outcome};
