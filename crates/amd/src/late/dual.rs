@@ -51,7 +51,8 @@ impl Half {
         let third = if node.op == op::V_FMAC_F32 { inst.dst[0] } else { c };
         let rest = port(third, 8, 2) | port(inst.dst[0], 10, 2);
         // A shift's twin is long gone.
-let can_swap = is_vgpr(a) && is_vgpr(b) && node.op.swapped().is_some_and(|twin| twin.is(Traits::DUAL));
+        let can_swap =
+            is_vgpr(a) && is_vgpr(b) && node.op.swapped().is_some_and(|twin| twin.is(Traits::DUAL));
         let is_scalar = |operand: Operand| operand.reg().is_some() && !is_vgpr(operand);
         Some(Self {
             ports: port(a, 0, 4) | port(b, 4, 4) | rest,

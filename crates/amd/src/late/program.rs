@@ -422,7 +422,7 @@ impl fmt::Debug for Span {
         match self.end - self.first {
             _ if *self == Self::SCC => f.write_str("scc"),
             _ if *self == Self::SCALAR_MEMORY => f.write_str("global"),
-_ if *self == Self::SHARED_MEMORY => f.write_str("shared"),
+            _ if *self == Self::SHARED_MEMORY => f.write_str("shared"),
             1 => write!(f, "{bank}{first}"),
             count => write!(f, "{bank}[{first}:{}]", first + count - 1),
         }

@@ -43,8 +43,10 @@ pub(super) fn divide(x: &mut Expander<'_, '_>, request: Request) -> Value {
 fn with_cheap_path(x: &mut Expander<'_, '_>, signed: bool, a: Value, b: Value) -> [Value; 2] {
     let extended = |value| signed && sign_extended(x, value).is_some();
     let is_wide = |value| x.known(value).min() > u32::MAX.into();
-    if !signed && x.known(a).fits(32) { return small_dividend(x, a, b); }
- if (extended(a) && extended(b)) || is_wide(a) || is_wide(b) {
+    if !signed && x.known(a).fits(32) {
+        return small_dividend(x, a, b);
+    }
+    if (extended(a) && extended(b)) || is_wide(a) || is_wide(b) {
         return with_signs(x, signed, a, b);
     }
     if let Some(last) = *x.last_division

@@ -48,8 +48,10 @@ fn division_is_exact_on_either_side_of_each_shortcut() {
     }
     for op in DIVISIONS {
         let body = format!("%x = lshr i64 %a, 32\n%r = {op} i64 %x, %b");
-        Operation::on("i64", 64, &body).check_exact(&integers(64), |[a, b, _]| divide(op, 64, a >> 32, b));
-        let body = format!("%x = sext i32 %a to i64\n%y = sext i32 %b to i64\n%r = {op} i64 %x, %y");
+        Operation::on("i64", 64, &body)
+            .check_exact(&integers(64), |[a, b, _]| divide(op, 64, a >> 32, b));
+        let body =
+            format!("%x = sext i32 %a to i64\n%y = sext i32 %b to i64\n%r = {op} i64 %x, %y");
         Operation { to: ("i64", 64), ..Operation::on("i32", 32, &body) }
             .check_exact(&integers(32), |[a, b, _]| {
                 divide(op, 64, signed(a, 32) as u64, signed(b, 32) as u64)
