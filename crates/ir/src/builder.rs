@@ -24,9 +24,13 @@ struct Numbered {
 }
 
 fn hash_of(op: Op, ty: Type, args: &[Value]) -> u32 {
-    let offset = if let Op::Extract(offset) = op { offset } else { 0 };
+    let detail = match op {
+        Op::Extract(offset) => offset.into(),
+        Op::Ptx(op) => op.asm.as_u32(),
+        _ => 0,
+    };
     args.iter().fold(
-        FxBuildHasher.hash_one((std::mem::discriminant(&op), ty, offset)) as u32,
+        FxBuildHasher.hash_one((std::mem::discriminant(&op), ty, detail)) as u32,
         |hash, arg| (hash ^ arg.as_u32()).wrapping_mul(0x9e37_79b1).rotate_left(15),
     )
 }
@@ -160,7 +164,7 @@ impl<'f> Builder<'f> {
         existing: Option<Value>,
     ) -> Value {
         let shared = is_shareable(op, ty, flags);
-        if !shared && !matches!(op, Op::Load(_) | Op::Amd(_)) {
+        if !shared && !matches!(op, Op::Load(_) | Op::Amd(_) | Op::Ptx(_)) {
             let value = existing.unwrap_or_else(|| self.func.create(op, ty, args, flags, self.loc));
             self.append(value);
             return value;

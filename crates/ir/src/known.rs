@@ -216,6 +216,7 @@ impl KnownBits {
                 let lanes = if op == Op::Amd(AmdOp::MbcntLo) { 32 } else { 31 };
                 Self::at_most(arg(1).max() + lanes)
             }
+            Op::Ptx(op) => Self::at_most(low_bits(op.result_bits.into())),
             Op::Amd(AmdOp::ReadFirstLane) => arg(0),
             Op::Amd(AmdOp::MulU24) => Self::at_most(arg(0).max().saturating_mul(arg(1).max())),
             Op::Amd(AmdOp::ImplicitArguments | AmdOp::DispatchPointer) => Self::aligned(ty, 2),

@@ -23,6 +23,7 @@ mod module;
 mod op;
 mod passes;
 mod print;
+mod ptx;
 mod types;
 mod verify;
 
@@ -41,4 +42,5 @@ pub use module::{
 };
 pub use op::{Effects, Flags, FloatCmp, IntCmp, Op};
 pub use passes::{Passes, Unit};
+pub use ptx::{Needs, PtxOp, Reach};
 pub use types::Type;

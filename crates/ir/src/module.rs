@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::{Function, Loc, Locations, Space, Type};
+use crate::{Function, Loc, Locations, Needs, Space, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Func(u32);
@@ -81,6 +81,8 @@ pub struct AsmData {
     /// Without their braces.
     pub clobbers: Vec<String>,
     pub has_side_effects: bool,
+    /// Of the instruction for which an NVVM intrinsic stands.
+    pub needs: Needs,
 }
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,9 @@
 
 use bitflags::bitflags;
 
-use crate::{Access, AmdOp, Asm, AtomicOp, Func, Ordering, Scope, Slot, Space, Symbol, Type};
+use crate::{
+    Access, AmdOp, Asm, AtomicOp, Func, Ordering, PtxOp, Scope, Slot, Space, Symbol, Type,
+};
 
 /// What an instruction does. Unless a comment says otherwise, operands are as wide as the result,
 /// the meaning is LLVM's, and arithmetic on a packed type works on each half.
@@ -161,6 +163,7 @@ pub enum Op {
     /// Takes the parts of each input in order, and gives those of each output, as a tuple.
     Asm(Asm),
     Amd(AmdOp),
+    Ptx(PtxOp),
 
     // Terminators. Their targets are the block's successors.
     Jump,
@@ -301,7 +304,7 @@ bitflags! {
 
 bitflags! {
     /// What keeps an instruction from being merged, moved or deleted.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
     pub struct Effects: u8 {
         const READS = 1;
         const WRITES = 2;
@@ -367,6 +370,7 @@ impl Op {
             Self::Atomic(..) | Self::Fence { .. } => Effects::all() - Effects::CONVERGENT,
             Self::Barrier | Self::Call(_) | Self::CallIndirect | Self::Asm(_) => Effects::all(),
             Self::Amd(op) => op.effects(),
+            Self::Ptx(op) => op.effects,
             Self::Trap | Self::Jump | Self::Branch | Self::Return | Self::Unreachable => {
                 Effects::ORDERED
             }

@@ -178,6 +178,7 @@ impl Objects {
             | Op::Amd(AmdOp::BufferStore { .. } | AmdOp::BufferAtomic { .. }) => {
                 Some(Object::Unknown)
             }
+            Op::Ptx(op) => op.effects.contains(Effects::WRITES).then_some(Object::Unknown),
             Op::Amd(op) => (op.effects().contains(Effects::WRITES)
                 && op.effects() != Effects::all())
             .then_some(Object::Unknown),

@@ -127,6 +127,7 @@ impl Lowerer<'_> {
             inputs: Vec::new(),
             clobbers: Vec::new(),
             has_side_effects: asm.side_effects,
+            needs: ir::Needs::default(),
         };
         for constraint in module[asm.constraints].split_terminator(',') {
             let operand = |constraint: &str| ir::AsmOperand {
