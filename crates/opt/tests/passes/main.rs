@@ -156,15 +156,14 @@ fn division_by_constants_is_exact_at_the_edges() {
                             let dividend = w.immediate(Op::Add, zero, dividend);
                             let result = w.immediate(op, dividend, divisor);
                             address = w.immediate(Op::PtrAdd, address, 8);
-                            w.store(Space::Global, address, result);
+                            // The writer folds nothing. A flat access has everything folded again.
+                            w.store(Space::Flat, address, result);
                         }
                     }
                 }
             });
-            assert_eq!(
-                count(&func, |op| matches!(op, Op::UDiv | Op::URem | Op::SDiv | Op::SRem)),
-                0
-            );
+            let left = count(&func, |op| matches!(op, Op::UDiv | Op::URem | Op::SDiv | Op::SRem));
+            assert_eq!(left, 0, "{ty:?} by {divisor}:\n{func}");
         }
     }
 }
