@@ -12,5 +12,5 @@ mod text;
 
 pub use case::Case;
 pub use check::{Compiler, Failure, Setup, check, reference};
-pub use generate::{Feature, generate};
+pub use generate::{Family, Feature, generate};
 pub use reduce::reduce;

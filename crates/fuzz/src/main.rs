@@ -99,12 +99,11 @@ impl Options {
 
     /// The text of a seed or a file.
     fn text(&self, case: &str) -> Result<String, String> {
-        let without = [&self.without, Feature::missing_from(&self.target)].concat();
         match case.parse() {
             Ok(seed) if self.through_opt => {
-                optimized_by_llvm(&generate(seed, &without), &self.target)
+                optimized_by_llvm(&generate(seed, &self.target, &self.without), &self.target)
             }
-            Ok(seed) => Ok(generate(seed, &without)),
+            Ok(seed) => Ok(generate(seed, &self.target, &self.without)),
             Err(_) => std::fs::read_to_string(case).map_err(|error| format!("{case}: {error}")),
         }
     }

@@ -277,7 +277,7 @@ impl Generator {
     }
 
     fn ordering(&mut self) -> String {
-        let scope = self.pick(&["", "syncscope(\"agent\") ", "syncscope(\"agent-one-as\") "]);
+        let scope = self.pick(self.family.dialect().grid_scopes);
         format!(
             "{scope}{}",
             self.pick(&["monotonic", "monotonic", "acquire", "release", "acq_rel", "seq_cst"])

@@ -7,6 +7,7 @@
 mod control;
 mod emit;
 mod expression;
+mod family;
 mod float;
 mod function;
 mod index;
@@ -23,6 +24,7 @@ use clap::ValueEnum;
 use fastrand::Rng;
 
 use control::{Loop, Place};
+pub use family::Family;
 use function::Function;
 use index::Bounded;
 use memory::{AREA, COUNTER_BYTES};
@@ -88,16 +90,6 @@ pub enum Feature {
     Pressure,
 }
 
-impl Feature {
-    /// What a target cannot compile.
-    pub fn missing_from(target: &str) -> &'static [Self] {
-        match target.parse::<amd_isa::Target>() {
-            Ok(target) if target.generation() < amd_isa::Generation::Gfx10 => &[Self::RdnaLanes],
-            _ => &[],
-        }
-    }
-}
-
 /// How a value may differ between lanes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
 enum Spread {
@@ -153,6 +145,7 @@ struct Body {
 
 struct Generator {
     rng: Rng,
+    family: Family,
     features: Vec<Feature>,
     uniform_percent: u32,
     /// The kinds of statement to prefer.
@@ -168,7 +161,8 @@ struct Generator {
 }
 
 /// The text of the case for `seed`, with its launch in comments (see [`crate::Case`]).
-pub fn generate(seed: u64, without: &[Feature]) -> String {
+pub fn generate(seed: u64, target: &str, without: &[Feature]) -> String {
+    let without = [without, family::missing_from(target)].concat();
     let mut rng = Rng::with_seed(seed);
     let percent = [35, 50, 70, 90][rng.usize(..4)];
     let features = Feature::value_variants().iter().copied().filter(|feature| {
@@ -190,6 +184,7 @@ pub fn generate(seed: u64, without: &[Feature]) -> String {
         favourites: [0..36, 0..14, 0..14, 14..26, 26..29][rng.usize(..5)].clone(),
         uniform_percent: [15, 40, 40, 75][rng.usize(..4)],
         rng,
+        family: Family::of(target),
         features,
         groups,
         group_size,
@@ -259,7 +254,7 @@ impl Generator {
                 .map(|_| format!(" {:#x}", numbers::bits(&mut self.rng, scalar.ty.scalar)));
             lines.push(format!("; arg: bits{}{}", scalar.ty.width(), bits.collect::<String>()));
         }
-        lines.push("target triple = \"amdgcn-amd-amdhsa\"".to_owned());
+        lines.push(format!("target triple = \"{}\"", self.family.dialect().triple));
         lines.extend(self.globals.into_iter().chain(functions).chain(self.declarations));
         lines.join("\n") + "\n"
     }
@@ -268,8 +263,9 @@ impl Generator {
         let place = Place { uniform: true, convergent: true, nesting: 0 };
         self.body =
             Body { is_kernel: true, place, fuel: self.pick(&[4, 10, 20, 40]), ..Body::default() };
-        let lane = self.call_text("i32", "amdgcn.workitem.id.x", &[]);
-        let group = self.call_text("i32", "amdgcn.workgroup.id.x", &[]);
+        let dialect = self.family.dialect();
+        let lane = self.call_text("i32", dialect.lane_id, &[]);
+        let group = self.call_text("i32", dialect.group_id, &[]);
         self.line(format!("%lane = {lane}"));
         self.line(format!("%group = {group}"));
         self.line(format!("%first = mul i32 %group, {}", self.group_size));
@@ -298,9 +294,8 @@ impl Generator {
         let buffers = buffers.map(|name| format!("ptr addrspace(1) {promise}{name}"));
         let parameters = list(buffers.chain(scalars.iter().map(Value::to_string)));
         let most = self.pick(&[self.group_size, self.group_size, 256, 1024]);
-        format!(
-            "define amdgpu_kernel void @k({parameters}) \"amdgpu-flat-work-group-size\"=\"1,{most}\" {{\n{blocks}}}"
-        )
+        let bound = dialect.group_bound.replace("{}", &most.to_string());
+        format!("define {} void @k({parameters}) {bound} {{\n{blocks}}}", dialect.kernel_convention)
     }
 
     /// What every helper receives, so that it can read the inputs as the kernel does.

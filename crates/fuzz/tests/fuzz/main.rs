@@ -1,4 +1,4 @@
-use lanelift_fuzz::{Case, Failure, Feature, Setup, check, generate, reduce, reference};
+use lanelift_fuzz::{Case, Failure, Setup, check, generate, reduce, reference};
 
 const STORES_ITS_ID: &str = "; group-size: 4
 ; arg: zeros 16
@@ -16,7 +16,7 @@ fn random_kernels_agree_with_the_interpreter() {
     let count = std::env::var("LANELIFT_SEEDS").map_or(20, |count| count.parse().unwrap());
     let setups = ["gfx1100", "gfx1201", "gfx942"].map(Setup::all).concat();
     for (seed, setup) in (0..count).zip(setups.iter().cycle()) {
-        let text = generate(seed, Feature::missing_from(&setup.target));
+        let text = generate(seed, &setup.target, &[]);
         let case = Case::parse(&text).unwrap();
         let result =
             reference(&case, setup.wave).and_then(|expected| check(&case, setup, &expected));
@@ -63,7 +63,7 @@ fn the_reducer_keeps_little_but_what_it_is_asked_to() {
     let is_valid = |text: &str| llvm::Reader::default().parse(text.as_bytes(), false).is_ok();
     let holds = |text: &str| text.contains(" sdiv ") && is_valid(text);
     let text = (0..)
-        .map(|seed| generate(seed, &[]))
+        .map(|seed| generate(seed, "gfx1100", &[]))
         .find(|text| holds(text) && text.contains("phi"))
         .unwrap();
     let reduced = reduce(&text, holds);
