@@ -3,6 +3,9 @@
 //! `f64` holds every value of these formats exactly. To round an operation once, compute it in
 //! `f64` with [`add_to_odd`] or [`fma_to_odd`] (products are exact already) and [`Format::encode`] it.
 
+use rustc_apfloat::ieee::{Double, Quad};
+use rustc_apfloat::{Float, FloatConvert, Round, Status};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Rounding {
     NearestEven,
@@ -172,6 +175,35 @@ pub fn add_to_odd(a: f64, b: f64) -> f64 {
 #[inline]
 pub fn fma_to_odd(a: f64, b: f64, c: f64) -> f64 {
     add_to_odd(a * b, c)
+}
+
+/// `a + b` for a result narrower than `f64`. An exact zero is negative when rounding down, which
+/// negating everything brings about.
+#[inline(always)]
+pub fn narrow_sum(a: f64, b: f64, rounding: Rounding) -> f64 {
+    let sign = u64::from(rounding == Rounding::Down) << 63;
+    let flip = |value: f64| f64::from_bits(value.to_bits() ^ sign);
+    flip(add_to_odd(flip(a), flip(b)))
+}
+
+/// `(a * b + c) * 2^scale`, rounded once to `f64`.
+#[cold]
+pub fn scaled_fma([a, b, c]: [f64; 3], scale: i32, rounding: Rounding) -> f64 {
+    let round = match rounding {
+        Rounding::NearestEven => Round::NearestTiesToEven,
+        Rounding::Up => Round::TowardPositive,
+        Rounding::Down => Round::TowardNegative,
+        Rounding::TowardZero => Round::TowardZero,
+    };
+    let [a, b, c]: [Quad; 3] =
+        [a, b, c].map(|x| Double::from_bits(x.to_bits().into()).convert(&mut false).value);
+    let cut = a.mul_add_r(b, c, Round::TowardZero);
+    let odd = match cut.status.contains(Status::INEXACT) {
+        true => Quad::from_bits(cut.value.to_bits() | 1),
+        false => a.mul_add_r(b, c, round).value,
+    };
+    let result: Double = odd.scalbn(scale).convert_r(round, &mut false).value;
+    f64::from_bits(result.to_bits() as u64)
 }
 
 /// An integer as an `f64` that rounds to a narrower format as the integer itself would.

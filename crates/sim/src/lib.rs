@@ -11,6 +11,8 @@ pub mod interp;
 mod launch;
 pub mod memory;
 mod outcome;
+mod stop;
+mod value;
 
 pub use array::{Array, Element};
 pub use error::Error;

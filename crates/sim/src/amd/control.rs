@@ -2,13 +2,12 @@
 
 use amd_isa::{DelayAlu, DepCtr, Generation, Operand, Reg, Waitcnt};
 
-use super::alu::number::low_bits;
 use super::decode::Decoder;
-use super::error::{Stop, fault, unsupported};
 use super::instruction::{Counters, Role, Unit};
-use super::value::Value;
 use super::wave::{M0, SCC, Scalar, Wave};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::stop::{Stop, fault, unsupported};
+use crate::value::{Value, low_bits};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Control {

@@ -6,17 +6,17 @@
 use amd_isa::{Bank, Class, Feature, Form, Generation, Inst, Operand, Reg, Target};
 
 use super::control::Control;
-use super::error::{Stop, fault, unsupported};
 use super::hazards::check_operands;
 use super::instruction::{Counters, Facts, Instruction, Marks, Operation, Role, Unit, Use};
 use super::lanes::LaneOperation;
 use super::matrix::Matrix;
 use super::memory::{Access, ScalarLoad};
 use super::scalar::ScalarOperation;
-use super::value::Value;
 use super::vector::VectorOperation;
 use super::wave::{EXEC, RegisterId, Scalar, TTMP, VCC, VECTORS};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::stop::{Stop, fault, unsupported};
+use crate::value::Value;
 
 /// The registers that a kernel asked for.
 #[derive(Debug, Clone, Copy)]

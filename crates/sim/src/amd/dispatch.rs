@@ -6,13 +6,13 @@ use amd_object::descriptor::Field;
 use amd_object::metadata::{Argument, ValueKind};
 use amd_object::{CodeObject, Descriptor, Limits, LoadedKernel, Usage};
 
-use super::alu::number::{Mode, low_bits};
+use super::alu::number::Mode;
 use super::decode::Budget;
 use super::memory::{SCRATCH_BASE, SCRATCH_WAVE_OFFSET};
 use super::program::Program;
-use super::value::Value;
 use super::wave::{EXEC, Scalar, TTMP, VECTORS, Wave};
 use crate::memory::{Bytes, Memory, PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::value::{Value, low_bits};
 use crate::{Arg, Error, Launch};
 
 /// The stack that the runtime adds for a kernel whose own is of no fixed size.

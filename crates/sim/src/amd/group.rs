@@ -7,18 +7,18 @@ use amd_isa::Generation;
 use super::Trace;
 use super::control::Control;
 use super::dispatch::Dispatch;
-use super::error::{Stop, conflict, fault};
 use super::hazards::Hazards;
 use super::instruction::{Instruction, InstructionId, Marks, Operation};
 use super::memory::{Staging, Storage};
 use super::program::Program;
-use super::value::Value;
 use super::vector::Workspace;
 use super::visibility::Visibility;
 use super::waits::{Ticket, Waits};
 use super::wave::{EXEC, Scalar, Wave};
 use crate::Error;
 use crate::memory::{Bytes, Memory};
+use crate::stop::{Stop, conflict, fault};
+use crate::value::Value;
 
 /// An executed instruction, as the timing model needs it.
 #[derive(Debug, Clone, Copy)]

@@ -103,7 +103,7 @@ impl Counters {
     pub const COUNT: usize = 4;
 
     pub fn indices(self) -> impl Iterator<Item = usize> {
-        super::value::set_bits(self.bits().into())
+        crate::value::set_bits(self.bits().into())
     }
 }
 

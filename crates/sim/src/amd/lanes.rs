@@ -4,10 +4,10 @@ use amd_isa::{Flags, Form, Generation, dpp};
 
 use super::alu::Rate;
 use super::decode::Decoder;
-use super::error::{Stop, fault};
 use super::instruction::{Counters, Marks, Role, Unit};
-use super::value::{Value, set_bits};
 use super::wave::{RegisterId, Scalar, Wave};
+use crate::stop::{Stop, fault};
+use crate::value::{Value, set_bits};
 
 /// The lane that each lane reads.
 pub struct Shuffle {

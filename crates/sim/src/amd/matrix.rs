@@ -5,13 +5,13 @@
 
 use amd_isa::{Bank, Feature, Flags, Generation, Operand};
 
-use super::alu::number::{Type, low_bits};
+use super::alu::number::Type;
 use super::decode::Decoder;
-use super::error::Stop;
 use super::instruction::{Role, Unit};
-use super::value::Value;
 use super::wave::{RegisterId, Scalar, Wave};
 use crate::float::{Rounding, fma_to_odd, power_of_two};
+use crate::stop::Stop;
+use crate::value::{Value, low_bits};
 
 /// A lane, and a bit in its share of an operand's registers.
 type Spot = (u8, u16);

@@ -6,14 +6,13 @@
 //! | `program`, `decode`, `instruction` | Decode each instruction once, when it is first reached |
 //! | `group` | The step loop |
 //! | `scalar`, `control`, `vector`, `alu`, `lanes`, `matrix`, `memory` | What instructions do |
-//! | `value`, `waits`, `visibility`, `hazards` | The checks |
+//! | `waits`, `visibility`, `hazards` | The checks |
 //! | `timing` | Counts clocks, and so picks the wave to run |
 
 mod alu;
 mod control;
 mod decode;
 mod dispatch;
-mod error;
 mod group;
 mod hazards;
 mod instruction;
@@ -23,7 +22,6 @@ mod memory;
 mod program;
 mod scalar;
 mod timing;
-mod value;
 mod vector;
 mod visibility;
 mod waits;

@@ -5,10 +5,10 @@ use amd_object::{CodeObject, Segment};
 use rustc_hash::FxHashMap;
 
 use super::decode::{Budget, prepare};
-use super::error::{Stop, fault};
 use super::instruction::{Instruction, InstructionId};
 use super::vector::OUT_OF_RANGE;
 use super::wave::{M0, Scalar, Wave};
+use crate::stop::{Stop, fault};
 
 pub struct Program<'a> {
     object: &'a CodeObject,

@@ -2,12 +2,12 @@
 
 use amd_isa::{Operand, Reg};
 
-use super::alu::number::{Type, low_bits, sign_extend};
+use super::alu::number::Type;
 use super::decode::{Decoder, extend_literal};
-use super::error::Stop;
 use super::instruction::{Marks, Role, Unit};
-use super::value::{Value, probe};
 use super::wave::{SCC, Scalar, Wave};
+use crate::stop::Stop;
+use crate::value::{Value, low_bits, probe, sign_extend};
 
 /// Of the two sources, extended by their sign if the type has one, SCC, and the type's bits.
 type Compute = fn(u64, u64, u64, u32) -> u64;

@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use super::error::{Stop, conflict};
 use super::instruction::InstructionId;
 use super::memory::Place;
 use super::waits::{Ticket, Waits};
+use crate::stop::{Stop, conflict};
 
 struct Store {
     ticket: Ticket,

@@ -4,9 +4,9 @@
 //! are complete. Unordered ones, such as scalar loads, are complete only after a wait for none.
 
 use super::decode::Budget;
-use super::error::{Stop, conflict};
 use super::instruction::{Counters, Facts, InstructionId};
 use super::wave::RegisterId;
+use crate::stop::{Stop, conflict};
 
 /// One operation that was issued.
 #[derive(Debug, Clone, Copy, Default)]

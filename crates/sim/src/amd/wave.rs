@@ -1,9 +1,9 @@
 //! A wave's registers and private memory.
 
-use super::alu::number::{Mode, low_bits};
-use super::error::{Stop, fault};
-use super::value::{GARBAGE, Value};
+use super::alu::number::Mode;
 use crate::memory::Bytes;
+use crate::stop::{Stop, fault};
+use crate::value::{GARBAGE, Value, low_bits};
 
 /// Scalar registers are numbered as `amd_isa` does, and vector registers follow them.
 pub type RegisterId = usize;

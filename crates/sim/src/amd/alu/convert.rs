@@ -1,8 +1,9 @@
 //! Conversions between number types, and dot products of packed operands.
 
-use super::number::{Type, sign_extend};
+use super::number::Type;
 use super::{Context, Function, Kernel, Taint, kernel};
 use crate::float::{E4M3, E5M2, Rounding, add_to_odd, power_of_two};
+use crate::value::sign_extend;
 
 /// Cuts off the fraction and saturates; NaN gives 0.
 fn to_integer(cx: &Context, value: f64) -> i64 {

@@ -1,7 +1,8 @@
 //! Integer and bit operations. Kernels give the exact result, which `clamp` then saturates.
 
-use super::number::{Type, low_bits, sign_extend};
+use super::number::Type;
 use super::{Context, Function, Kernel, Rate, Taint, kernel};
+use crate::value::{low_bits, sign_extend};
 
 const U32: Type = Type::U32;
 const I32: Type = Type::I32;

@@ -1,6 +1,7 @@
 //! Operand types, and the way into and out of the 64-bit form that kernels compute in.
 
 use crate::float::{BF16, F16, F32, Format, Rounding};
+use crate::value::{low_bits, sign_extend};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Type {
@@ -48,18 +49,6 @@ impl Mode {
     pub fn saturates(self) -> bool {
         self.0 >> 23 & 1 != 0
     }
-}
-
-/// The low `bits` bits, for 1 to 64 of them.
-#[inline]
-pub const fn low_bits(bits: u32) -> u64 {
-    u64::MAX >> (64 - bits)
-}
-
-#[inline]
-pub const fn sign_extend(value: u64, bits: u32) -> u64 {
-    let sign = 1 << (bits - 1);
-    ((value & low_bits(bits)) ^ sign).wrapping_sub(sign)
 }
 
 #[inline(always)]

@@ -4,21 +4,9 @@
 
 use std::f64::consts::TAU;
 
-use rustc_apfloat::ieee::{Double, Quad};
-use rustc_apfloat::{Float, FloatConvert, Round, Status};
-
 use super::number::Type;
 use super::{Context, Function, Kernel, Rate, Wide, kernel};
-use crate::float::{Rounding, add_to_odd, power_of_two};
-
-/// `a + b` for a result narrower than `f64`. An exact zero is negative when rounding down, which
-/// negating everything brings about.
-#[inline(always)]
-fn sum(cx: &Context, a: f64, b: f64) -> f64 {
-    let sign = u64::from(cx.rounding == Rounding::Down) << 63;
-    let flip = |value: f64| f64::from_bits(value.to_bits() ^ sign);
-    flip(add_to_odd(flip(a), flip(b)))
-}
+use crate::float::{Rounding, narrow_sum, power_of_two, scaled_fma};
 
 /// A kernel that adds two terms. Rounding a plain sum to nearest a second time goes wrong only if it
 /// lies exactly between two results, so only such sums need care.
@@ -27,7 +15,7 @@ macro_rules! summing {
         |inputs, out, cx| {
             let [plain, careful]: [Kernel; 2] = [
                 kernel!(|$($name: f64),*| $left + $right),
-                kernel!(cx, |$($name: f64),*| sum(cx, $left, $right)),
+                kernel!(cx, |$($name: f64),*| narrow_sum($left, $right, cx.rounding)),
             ];
             plain(inputs, out, cx);
             if cx.rounding != Rounding::NearestEven || may_be_tie(cx.ty, out) {
@@ -50,26 +38,6 @@ fn may_be_tie(ty: Type, sums: &Wide) -> bool {
         (low & dropped[0] == tie[0]) & (high & dropped[1] == tie[1]) | is_denormal
     };
     sums.iter().fold(false, |any, sum| any | suspect(sum))
-}
-
-/// `(a * b + c) * 2^scale`, rounded once to `f64`.
-#[cold]
-fn scaled_fma([a, b, c]: [f64; 3], scale: i32, rounding: Rounding) -> f64 {
-    let round = match rounding {
-        Rounding::NearestEven => Round::NearestTiesToEven,
-        Rounding::Up => Round::TowardPositive,
-        Rounding::Down => Round::TowardNegative,
-        Rounding::TowardZero => Round::TowardZero,
-    };
-    let [a, b, c]: [Quad; 3] =
-        [a, b, c].map(|x| Double::from_bits(x.to_bits().into()).convert(&mut false).value);
-    let cut = a.mul_add_r(b, c, Round::TowardZero);
-    let odd = match cut.status.contains(Status::INEXACT) {
-        true => Quad::from_bits(cut.value.to_bits() | 1),
-        false => a.mul_add_r(b, c, round).value,
-    };
-    let result: Double = odd.scalbn(scale).convert_r(round, &mut false).value;
-    f64::from_bits(result.to_bits() as u64)
 }
 
 fn sum_of_doubles(rounding: Rounding, a: f64, b: f64) -> f64 {
@@ -234,7 +202,7 @@ fn div_fmas(cx: &Context, [a, b, c]: [f64; 3], scaled: bool) -> f64 {
     match cx.ty {
         Type::F64 if scale == 0 => fma_of_doubles(cx, a, b, c),
         Type::F64 => scaled_fma([a, b, c], scale, cx.rounding),
-        _ => sum(cx, a * b, c) * power_of_two(scale),
+        _ => narrow_sum(a * b, c, cx.rounding) * power_of_two(scale),
     }
 }
 
@@ -308,7 +276,7 @@ fn legacy_product(a: f64, b: f64) -> f64 {
 
 /// `v_fma_mix*` rounds to single precision, and then to its result.
 pub const MIXED_FMA: Kernel =
-    kernel!(cx, |a: f64, b: f64, c: f64| f64::from(sum(cx, a * b, c) as f32));
+    kernel!(cx, |a: f64, b: f64, c: f64| f64::from(narrow_sum(a * b, c, cx.rounding) as f32));
 
 fn of_doubles(stem: &str) -> Option<(usize, Kernel)> {
     Some(match stem {
@@ -374,15 +342,16 @@ pub fn arithmetic(stem: &str, ty: Type) -> Option<Function> {
         "mul" => of(2, kernel!(|a: f64, b: f64| a * b)),
         "fma" => of(3, summing!(|a, b, c| (a * b, c))),
         "mul_dx9_zero" => of(2, kernel!(|a: f64, b: f64| legacy_product(a, b))),
-        "fma_dx9_zero" => {
-            of(3, kernel!(cx, |a: f64, b: f64, c: f64| sum(cx, legacy_product(a, b), c)))
-        }
+        "fma_dx9_zero" => of(
+            3,
+            kernel!(cx, |a: f64, b: f64, c: f64| narrow_sum(legacy_product(a, b), c, cx.rounding)),
+        ),
         "mad" => {
             let unfused: Kernel = kernel!(cx, |a: f64, b: f64, c: f64| {
                 let mut product = [(a * b).to_bits()];
                 cx.ty.narrow(&mut product, cx.rounding);
                 cx.ty.flush(&mut product);
-                sum(cx, f64::from_bits(cx.ty.decode(product[0])), c)
+                narrow_sum(f64::from_bits(cx.ty.decode(product[0])), c, cx.rounding)
             });
             Function { flushes: Some(true), ..of(3, unfused) }
         }

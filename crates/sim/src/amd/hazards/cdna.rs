@@ -6,12 +6,12 @@ use amd_isa::{Class, Feature, Setting, Target, op};
 
 use super::hazard;
 use crate::amd::control::Control;
-use crate::amd::error::Stop;
 use crate::amd::instruction::{
     Facts, Instruction, InstructionId, Marks, Operation, Role, Unit, Use,
 };
 use crate::amd::matrix::{Matrix, Pipeline};
 use crate::amd::wave::{EXEC, M0, VCC};
+use crate::stop::Stop;
 
 /// An instruction, and the clock just after it.
 type Event = Option<(InstructionId, u64)>;

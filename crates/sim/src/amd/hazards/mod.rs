@@ -10,8 +10,8 @@ mod rdna;
 use amd_isa::{Generation, Target};
 pub use operands::check_operands;
 
-use super::error::{Stop, conflict};
 use super::instruction::{Instruction, InstructionId};
+use crate::stop::{Stop, conflict};
 
 /// What one wave has done lately.
 pub enum Hazards {

@@ -3,9 +3,9 @@
 use amd_isa::{Bank, Feature, Form, Generation, Inst, Operand, Reg, op};
 
 use crate::amd::decode::Decoder;
-use crate::amd::error::{Stop, fault};
 use crate::amd::instruction::{Marks, Role, Unit, Use};
 use crate::amd::wave::{M0, SCC};
+use crate::stop::{Stop, fault};
 
 fn broken(name: &str, rule: &str) -> Result<(), Stop> {
     Err(fault(format!("hazard {name}: {rule}")))

@@ -4,11 +4,11 @@ use amd_isa::{Class, DepCtr, Feature, Generation, Target, op};
 
 use super::hazard;
 use crate::amd::control::Control;
-use crate::amd::error::Stop;
 use crate::amd::instruction::{
     Facts, Instruction, InstructionId, Marks, Operation, Role, Unit, Use,
 };
 use crate::amd::wave::{M0, VCC, VECTORS};
+use crate::stop::Stop;
 
 /// The last VALU instruction to write half a VGPR.
 #[derive(Clone, Copy, Default)]

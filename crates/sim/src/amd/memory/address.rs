@@ -1,10 +1,10 @@
 //! Where each lane of a memory instruction goes.
 
 use super::Place;
-use crate::amd::error::{Stop, fault, unsupported};
-use crate::amd::value::set_bits;
 use crate::amd::wave::{FLAT_SCRATCH, RegisterId, Scalar, Wave};
 use crate::memory::Flat;
+use crate::stop::{Stop, fault, unsupported};
+use crate::value::set_bits;
 
 /// Where scratch memory seems to lie, for processors that reach it through a buffer resource.
 pub const SCRATCH_BASE: u64 = 0x7000_0000_0000;

@@ -1,9 +1,9 @@
 //! What each atomic makes of the value in memory.
 
 use crate::amd::alu::max_number;
-use crate::amd::alu::number::{Mode, Type, low_bits};
-use crate::amd::value::{Value, probe};
+use crate::amd::alu::number::{Mode, Type};
 use crate::float::add_to_odd;
+use crate::value::{Value, low_bits, probe};
 
 /// Of the old value and the two data operands, all widened.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! For how many clocks an access keeps LDS or the vector cache busy.
 
 use super::Place;
-use crate::amd::value::set_bits;
+use crate::value::set_bits;
 
 /// LDS and the cache each serve `width` bytes in a clock: LDS a dword from each bank, and the cache
 /// one line. Scratch memory is interleaved by lane, so equal offsets lie side by side.

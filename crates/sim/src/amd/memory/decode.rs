@@ -8,9 +8,9 @@ use super::{Access, Action, Fill, Piece};
 use crate::amd::alu::number::Type;
 use crate::amd::control::Control;
 use crate::amd::decode::Decoder;
-use crate::amd::error::{Stop, unsupported};
 use crate::amd::instruction::{Counters, Marks, Operation, Role, Unit};
 use crate::amd::wave::Scalar;
+use crate::stop::{Stop, unsupported};
 
 impl Access {
     pub fn decode(d: &mut Decoder) -> Result<Operation, Stop> {

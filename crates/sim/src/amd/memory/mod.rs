@@ -15,12 +15,11 @@ use atomic::Atomic;
 pub use scalar::ScalarLoad;
 use smallvec::SmallVec;
 
-use super::alu::number::low_bits;
-use super::error::{Stop, fault};
-use super::value::{Value, set_bits};
 use super::visibility::Visibility;
 use super::wave::{M0, RegisterId, Row, Scalar, Wave};
 use crate::memory::{Bytes, Memory, Span, SpanMut};
+use crate::stop::{Stop, fault};
+use crate::value::{Value, low_bits, set_bits};
 
 /// Where a lane's access starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

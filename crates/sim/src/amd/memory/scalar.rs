@@ -3,14 +3,13 @@
 use amd_isa::slot;
 
 use super::{Place, Storage};
-use crate::amd::alu::number::sign_extend;
 use crate::amd::control::Control;
 use crate::amd::decode::Decoder;
-use crate::amd::error::{Stop, fault};
 use crate::amd::instruction::{Counters, Operation, Role, Unit};
-use crate::amd::value::Value;
 use crate::amd::wave::{RegisterId, Scalar, Wave};
 use crate::memory::from_le_bytes;
+use crate::stop::{Stop, fault};
+use crate::value::{Value, sign_extend};
 
 pub struct ScalarLoad {
     /// An address, or a buffer resource.

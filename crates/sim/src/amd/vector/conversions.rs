@@ -6,9 +6,9 @@ use super::Rest;
 use super::decode::{Builder, RESULT, bit, selected};
 use crate::amd::alu::number::Type;
 use crate::amd::alu::{Function, conversion, scaled_conversion, stochastic_conversion};
-use crate::amd::error::Stop;
 use crate::amd::instruction::Marks;
 use crate::float::Rounding;
+use crate::stop::Stop;
 
 impl Builder<'_, '_> {
     /// Tells whether `name` is such a conversion.

@@ -6,11 +6,11 @@ use super::{Location, Part, Rest, Sink, Source, VectorOperation};
 use crate::amd::alu::number::Type;
 use crate::amd::alu::{Function, MIXED_FMA, Rate, dot_product};
 use crate::amd::decode::{Decoder, extend_literal};
-use crate::amd::error::{Stop, unsupported};
 use crate::amd::instruction::{Marks, Role, Unit};
 use crate::amd::lanes::Shuffle;
-use crate::amd::value::Value;
 use crate::amd::wave::Scalar;
+use crate::stop::{Stop, unsupported};
+use crate::value::Value;
 
 /// Stands for a register that an index took out of range.
 pub const OUT_OF_RANGE: Operand = Operand::Literal64(u64::MAX - 0xbad);

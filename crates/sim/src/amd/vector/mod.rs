@@ -9,11 +9,11 @@ mod decode;
 pub use decode::OUT_OF_RANGE;
 use smallvec::SmallVec;
 
-use super::alu::number::{Mode, Type, flush_single, low_bits, map, sign_extend};
+use super::alu::number::{Mode, Type, flush_single, map};
 use super::alu::{Context, Function, Taint, Wide};
 use super::lanes::Shuffle;
-use super::value::{Value, fillings};
 use super::wave::{RegisterId, Row, Scalar, Wave, nonzero_lanes};
+use crate::value::{Value, fillings, low_bits, sign_extend};
 
 pub struct VectorOperation {
     parts: Vec<Part>,

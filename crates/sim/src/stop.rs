@@ -1,6 +1,5 @@
 //! Why an instruction cannot run. The step loop adds which instruction it was.
 
-use super::instruction::InstructionId;
 use crate::memory::AccessError;
 
 /// Boxed, to keep results on the hot path small.
@@ -11,8 +10,8 @@ pub struct Cause {
     pub text: String,
     /// The instruction may be right, but the simulator does not model it.
     pub unsupported: bool,
-    /// The earlier instruction that it conflicts with.
-    pub earlier: Option<InstructionId>,
+    /// The index of the earlier instruction that it conflicts with.
+    pub earlier: Option<usize>,
 }
 
 #[cold]
@@ -21,7 +20,7 @@ pub fn fault(text: impl Into<String>) -> Stop {
 }
 
 #[cold]
-pub fn conflict(text: impl Into<String>, earlier: InstructionId) -> Stop {
+pub fn conflict(text: impl Into<String>, earlier: usize) -> Stop {
     Box::new(Cause { earlier: Some(earlier), ..*fault(text) })
 }
 

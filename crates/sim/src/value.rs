@@ -79,6 +79,18 @@ pub fn probe<const N: usize>(operands: [Value; N], f: impl Fn([u64; N]) -> u64) 
     Value { bits, undefined: fillings(N).fold(0, |changed, fill| changed | attempt(fill) ^ bits) }
 }
 
+/// The low `bits` bits, for 1 to 64 of them.
+#[inline]
+pub const fn low_bits(bits: u32) -> u64 {
+    u64::MAX >> (64 - bits)
+}
+
+#[inline]
+pub const fn sign_extend(value: u64, bits: u32) -> u64 {
+    let sign = 1 << (bits - 1);
+    ((value & low_bits(bits)) ^ sign).wrapping_sub(sign)
+}
+
 /// The indices of the set bits, lowest first.
 #[inline]
 pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
