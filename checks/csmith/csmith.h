@@ -46,6 +46,7 @@ __attribute__((no_sanitize("coverage"))) void __sanitizer_cov_trace_pc(void) {
 int main(void) {
     program();
     printf("%u", crc32_context);
+    return 0;
 }
 
 #endif
