@@ -40,10 +40,13 @@ pub struct Inst {
 impl Inst {
     #[inline]
     pub fn effects(&self) -> Effects {
-        if self.flags.contains(Flags::VOLATILE) {
+        if !self.flags.intersects(Flags::VOLATILE | Flags::PURE) {
+            self.op.effects()
+        } else if self.flags.contains(Flags::VOLATILE) {
             self.op.effects() | Effects::ORDERED
         } else {
-            self.op.effects()
+            // Nobody knows that it is no load, or reads no other lane.
+            Effects::READS | Effects::CONVERGENT
         }
     }
 }

@@ -11,6 +11,7 @@
 //! - There are no use lists.
 
 pub mod amd;
+mod asm;
 mod builder;
 mod cfg;
 mod error;
@@ -28,6 +29,7 @@ mod types;
 mod verify;
 
 pub use amd::AmdOp;
+pub use asm::AsmPiece;
 pub use builder::Builder;
 pub use cfg::{Cfg, Loop, LoopData};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};

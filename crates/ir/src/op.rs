@@ -296,6 +296,11 @@ bitflags! {
         /// An atomic operation may flush or keep denormals.
         const ANY_DENORMALS = 1 << 22;
 
+        /// Inline assembly does nothing but compute its results.
+        const PURE = 1 << 28;
+        /// A `Result` of inline assembly is the same in all lanes.
+        const UNIFORM = 1 << 29;
+
         /// A `PtrAdd` of a constant is a base for accesses to share: nothing merges its constant
         /// with theirs.
         const BASE = 1 << 30;

@@ -37,6 +37,7 @@ fn intrinsic_divergence(op: Op, flags: Flags) -> Option<bool> {
         Op::WorkItemId(_) | Op::Atomic(..) | Op::Call(_) | Op::CallIndirect | Op::Asm(_) => {
             Some(true)
         }
+        Op::Result(_) if flags.contains(Flags::UNIFORM) => Some(false),
         Op::Load(access) => (matches!(access.space, Space::Private | Space::Flat)
             || access.ordering != Ordering::NotAtomic
             || flags.contains(Flags::VOLATILE))

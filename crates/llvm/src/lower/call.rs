@@ -173,12 +173,14 @@ impl Lowerer<'_> {
             };
         }
         let args = self.flatten(arguments);
-        let parts: Vec<_> = data.outputs.iter().flat_map(|output| output.parts.clone()).collect();
+        let parts: Vec<_> = data.outputs.iter().flat_map(result_parts).collect();
+        let flags = if data.is_pure() { ir::Flags::PURE } else { ir::Flags::empty() };
         let op = Op::Asm(self.linker.out.asms.push(data));
-        let tuple = self.emit(op, if parts.is_empty() { Type::Void } else { Type::Tuple }, &args);
+        let ty = if parts.is_empty() { Type::Void } else { Type::Tuple };
+        let tuple = self.ir.emit_with(op, ty, &args, flags);
         let values: Values = (0..)
             .zip(parts)
-            .map(|(index, ty)| self.emit(Op::Result(index), ty, &[tuple]))
+            .map(|(index, (ty, flags))| self.ir.emit_with(Op::Result(index), ty, &[tuple], flags))
             .collect();
         let mut rest = &values[..];
         Ok(self.join_leaves(inst.ty, |this, leaf| {
@@ -207,4 +209,14 @@ impl Lowerer<'_> {
         }
         args
     }
+}
+
+/// What inline assembly leaves in AMD's scalar registers is uniform, unless it is a lane mask.
+fn result_parts(output: &ir::AsmOperand) -> impl Iterator<Item = (Type, ir::Flags)> {
+    let code = output.constraint.trim_start_matches('&');
+    let named = ["{s", "{m0", "{vcc", "{exec"];
+    let is_scalar = matches!(code, "s" | "r") || named.iter().any(|name| code.starts_with(name));
+    output.parts.iter().map(move |&ty| {
+        (ty, if is_scalar && ty != Type::I1 { ir::Flags::UNIFORM } else { ir::Flags::empty() })
+    })
 }
