@@ -233,7 +233,7 @@ fn linkage(linkage: ir::Linkage) -> Linkage {
             Linkage { binding: Binding::Local, visibility: Visibility::Default }
         }
         ir::Linkage::Hidden => Linkage { binding: Binding::Global, visibility: Visibility::Hidden },
-        ir::Linkage::Exported => Linkage::EXPORTED,
+        ir::Linkage::Exported | ir::Linkage::Weak => Linkage::EXPORTED,
     }
 }
 
@@ -292,8 +292,8 @@ fn argument(argument: &ir::KernelArgument) -> Argument<'_> {
         address_space: argument.pointer.filter(|_| is_memory).map(|space| match space {
             Space::Flat => AddressSpace::Generic,
             Space::Global => AddressSpace::Global,
-            Space::Constant => AddressSpace::Constant,
-            Space::Shared => AddressSpace::Local,
+            Space::Constant | Space::Parameter => AddressSpace::Constant,
+            Space::Shared | Space::Cluster => AddressSpace::Local,
             Space::Private => AddressSpace::Private,
         }),
         pointee_alignment: (kind == ValueKind::DynamicSharedPointer)

@@ -37,6 +37,8 @@ fn address_space(space: Space) -> &'static str {
         Space::Shared => "addrspace(3)",
         Space::Constant => "addrspace(4)",
         Space::Private => "addrspace(5)",
+        Space::Cluster => "addrspace(7)",
+        Space::Parameter => "addrspace(101)",
     }
 }
 

@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::builder::Numbering;
-use crate::{Denormals, Effects, Flags, Kernel, KernelArgument, KnownBits, Linkage, Loc, Op, Type};
+use crate::{
+    Denormals, Effects, Flags, Kernel, KernelArgument, KnownBits, Linkage, Loc, Op, Prototype, Type,
+};
 
 /// An instruction, and its result.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -71,6 +73,16 @@ pub struct SlotData {
     pub align_log2: u8,
 }
 
+/// What the input asks of the calls of a function, on a target that has calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Inlining {
+    #[default]
+    Free,
+    Always,
+    Never,
+}
+
+/// One without blocks is defined elsewhere.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub name: String,
@@ -80,6 +92,8 @@ pub struct Function {
     pub denormals: Denormals,
     pub params: Vec<Type>,
     pub results: Vec<Type>,
+    pub prototype: Option<Prototype>,
+    pub inlining: Inlining,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, SlotData>,
     /// Every instruction ever made, including those that no block holds any more.

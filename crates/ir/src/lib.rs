@@ -24,6 +24,7 @@ mod module;
 mod op;
 mod passes;
 mod print;
+mod prototype;
 mod ptx;
 mod types;
 mod verify;
@@ -34,15 +35,16 @@ pub use builder::Builder;
 pub use cfg::{Cfg, Loop, LoopData};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use error::Error;
-pub use function::{Block, BlockData, Function, Inst, Slot, SlotData, Value};
+pub use function::{Block, BlockData, Function, Inlining, Inst, Slot, SlotData, Value};
 pub use known::KnownBits;
 pub use location::{Loc, Location, Locations, SourceFile, SourceLine};
 pub use memory::{Access, AtomicOp, Ordering, Scope, Space};
 pub use module::{
     ArgumentInfo, Asm, AsmData, AsmOperand, Denormals, Func, Global, GlobalData, Initializer,
-    Kernel, KernelArgument, Linkage, Module, Relocation, Symbol,
+    Kernel, KernelArgument, Linkage, Module, Relocation, Role, Symbol,
 };
 pub use op::{Effects, Flags, FloatCmp, IntCmp, Op};
 pub use passes::{Passes, Unit};
-pub use ptx::{Needs, PtxOp, Reach};
+pub use prototype::{Parameter, Prototype, PrototypeData};
+pub use ptx::{LaunchBounds, Needs, PtxOp, Reach};
 pub use types::Type;

@@ -14,13 +14,17 @@ pub enum Space {
     Shared,
     /// One lane's stack: AMD's scratch.
     Private,
+    /// NVIDIA: the shared memory of every workgroup of a cluster, this one's included.
+    Cluster,
+    /// NVIDIA: a kernel's `byval` arguments, where they lie. Nothing writes them.
+    Parameter,
 }
 
 impl Space {
     pub const fn pointer_type(self) -> Type {
         match self {
-            Self::Flat | Self::Global | Self::Constant => Type::I64,
-            Self::Shared | Self::Private => Type::I32,
+            Self::Flat | Self::Global | Self::Constant | Self::Parameter => Type::I64,
+            Self::Shared | Self::Private | Self::Cluster => Type::I32,
         }
     }
 }
@@ -52,6 +56,8 @@ pub enum Scope {
     Lane,
     Wave,
     Group,
+    /// Only on NVIDIA.
+    Cluster,
     Device,
     #[default]
     System,

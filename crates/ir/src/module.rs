@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::{Function, Loc, Locations, Needs, Space, Type};
+use crate::{Function, LaunchBounds, Loc, Locations, Needs, Prototype, PrototypeData, Space, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Func(u32);
@@ -27,6 +27,7 @@ pub struct Module {
     pub functions: PrimaryMap<Func, Function>,
     pub globals: PrimaryMap<Global, GlobalData>,
     pub asms: PrimaryMap<Asm, AsmData>,
+    pub prototypes: PrimaryMap<Prototype, PrototypeData>,
     pub locations: Locations,
 }
 
@@ -37,6 +38,8 @@ pub enum Linkage {
     /// Visible to the linker, but not to the loader.
     Hidden,
     Exported,
+    /// Exported, unless the linker prefers another definition. Only on NVIDIA.
+    Weak,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +53,20 @@ pub struct GlobalData {
     /// Nothing writes it, and its initializer is what a load sees.
     pub constant: bool,
     pub initializer: Initializer,
+    pub role: Role,
+}
+
+/// What NVIDIA's driver does with a global.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Plain,
+    /// The host reaches it at the same address.
+    Managed,
+    /// These three are opaque, and their "address" is a handle.
+    Texture,
+    Surface,
+    Sampler,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +87,8 @@ pub struct Relocation {
     pub offset: u64,
     pub symbol: Symbol,
     pub addend: i64,
+    /// The address was cast to a flat one.
+    pub is_flat: bool,
 }
 
 /// Inline assembly.
@@ -137,6 +156,7 @@ pub struct Kernel {
     pub no_default_queue: bool,
     pub no_completion_action: bool,
     pub no_queue_pointer: bool,
+    pub bounds: LaunchBounds,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -152,6 +172,7 @@ pub struct KernelArgument {
     pub no_alias: bool,
     pub read_only: bool,
     pub write_only: bool,
+    pub role: Role,
     pub name: String,
     pub opencl: Option<Box<ArgumentInfo>>,
 }

@@ -3,7 +3,8 @@
 use bitflags::bitflags;
 
 use crate::{
-    Access, AmdOp, Asm, AtomicOp, Func, Ordering, PtxOp, Scope, Slot, Space, Symbol, Type,
+    Access, AmdOp, Asm, AtomicOp, Func, Ordering, Prototype, PtxOp, Scope, Slot, Space, Symbol,
+    Type,
 };
 
 /// What an instruction does. Unless a comment says otherwise, operands are as wide as the result,
@@ -15,7 +16,8 @@ pub enum Op {
     Const(u64),
     /// Undefined or poison.
     Undef,
-    /// A parameter of a function. Kernels load theirs from [`Op::KernelArguments`].
+    /// A parameter of a function. Kernels load theirs from [`Op::KernelArguments`]; in one, this
+    /// is the address of an argument in [`Space::Parameter`].
     Param(u32),
     Address(Symbol),
     /// The private address of a stack slot.
@@ -83,6 +85,8 @@ pub enum Op {
     PtrAdd,
     /// Converts between a flat pointer and a shared or private one. Null, which is all ones in
     /// those two spaces, maps to null. Global and constant pointers are flat ones as they stand.
+    ///
+    /// On NVIDIA every space but the global one needs the cast, and null is nothing special.
     SpaceCast {
         from: Space,
         to: Space,
@@ -159,7 +163,7 @@ pub enum Op {
     /// Calls always give a tuple, or nothing.
     Call(Func),
     /// Takes the callee's address, then the arguments.
-    CallIndirect,
+    CallIndirect(Prototype),
     /// Takes the parts of each input in order, and gives those of each output, as a tuple.
     Asm(Asm),
     Amd(AmdOp),
@@ -373,7 +377,7 @@ impl Op {
             Self::Load(access) => Effects::READS | atomic(access),
             Self::Store(access) => Effects::WRITES | atomic(access),
             Self::Atomic(..) | Self::Fence { .. } => Effects::all() - Effects::CONVERGENT,
-            Self::Barrier | Self::Call(_) | Self::CallIndirect | Self::Asm(_) => Effects::all(),
+            Self::Barrier | Self::Call(_) | Self::CallIndirect(_) | Self::Asm(_) => Effects::all(),
             Self::Amd(op) => op.effects(),
             Self::Ptx(op) => op.effects,
             Self::Trap | Self::Jump | Self::Branch | Self::Return | Self::Unreachable => {

@@ -71,3 +71,18 @@ impl Needs {
         }
     }
 }
+
+/// What a kernel asks of its launches and of the assembler, beside its required group size.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LaunchBounds {
+    /// Only the product is a bound.
+    pub max_group_size: Option<[u32; 3]>,
+    /// The workgroups that one multiprocessor should hold.
+    pub min_groups: Option<u32>,
+    pub max_registers: Option<u32>,
+    /// In workgroups. Zeros ask for clusters of a size that the launch gives.
+    pub cluster_size: Option<[u32; 3]>,
+    pub max_cluster_size: Option<u32>,
+    /// The launch counts clusters, not workgroups.
+    pub groups_are_clusters: bool,
+}

@@ -10,16 +10,20 @@ mod upgrade;
 
 pub use error::{Error, Position};
 pub use module::{
-    Access, AtomicOp, Attributes, BinaryOp, Block, Body, CallingConvention, CastOp, Constant,
-    ConstantId, ConstantKind, Flags, FloatPredicate, Function, Global, GlobalId, GlobalKind,
-    InlineAsm, Inst, IntPredicate, Intrinsic, Layout, Linkage, List, Location, Module, Op,
-    OpenClArgument, Ordering, Param, ParamFlags, Scope, SourceFile, Str, SyncScope, Type, TypeKind,
-    Types, Value, ValueKind, Variable, Visibility,
+    Access, Architecture, AtomicOp, Attributes, BinaryOp, Block, Body, CallingConvention, CastOp,
+    Constant, ConstantId, ConstantKind, Flags, FloatPredicate, Function, Global, GlobalId,
+    GlobalKind, InlineAsm, Inst, IntPredicate, Intrinsic, Layout, Linkage, List, Location, Module,
+    Op, OpenClArgument, Ordering, Param, ParamFlags, Scope, SourceFile, Str, SyncScope, Type,
+    TypeKind, Types, Value, ValueKind, Variable, Visibility,
 };
 
 /// Reads modules one after another, and keeps its buffers between them.
 #[derive(Default)]
 pub struct Reader {
+    /// The architecture of a module that does not say.
+    pub assumed: Architecture,
+    /// The number in the name of the NVIDIA target, for `__nvvm_reflect`.
+    pub compute_capability: u32,
     module: Module,
     text: text::Scratch,
     lower: lower::Scratch,
@@ -28,14 +32,15 @@ pub struct Reader {
 impl Reader {
     /// Parses and checks LLVM's text form. `!dbg` attachments are read only if `debug_locations` is set.
     pub fn parse(&mut self, text: &[u8], debug_locations: bool) -> Result<&Module, Error> {
-        let result = text::parse(text, debug_locations, &mut self.module, &mut self.text);
+        let result =
+            text::parse(text, debug_locations, self.assumed, &mut self.module, &mut self.text);
         result.inspect_err(|_| self.module.clear())?;
         Ok(&self.module)
     }
 
     /// Replaces `out` with the last module read: its kernels, what it exports and all that they reach.
     pub fn lower(&mut self, out: &mut ir::Module) -> Result<(), Error> {
-        lower::lower(&self.module, out, &mut self.lower)
+        lower::lower(&self.module, self.compute_capability, out, &mut self.lower)
     }
 
     /// The last module read, which is empty after an error.

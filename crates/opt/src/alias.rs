@@ -57,8 +57,11 @@ impl Location {
     /// Whether two accesses may meet, whatever their offsets.
     pub(crate) fn may_share_object(self, other: Self) -> bool {
         let spaces_meet = match (self.space, other.space) {
-            (Space::Constant, _) | (_, Space::Constant) => false,
+            (Space::Constant | Space::Parameter, _) | (_, Space::Constant | Space::Parameter) => {
+                false
+            }
             (Space::Flat, _) | (_, Space::Flat) => true,
+            (Space::Shared, Space::Cluster) | (Space::Cluster, Space::Shared) => true,
             (a, b) => a == b,
         };
         spaces_meet && self.object.may_overlap(other.object)
@@ -173,7 +176,7 @@ impl Objects {
                     .then(|| self.of(func, func.split_address(func.args(value)[0]).0))
             }
             Op::Call(_)
-            | Op::CallIndirect
+            | Op::CallIndirect(_)
             | Op::Asm(_)
             | Op::Amd(AmdOp::BufferStore { .. } | AmdOp::BufferAtomic { .. }) => {
                 Some(Object::Unknown)

@@ -34,7 +34,7 @@ pub(crate) struct Divergence {
 /// Whether an instruction's result is divergent, if its operands have no say.
 fn intrinsic_divergence(op: Op, flags: Flags) -> Option<bool> {
     match op {
-        Op::WorkItemId(_) | Op::Atomic(..) | Op::Call(_) | Op::CallIndirect | Op::Asm(_) => {
+        Op::WorkItemId(_) | Op::Atomic(..) | Op::Call(_) | Op::CallIndirect(_) | Op::Asm(_) => {
             Some(true)
         }
         Op::Result(_) if flags.contains(Flags::UNIFORM) => Some(false),

@@ -17,7 +17,7 @@ const MAX_COPIED_SLOT: u32 = 256;
 
 fn calls(func: &Function) -> impl Iterator<Item = Value> {
     let insts = func.blocks.values().flat_map(|data| &data.insts).copied();
-    insts.filter(|&value| matches!(func[value].op, Op::Call(_) | Op::CallIndirect))
+    insts.filter(|&value| matches!(func[value].op, Op::Call(_) | Op::CallIndirect(_)))
 }
 
 /// Refuses the calls that cannot be inlined, among all that a function can reach.

@@ -56,7 +56,7 @@ impl Contents {
         let mut contents = Self::default();
         for inst in func.insts.values() {
             match inst.op {
-                Op::Call(_) | Op::CallIndirect => contents.calls = true,
+                Op::Call(_) | Op::CallIndirect(_) => contents.calls = true,
                 Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => {
                     contents.flat_accesses |= access.space == Space::Flat;
                 }

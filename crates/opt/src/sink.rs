@@ -39,7 +39,7 @@ fn may_write_shared(func: &Function, value: Value) -> bool {
     let inst = &func[value];
     match inst.op {
         Op::Store(access) if inst.effects() == Effects::WRITES => {
-            matches!(access.space, Space::Shared | Space::Flat)
+            matches!(access.space, Space::Shared | Space::Cluster | Space::Flat)
         }
         op => inst.effects().intersects(Effects::WRITES | Effects::ORDERED) && !op.is_terminator(),
     }

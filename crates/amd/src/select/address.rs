@@ -34,13 +34,13 @@ impl Selector<'_> {
         let (base, offset) = self.func.split_address(address);
         let flags = self.func[address].flags;
         match space {
-            Space::Global | Space::Constant => match self.base_and_dword(base) {
+            Space::Global | Space::Constant | Space::Parameter => match self.base_and_dword(base) {
                 Some((scalar, lane)) if lane.is_vector() => {
                     Address { scalar, vector: lane.into(), offset }
                 }
                 _ => Address::of(self.get(base), offset),
             },
-            Space::Shared => {
+            Space::Shared | Space::Cluster => {
                 let (base, start) = self.without_start(base).unwrap_or((base, 0));
                 match self.get(base) {
                     val if val.constant().is_some() => {

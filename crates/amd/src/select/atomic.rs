@@ -14,9 +14,9 @@ pub(super) enum Unit {
 impl From<Space> for Unit {
     fn from(space: Space) -> Self {
         match space {
-            Space::Global | Space::Constant => Self::Global,
+            Space::Global | Space::Constant | Space::Parameter => Self::Global,
             Space::Flat | Space::Private => Self::Flat,
-            Space::Shared => Self::Shared,
+            Space::Shared | Space::Cluster => Self::Shared,
         }
     }
 }

@@ -49,10 +49,10 @@ const SHARED: Family = Family {
 
 fn family(space: Space) -> &'static Family {
     match space {
-        Space::Global | Space::Constant => &GLOBAL,
+        Space::Global | Space::Constant | Space::Parameter => &GLOBAL,
         Space::Flat => &FLAT,
         Space::Private => &SCRATCH,
-        Space::Shared => &SHARED,
+        Space::Shared | Space::Cluster => &SHARED,
     }
 }
 
@@ -308,8 +308,8 @@ impl Selector<'_> {
             _ if promises.contains(Flags::INVARIANT) && flags == MemoryFlags::READS => {
                 MemoryFlags::empty()
             }
-            Space::Global | Space::Constant => MemoryFlags::GLOBAL,
-            Space::Shared => MemoryFlags::SHARED,
+            Space::Global | Space::Constant | Space::Parameter => MemoryFlags::GLOBAL,
+            Space::Shared | Space::Cluster => MemoryFlags::SHARED,
             Space::Private => MemoryFlags::PRIVATE,
             Space::Flat => {
                 self.unpaired.clear();

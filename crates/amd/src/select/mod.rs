@@ -172,7 +172,7 @@ impl<'a> Selector<'a> {
                 return self.intrinsic(value, op);
             }
             Op::Asm(_) => return Err(self.error("inline assembly is not supported yet")),
-            Op::Call(_) | Op::CallIndirect => {
+            Op::Call(_) | Op::CallIndirect(_) => {
                 return Err(self.error("calls that cannot be inlined are not supported yet"));
             }
             _ if float::is_float_op(op) => self.scalar_float(value).or_else(|| self.float(value)),

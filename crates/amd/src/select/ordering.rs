@@ -112,7 +112,7 @@ impl Selector<'_> {
         match scope {
             Scope::Lane | Scope::Wave => None,
             Scope::Group => (!self.is_one_wave()).then_some(0),
-            Scope::Device => Some(1),
+            Scope::Cluster | Scope::Device => Some(1),
             Scope::System => Some(2),
         }
     }

@@ -21,11 +21,6 @@ pub enum Source {
     Byte(Value),
 }
 
-fn bytes(count: u64) -> Shape {
-    let bits = 8 << count.trailing_zeros().min(2);
-    Shape::integer(bits).vector(count as u32 * 8 / bits)
-}
-
 impl Lowerer<'_> {
     /// The `align` attribute of a call's first or second argument, as a logarithm.
     fn argument_alignment(&self, inst: &Inst, argument: usize) -> u8 {
@@ -155,8 +150,9 @@ impl Lowerer<'_> {
 
     /// Loads `len` bytes, and then stores them.
     fn transfer(&mut self, to: Place, from: Source, len: u64) {
+        let shape = Shape::bytes(len as u32);
         let input = match from {
-            Source::Memory(place) => (self.load_leaf(place, bytes(len)), bytes(len)),
+            Source::Memory(place) => (self.load_leaf(place, shape), shape),
             Source::Byte(byte) => {
                 (self.fill(Part::whole(byte), len as u32), Shape::integer(8).vector(len as u32))
             }

@@ -13,11 +13,17 @@ const ARGUMENTS_ALIGN_LOG2: u8 = 4;
 
 impl Lowerer<'_> {
     pub(super) fn parameters(&mut self) -> Result<()> {
+        if self.is_nvptx() && self.ir.func.kernel.is_none() {
+            return self.receive_arguments();
+        }
         let mut registers = 0;
         for (index, param) in self.module.params(self.function).iter().enumerate() {
             let inst = &self.body.insts[index];
             let row =
                 match self.ir.func.kernel.as_ref().map(|kernel| kernel.arguments[index].offset) {
+                    Some(_) if self.is_nvptx() && param.flags.contains(ParamFlags::BY_VAL) => {
+                        self.kernel_aggregate(index, inst)?
+                    }
                     Some(offset) => self.kernel_parameter(param, offset, inst)?,
                     None => {
                         let row = self.push_chunks(param.ty, |this, ty| {
@@ -56,7 +62,12 @@ impl Lowerer<'_> {
     }
 
     /// The callee makes the copy that `byval` asks for, so that callers need not know.
-    fn private_copy(&mut self, param: &Param, original: Place, inst: &Inst) -> Result<Row> {
+    pub(super) fn private_copy(
+        &mut self,
+        param: &Param,
+        original: Place,
+        inst: &Inst,
+    ) -> Result<Row> {
         let size = self.types.size(param.pointee);
         let align_log2 = self.types.align_log2(param.pointee).max(param.align.max(1).ilog2() as u8);
         let slot = self.new_slot(size, align_log2, inst.offset)?;
@@ -71,6 +82,9 @@ impl Lowerer<'_> {
 
     pub(super) fn call(&mut self, callee: GlobalId, inst: &Inst) -> Result<Row> {
         let module = self.module;
+        if self.is_nvptx() && super::nvptx::is_reflect(&module[module[callee].name]) {
+            return self.reflect(inst);
+        }
         let refuse = |fault: &str| {
             Err(Error::new(inst.offset, format!("`@{}` {fault}", &module[module[callee].name])))
         };
@@ -88,19 +102,29 @@ impl Lowerer<'_> {
         } else {
             arguments
         };
-        if function.result != inst.ty
-            || !params
-                .iter()
-                .map(|param| param.ty)
-                .eq(fixed.iter().map(|&value| self.type_of(value)))
-        {
+        let fits = function.result == inst.ty
+            && params.iter().map(|param| param.ty).eq(fixed.iter().map(|&it| self.type_of(it)));
+        if self.is_nvptx() {
+            return self.call_function(func, fits.then_some(function), inst);
+        }
+        if !fits {
             return refuse("is called with types other than those of its definition");
         }
         // A callee that reads further arguments is refused for its `va_start`.
         Ok(self.emit_call(Op::Call(func), fixed, inst))
     }
 
-    pub(super) fn emit_call(&mut self, op: Op, arguments: &[Value], inst: &Inst) -> Row {
+    pub(super) fn call_indirectly(&mut self, inst: &Inst) -> Result<Row> {
+        let operands = self.operands(inst);
+        if self.is_nvptx() {
+            let callee = self.scalar(operands[0], Type::I64);
+            return self.call_address(callee, &operands[1..], inst);
+        }
+        let prototype = self.linker.out.prototypes.push(ir::PrototypeData::default());
+        Ok(self.emit_call(Op::CallIndirect(prototype), operands, inst))
+    }
+
+    fn emit_call(&mut self, op: Op, arguments: &[Value], inst: &Inst) -> Row {
         let mut args = Values::new();
         for &argument in arguments {
             let row = self.row(argument);

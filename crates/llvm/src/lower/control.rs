@@ -166,8 +166,12 @@ impl Lowerer<'_> {
     pub(super) fn ret(&mut self, inst: &Inst) {
         let mut results = Values::new();
         if let &[value] = self.operands(inst) {
-            let row = self.row(value);
-            self.get_chunks(row, self.type_of(value), &mut results);
+            let (row, ty) = (self.row(value), self.type_of(value));
+            if self.is_nvptx() {
+                self.get_pieces(row, &super::nvptx::result_of(self.function), &mut results);
+            } else {
+                self.get_chunks(row, ty, &mut results);
+            }
         }
         self.emit(Op::Return, Type::Void, &results);
     }

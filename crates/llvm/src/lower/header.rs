@@ -1,11 +1,13 @@
 //! What a function says before its body: signature, attributes and, for a kernel, its arguments' layout.
 
 use super::link::{Linker, linkage};
+use super::nvptx;
 use super::pointer::space;
 use super::shape::Shapes;
 use crate::error::{Error, Result};
 use crate::{
-    CallingConvention, Function, GlobalId, Module, ParamFlags, Type, TypeKind, Types, limits,
+    Architecture, CallingConvention, Function, GlobalId, Module, ParamFlags, Type, TypeKind, Types,
+    limits,
 };
 
 /// The attributes that only lowering needs.
@@ -15,7 +17,7 @@ pub struct Settings {
     pub high_address_bits: u32,
 }
 
-const MAX_GROUP_SIZE: u32 = 1024;
+pub const MAX_GROUP_SIZE: u32 = 1024;
 
 pub fn check_size(types: &Types, shapes: &Shapes, ty: Type, offset: u32) -> Result<()> {
     if shapes[ty].parts <= limits::VALUE_PARTS {
@@ -44,20 +46,18 @@ pub fn describe(
         global.offset,
         ir::SourceLine { file: scope.file, line: scope.line, column: 0 },
     );
-    out.linkage = linkage(global);
+    out.linkage = linkage(module, global);
     for ty in params.iter().map(|param| param.ty).chain([function.result]) {
         check_size(types, shapes, ty, global.offset)?;
     }
     let mut kernel = ir::Kernel::default();
     let settings =
         read_attributes(module, function, &mut kernel, &mut out.denormals).map_err(|key| {
-            let value = module.attribute(function, key).unwrap_or_default();
-            Error::new(
-                global.offset,
-                format!("the attribute \"{key}\" cannot have the value \"{value}\""),
-            )
+            bad_attribute(key, module.attribute(function, key).unwrap_or_default(), global.offset)
         })?;
+    let is_nvptx = module.architecture == Architecture::Nvptx;
     match function.convention {
+        CallingConvention::C if is_nvptx => nvptx::describe_function(function, shapes, linker, out),
         CallingConvention::C | CallingConvention::AmdGfx => {
             params.iter().for_each(|param| shapes.chunk_types(types, param.ty, &mut out.params));
             shapes.chunk_types(types, function.result, &mut out.results);
@@ -71,11 +71,18 @@ pub fn describe(
         CallingConvention::Kernel => {
             set_group_size(function, &mut kernel, global.offset)?;
             lay_out_arguments(module, function, &mut kernel)?;
+            if is_nvptx {
+                nvptx::describe_kernel(module, id, function, &mut kernel)?;
+            }
             out.kernel = Some(kernel);
         }
         _ => return Err(Error::new(global.offset, "this calling convention is not supported")),
     }
     Ok(settings)
+}
+
+pub fn bad_attribute(key: &str, value: &str, offset: u32) -> Error {
+    Error::new(offset, format!("the attribute \"{key}\" cannot have the value \"{value}\""))
 }
 
 /// Fails with the key of an attribute whose value is malformed.
@@ -164,7 +171,9 @@ fn lay_out_arguments(module: &Module, function: &Function, kernel: &mut ir::Kern
     for (index, (param, inst)) in params.iter().zip(module.body(function).insts).enumerate() {
         let is_inline = param.flags.intersects(ParamFlags::BY_REF | ParamFlags::BY_VAL);
         let ty = if is_inline { param.pointee } else { param.ty };
-        let align_log2 = if is_inline && param.align != 0 {
+        let align_log2 = if module.architecture == Architecture::Nvptx {
+            nvptx::parameter_align_log2(types, param)
+        } else if is_inline && param.align != 0 {
             param.align.ilog2() as u8
         } else {
             types.align_log2(ty)
@@ -182,13 +191,14 @@ fn lay_out_arguments(module: &Module, function: &Function, kernel: &mut ir::Kern
             size: types.size(ty) as u32,
             align_log2,
             pointer: match types.kind(ty) {
-                TypeKind::Ptr(number @ (0..6 | 10..)) => space(number, inst.offset).ok(),
+                TypeKind::Ptr(number @ (0..6 | 10..)) => space(module, number, inst.offset).ok(),
                 _ => None,
             },
             pointee_align_log2: if is_inline { 0 } else { param.align.max(1).ilog2() as u8 },
             no_alias: has(ParamFlags::NO_ALIAS),
             read_only: has(ParamFlags::READ_ONLY | ParamFlags::READ_NONE),
             write_only: has(ParamFlags::WRITE_ONLY),
+            role: ir::Role::Plain,
             name: module[name].to_owned(),
             opencl: info.map(|info| {
                 Box::new(ir::ArgumentInfo {

@@ -5,8 +5,8 @@ use ir::{Initializer, Relocation, Space, Symbol};
 use super::link::Linker;
 use crate::error::{Error, Result};
 use crate::{
-    BinaryOp, CastOp, ConstantId, ConstantKind, GlobalId, GlobalKind, Op, TypeKind, Value, check,
-    limits,
+    Architecture, BinaryOp, CastOp, ConstantId, ConstantKind, GlobalId, GlobalKind, Op, TypeKind,
+    Value, check, limits,
 };
 
 struct Image {
@@ -39,9 +39,12 @@ impl Linker<'_> {
         else {
             return Ok(());
         };
+        let is_nvptx = self.module.architecture == Architecture::Nvptx;
         let ir::GlobalData { space, size, .. } = self.out.globals[global];
         self.out.globals[global].initializer = match self.module[constant].kind {
             ConstantKind::Undef | ConstantKind::Poison => Initializer::Undefined,
+            // llc lets this through, and then gives the variable no value.
+            ConstantKind::Zero if space == Space::Shared && is_nvptx => Initializer::Undefined,
             _ if space == Space::Shared => {
                 return Err(Error::new(
                     offset,
@@ -108,6 +111,7 @@ impl Linker<'_> {
                             offset: start / 8,
                             symbol,
                             addend: addend as i64,
+                            is_flat: self.is_flat(id),
                         });
                     }
                     _ => {
@@ -120,6 +124,19 @@ impl Linker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the last pointer type that a constant address has is the flat one.
+    fn is_flat(&self, id: ConstantId) -> bool {
+        let module = self.module;
+        match (module.types.address_space(module[id].ty), module[id].kind) {
+            (Some(number), _) => number == 0,
+            (None, ConstantKind::Expression(index)) => {
+                let operands = module.operands(module.expressions[index as usize].operands);
+                operands.iter().any(|&operand| self.is_flat(constant_of(operand)))
+            }
+            _ => false,
+        }
     }
 
     /// A scalar constant as a number, or as a symbol's address plus one.
@@ -152,6 +169,7 @@ impl Linker<'_> {
                 | CastOp::Trunc
                 | CastOp::ZExt,
             ) if first.0.is_none() || types.bits(from) == width => first,
+            Op::Cast(CastOp::AddrSpaceCast) if module.architecture == Architecture::Nvptx => first,
             Op::Cast(CastOp::AddrSpaceCast) => {
                 let null = |ty| {
                     if matches!(types.address_space(ty), Some(3 | 5)) {

@@ -77,9 +77,18 @@ impl Lowerer<'_> {
                 this.int_op(Op::And, &ints[0], &kept)
             }),
 
-            Intrinsic::Assume | Intrinsic::Nothing => 0,
+            Intrinsic::StackSave
+            | Intrinsic::StackRestore
+            | Intrinsic::VaStart
+            | Intrinsic::VaCopy
+            | Intrinsic::Reflect
+                if self.is_nvptx() =>
+            {
+                self.nvptx_intrinsic(intrinsic, inst)?
+            }
+            Intrinsic::Assume | Intrinsic::Nothing | Intrinsic::StackRestore => 0,
             Intrinsic::Expect | Intrinsic::Identity => self.row(operands[0]),
-            Intrinsic::Token => self.fill(Part::UNDEF, shape.parts),
+            Intrinsic::Token | Intrinsic::StackSave => self.fill(Part::UNDEF, shape.parts),
             Intrinsic::IsConstant => {
                 let is_literal = self.module.literal(operands[0]).is_some();
                 self.map(&[], shape, |this, _| this.int_constant(1, is_literal.into()))

@@ -6,8 +6,8 @@ use super::amd::Named;
 use super::pointer::space;
 use crate::error::{Error, Result};
 use crate::{
-    CallingConvention, ConstantKind, Global, GlobalId, GlobalKind, Inst, Linkage, Module,
-    Visibility,
+    Architecture, CallingConvention, ConstantKind, Global, GlobalId, GlobalKind, Inst, Linkage,
+    Module, Visibility,
 };
 
 #[derive(Default)]
@@ -26,21 +26,31 @@ pub struct Scratch {
 pub struct Linker<'a> {
     pub module: &'a Module,
     pub out: &'a mut ir::Module,
+    pub compute_capability: u32,
     scratch: &'a mut Scratch,
 }
 
-pub fn linkage(global: &Global) -> ir::Linkage {
+pub fn linkage(module: &Module, global: &Global) -> ir::Linkage {
+    let is_nvptx = module.architecture == Architecture::Nvptx;
     match (global.linkage, global.visibility) {
+        (Linkage::Weak, _) if is_nvptx => ir::Linkage::Weak,
+        // The host and other modules may ask for it by name, and must all find the same one.
+        (Linkage::LinkOnce, _) if is_nvptx && !is_device_function(global) => ir::Linkage::Weak,
         (Linkage::Internal | Linkage::LinkOnce, _) => ir::Linkage::Internal,
         (_, Visibility::Hidden) => ir::Linkage::Hidden,
         _ => ir::Linkage::Exported,
     }
 }
 
+fn is_device_function(global: &Global) -> bool {
+    matches!(&global.kind, GlobalKind::Function(it) if it.convention != CallingConvention::Kernel)
+}
+
 impl<'a> Linker<'a> {
     /// Empties `out`, and reaches the kernels and what is exported.
     pub fn new(
         module: &'a Module,
+        compute_capability: u32,
         out: &'a mut ir::Module,
         scratch: &'a mut Scratch,
     ) -> Result<Self> {
@@ -54,7 +64,9 @@ impl<'a> Linker<'a> {
                 format!("the triple `{triple}` is not that of a supported GPU"),
             ));
         }
-        if module.assembly.iter().any(|&line| !module[line].trim().is_empty()) {
+        if module.architecture != Architecture::Nvptx
+            && module.assembly.iter().any(|&line| !module[line].trim().is_empty())
+        {
             return Err(Error::new(0, "`module asm` is not supported"));
         }
         if let Some(list) = module.globals.iter().find(|global| lists_constructors(module, global))
@@ -68,6 +80,7 @@ impl<'a> Linker<'a> {
         out.functions.clear();
         out.globals.clear();
         out.asms.clear();
+        out.prototypes.clear();
         out.locations.table.clear();
         out.locations.table.push(ir::Location::default());
         out.locations.files.clear();
@@ -87,7 +100,7 @@ impl<'a> Linker<'a> {
             (0..module.globals.len() as u32).map(GlobalId).filter(|&id| is_root(module, id)),
         );
         scratch.roots.sort_unstable_by_key(|&id| module[id].offset);
-        let mut linker = Self { module, out, scratch };
+        let mut linker = Self { module, out, compute_capability, scratch };
         for index in 0..linker.scratch.roots.len() {
             linker.reach(linker.scratch.roots[index])?;
         }
@@ -95,7 +108,7 @@ impl<'a> Linker<'a> {
     }
 
     pub fn reborrow(&mut self) -> Linker<'_> {
-        Linker { module: self.module, out: self.out, scratch: self.scratch }
+        Linker { out: self.out, scratch: self.scratch, ..*self }
     }
 
     /// A global that has a symbol but no definition yet.
@@ -115,7 +128,8 @@ impl<'a> Linker<'a> {
                 }
             };
         }
-        if matches!(&self.module[id].kind, GlobalKind::Function(function) if !function.is_defined())
+        if self.module.architecture != Architecture::Nvptx
+            && matches!(&self.module[id].kind, GlobalKind::Function(function) if !function.is_defined())
         {
             let name = &self.module[self.module[id].name];
             return Err(Error::new(
@@ -132,24 +146,29 @@ impl<'a> Linker<'a> {
         }
         let (module, global) = (self.module, &self.module[id]);
         let symbol = if let GlobalKind::Variable(variable) = &global.kind {
-            let space =
-                match space(module.types.address_space(global.ty).unwrap_or(0), global.offset)? {
-                    ir::Space::Flat => ir::Space::Global,
-                    ir::Space::Private => {
-                        return Err(Error::new(
-                            global.offset,
-                            "a global cannot lie in private memory",
-                        ));
-                    }
-                    space => space,
-                };
+            let space = match space(
+                module,
+                module.types.address_space(global.ty).unwrap_or(0),
+                global.offset,
+            )? {
+                ir::Space::Flat => ir::Space::Global,
+                ir::Space::Private => {
+                    return Err(Error::new(global.offset, "a global cannot lie in private memory"));
+                }
+                ir::Space::Cluster | ir::Space::Parameter => {
+                    let message = "a global cannot lie in this address space";
+                    return Err(Error::new(global.offset, message));
+                }
+                space => space,
+            };
             let is_fixed = variable.initializer.is_some()
                 && !variable.externally_initialized
                 && global.linkage != Linkage::Weak;
             let data = ir::GlobalData {
                 name: module[global.name].to_owned(),
                 loc: self.add_location(global.offset, ir::SourceLine::default()),
-                linkage: linkage(global),
+                linkage: linkage(module, global),
+                role: super::nvptx::role_of(module, id),
                 space,
                 size: module.types.size(variable.ty),
                 align_log2: variable.align.ilog2() as u8,
@@ -205,8 +224,8 @@ fn lists_constructors(module: &Module, global: &Global) -> bool {
 /// An exported alias of a function is a root too: it becomes a copy under its own name.
 fn is_root(module: &Module, id: GlobalId) -> bool {
     let global = &module[id];
-    let is_exported =
-        linkage(global) != ir::Linkage::Internal && !module[global.name].starts_with("llvm.");
+    let is_exported = linkage(module, global) != ir::Linkage::Internal
+        && !module[global.name].starts_with("llvm.");
     match &global.kind {
         GlobalKind::Variable(variable) => {
             is_exported

@@ -45,7 +45,8 @@ fn scope(scope: SyncScope) -> Scope {
         SyncScope::SingleThread => Scope::Lane,
         SyncScope::Wavefront => Scope::Wave,
         SyncScope::Workgroup => Scope::Group,
-        SyncScope::Cluster | SyncScope::Agent => Scope::Device,
+        SyncScope::Cluster => Scope::Cluster,
+        SyncScope::Agent => Scope::Device,
         SyncScope::System => Scope::System,
     }
 }
@@ -127,7 +128,7 @@ impl Lowerer<'_> {
     ) -> Result<Place> {
         let (number, address) =
             (self.space_number(pointer), self.get(at, self.shapes[pointer].part));
-        let mut place = if number == FAT_POINTER {
+        let mut place = if number == FAT_POINTER && !self.is_nvptx() {
             let (resource, zero) =
                 ([1, 2, 3, 4].map(|limb| self.get(at + limb, Type::I32)), self.dword(0));
             let buffer = Buffer { resource, index: None, scalar_offset: zero, policy: zero };
@@ -136,7 +137,7 @@ impl Lowerer<'_> {
                 ..Place::plain(address, Space::Global, access.align_log2)
             }
         } else {
-            let space = space(number, inst.offset)?;
+            let space = space(self.module, number, inst.offset)?;
             Place::plain(self.widen_pointer(address, space), space, access.align_log2)
         };
         place.flags = flags(inst.flags);
@@ -233,8 +234,7 @@ impl Lowerer<'_> {
     pub(super) fn store_leaf(&mut self, place: Place, (mut row, mut shape): Input) {
         let size = shape.total_bits().div_ceil(8);
         if !shape.is_dense {
-            let bits = 8 << size.trailing_zeros().min(2);
-            let units = Shape::integer(bits).vector(size * 8 / bits);
+            let units = Shape::bytes(size);
             (row, shape) = (self.reshape(row, shape, units), units);
         }
         let mut store = |(offset, ty, count): (u32, Type, u32)| {

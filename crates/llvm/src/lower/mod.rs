@@ -22,6 +22,7 @@ mod int;
 mod intrinsic;
 mod link;
 mod memory;
+mod nvptx;
 mod operand;
 mod parts;
 mod pointer;
@@ -53,6 +54,8 @@ struct FunctionScratch {
     use_counts: Vec<u8>,
     /// Whether each local may be kept other than as an address to access. Likewise.
     escaping: Vec<bool>,
+    /// Whether each local may be used other than as an address to read. Likewise.
+    written: Vec<bool>,
 }
 
 /// Lowers one function.
@@ -78,10 +81,15 @@ struct Lowerer<'a> {
     postponed: Option<Error>,
 }
 
-pub fn lower(module: &Module, out: &mut ir::Module, scratch: &mut Scratch) -> Result<()> {
+pub fn lower(
+    module: &Module,
+    compute_capability: u32,
+    out: &mut ir::Module,
+    scratch: &mut Scratch,
+) -> Result<()> {
     let Scratch { shapes, links, function: scratch } = scratch;
     shapes.compute(&module.types);
-    let mut linker = Linker::new(module, out, links)?;
+    let mut linker = Linker::new(module, compute_capability, out, links)?;
     while let Some((id, symbol)) = linker.next_pending() {
         match symbol {
             ir::Symbol::Global(global) => linker.define_variable(id, global)?,
@@ -106,6 +114,9 @@ fn lower_function(
     let module = linker.module;
     let function = module.function(id).expect("only functions become functions");
     let settings = header::describe(id, function, shapes, &mut linker, out)?;
+    if !function.is_defined() {
+        return Ok(());
+    }
     let body = module.body(function);
     let (mut parts, mut rows) =
         (std::mem::take(&mut scratch.parts), std::mem::take(&mut scratch.rows));
@@ -113,6 +124,7 @@ fn lower_function(
     rows.resize(body.insts.len(), 0);
     scratch.use_counts.clear();
     scratch.escaping.clear();
+    scratch.written.clear();
     let mut lowerer = Lowerer {
         module,
         types: &module.types,
@@ -159,6 +171,11 @@ impl Lowerer<'_> {
     #[inline]
     fn locate(&mut self, inst: &Inst) {
         self.ir.loc = self.linker.location(inst);
+    }
+
+    #[inline]
+    fn is_nvptx(&self) -> bool {
+        self.module.architecture == crate::Architecture::Nvptx
     }
 
     #[inline]
@@ -217,11 +234,10 @@ impl Lowerer<'_> {
             Op::AtomicRmw(op, access) => return self.read_modify_write(op, access, inst),
             Op::CmpXchg { access, failure } => return self.compare_exchange(access, failure, inst),
             Op::Call(callee) => return self.call(callee, inst),
-            Op::CallIndirect => {
-                return Ok(self.emit_call(ir::Op::CallIndirect, self.operands(inst), inst));
-            }
+            Op::CallIndirect => return self.call_indirectly(inst),
             Op::Intrinsic(intrinsic, _) => return self.intrinsic(intrinsic, inst),
             Op::InlineAsm(index) => return self.inline_asm(index, inst),
+            Op::VaArg if self.is_nvptx() => return self.next_variadic(inst),
             Op::VaArg => return Err(Error::new(inst.offset, "`va_arg` is not supported")),
             Op::Fence(access) => self.fence(access, inst),
             Op::Jump | Op::Branch => self.branch(inst),

@@ -6,19 +6,25 @@ use super::emit::flags;
 use super::operand::Input;
 use super::{Int, Lowerer, Part, Row};
 use crate::error::{Error, Result};
-use crate::{CastOp, Inst, TypeKind, Value, ValueKind, check};
+use crate::{Architecture, CastOp, Inst, Module, TypeKind, Value, ValueKind, check};
 
 /// AMD's buffer pointer: a dword of offset, and then the four of a resource.
 pub const FAT_POINTER: u32 = 7;
 pub const RESOURCE: u32 = 8;
 
-/// The space that has this number on AMD and NVIDIA.
-pub fn space(number: u32, offset: u32) -> Result<Space> {
+const MAX_NARROWED_STEPS: u32 = 8;
+
+/// The space that has this number on a module's architecture.
+pub fn space(module: &Module, number: u32, offset: u32) -> Result<Space> {
+    let is_nvptx = module.architecture == Architecture::Nvptx;
     Ok(match number {
+        7 if is_nvptx => Space::Cluster,
+        101 if is_nvptx => Space::Parameter,
         0 => Space::Flat,
         1 | 10.. => Space::Global,
         3 => Space::Shared,
-        4 | 6 => Space::Constant,
+        4 => Space::Constant,
+        6 if !is_nvptx => Space::Constant,
         5 => Space::Private,
         _ => {
             return Err(Error::new(
@@ -42,7 +48,22 @@ impl Lowerer<'_> {
             let high = self.dword(self.high_address_bits);
             return self.emit(Op::Pack, to, &[pointer, high]);
         }
-        self.resize_value(pointer, to, false)
+        if from == 64 && to == Type::I32 {
+            return self.narrow_pointer(pointer, MAX_NARROWED_STEPS);
+        }
+        pointer
+    }
+
+    /// The low dword of a pointer, with its last steps redone in 32 bits so that its origin stays in sight.
+    fn narrow_pointer(&mut self, pointer: ir::Value, steps: u32) -> ir::Value {
+        if let (Op::PtrAdd, &[base, offset], 1..) =
+            (self.ir.func[pointer].op, self.ir.func.args(pointer), steps)
+        {
+            let args =
+                [self.narrow_pointer(base, steps - 1), self.ir.extract(Type::I32, 0, offset)];
+            return self.emit(Op::PtrAdd, Type::I32, &args);
+        }
+        self.ir.extract(Type::I32, 0, pointer)
     }
 
     fn convert_pointer(
@@ -52,15 +73,27 @@ impl Lowerer<'_> {
         to: Space,
         flags: ir::Flags,
     ) -> ir::Value {
-        let is_segment = |space| matches!(space, Space::Shared | Space::Private);
+        let is_segment = |space| match space {
+            Space::Flat | Space::Global => false,
+            Space::Constant => self.is_nvptx(),
+            _ => true,
+        };
         match (is_segment(from), is_segment(to)) {
             _ if from == to => pointer,
             (false, false) => pointer,
+            // A workgroup's own shared memory is a part of its cluster's, at the same addresses.
+            _ if matches!(
+                (from, to),
+                (Space::Shared, Space::Cluster) | (Space::Cluster, Space::Shared)
+            ) =>
+            {
+                pointer
+            }
             (true, false) if to == Space::Flat => {
                 self.ir.emit_with(Op::SpaceCast { from, to }, Type::I64, &[pointer], flags)
             }
             (false, true) if from == Space::Flat => {
-                self.ir.emit_with(Op::SpaceCast { from, to }, Type::I32, &[pointer], flags)
+                self.ir.emit_with(Op::SpaceCast { from, to }, to.pointer_type(), &[pointer], flags)
             }
             // No object lies in both spaces.
             _ => self.undef(to.pointer_type()),
@@ -79,7 +112,7 @@ impl Lowerer<'_> {
         ty: crate::Type,
         offset: u32,
     ) -> Result<Row> {
-        let to = space(self.space_number(ty), offset)?;
+        let to = space(self.module, self.space_number(ty), offset)?;
         let pointer = self.convert_pointer(address, from, to, ir::Flags::NON_ZERO);
         let pointer = self.resize_value(pointer, self.shapes[ty].part, false);
         Ok(self.push(pointer))
@@ -96,8 +129,11 @@ impl Lowerer<'_> {
             }
             return Ok(result);
         }
-        let (from, to, result) =
-            (space(from, inst.offset)?, space(to, inst.offset)?, self.shapes[inst.ty]);
+        let (from, to, result) = (
+            space(self.module, from, inst.offset)?,
+            space(self.module, to, inst.offset)?,
+            self.shapes[inst.ty],
+        );
         Ok(self.map(&[(row, shape)], result, |this, ints| {
             let pointer = this.widen_pointer(ints[0].value(), from);
             let is_object = matches!(this.ir.func[pointer].op, Op::Address(_) | Op::SlotAddress(_));
@@ -211,12 +247,16 @@ impl Lowerer<'_> {
         inst: &Inst,
     ) -> Result<Row> {
         let count: Value = self.operands(inst)[0];
-        let count = self.int(count);
-        let count = self.ir.func.constant(count.value()).filter(|_| count.bits <= 64);
+        let int = self.int(count);
+        let count = self.ir.func.constant(int.value()).filter(|_| int.bits <= 64);
+        let needs_own_memory = self.may_be_in_loop() && self.escapes(inst);
+        if self.is_nvptx() && (count.is_none() || needs_own_memory) {
+            return self.grow_stack(&int, self.types.size(element), align_log2, inst);
+        }
         let Some(count) = count else {
             return Err(Error::new(inst.offset, "an `alloca` of a variable size is not supported"));
         };
-        if self.may_be_in_loop() && self.escapes(inst) {
+        if needs_own_memory {
             let message = "an `alloca` in a loop is supported only if its address is not stored, passed or merged";
             return Err(Error::new(inst.offset, message));
         }
@@ -230,30 +270,41 @@ impl Lowerer<'_> {
     fn escapes(&mut self, alloca: &Inst) -> bool {
         use crate::Intrinsic::{MemCpy, MemMove, MemSet, Nothing};
         use crate::Op::{AtomicRmw, Cast, CmpXchg, GetElementPtr, Intrinsic, Load, Store};
-        let (body, escaping) = (self.body, &mut self.scratch.escaping);
+        let mut escaping = std::mem::take(&mut self.scratch.escaping);
         if escaping.is_empty() {
-            escaping.resize(body.insts.len(), false);
-            // Backward, so that all uses of a derived pointer come before it.
-            let order =
-                body.order.iter().flat_map(|&block| body.blocks[block as usize].insts.range());
-            let phis = order.clone().filter(|&index| body.insts[index].op == crate::Op::Phi);
-            for index in phis.chain(order.rev()) {
-                let inst = &body.insts[index];
-                for (position, operand) in self.module.operands(inst.operands).iter().enumerate() {
-                    let ValueKind::Local(used) = operand.kind() else { continue };
-                    escaping[used as usize] |= match (inst.op, position) {
-                        (Load(_) | AtomicRmw(..) | CmpXchg { .. }, 0) | (Store(_), 1) => false,
-                        (Intrinsic(MemCpy | MemMove | MemSet | Nothing, _), _) => false,
-                        (
-                            GetElementPtr { .. } | Cast(CastOp::Bitcast | CastOp::AddrSpaceCast),
-                            0,
-                        ) => escaping[index],
-                        _ => true,
-                    };
+            self.mark_pointers(&mut escaping, |op, position, is_marked| match (op, position) {
+                (Load(_) | AtomicRmw(..) | CmpXchg { .. }, 0) | (Store(_), 1) => false,
+                (Intrinsic(MemCpy | MemMove | MemSet | Nothing, _), _) => false,
+                (GetElementPtr { .. } | Cast(CastOp::Bitcast | CastOp::AddrSpaceCast), 0) => {
+                    is_marked
                 }
+                _ => true,
+            });
+        }
+        let escapes = self.body.insts.element_offset(alloca).is_none_or(|index| escaping[index]);
+        self.scratch.escaping = escaping;
+        escapes
+    }
+
+    /// Marks each local that has a use for which `marks` holds, given the user, the operand's
+    /// position and whether the user is marked itself.
+    pub(super) fn mark_pointers(
+        &self,
+        marked: &mut Vec<bool>,
+        marks: impl Fn(crate::Op, usize, bool) -> bool,
+    ) {
+        let body = self.body;
+        marked.resize(body.insts.len(), false);
+        // Backward, so that all uses of a derived pointer come before it.
+        let order = body.order.iter().flat_map(|&block| body.blocks[block as usize].insts.range());
+        let phis = order.clone().filter(|&index| body.insts[index].op == crate::Op::Phi);
+        for index in phis.chain(order.rev()) {
+            let inst = &body.insts[index];
+            for (position, operand) in self.module.operands(inst.operands).iter().enumerate() {
+                let ValueKind::Local(used) = operand.kind() else { continue };
+                marked[used as usize] |= marks(inst.op, position, marked[index]);
             }
         }
-        body.insts.element_offset(alloca).is_none_or(|index| escaping[index])
     }
 
     pub(super) fn new_slot(&mut self, size: u64, align_log2: u8, offset: u32) -> Result<ir::Value> {

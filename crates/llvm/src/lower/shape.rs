@@ -35,6 +35,12 @@ impl Shape {
         Self::scalar(bits, container(bits))
     }
 
+    /// A number of bytes, as the widest integers up to dwords that make it up.
+    pub fn bytes(count: u32) -> Self {
+        let bits = 8 << count.trailing_zeros().min(2);
+        Self::integer(bits).vector(count * 8 / bits)
+    }
+
     fn scalar(bits: u32, part: ir::Type) -> Self {
         let limbs = bits.div_ceil(part.bits());
         let (is_dense, is_native) =

@@ -100,6 +100,8 @@ bitflags::bitflags! {
 pub struct Function {
     pub result: Type,
     pub result_flags: ParamFlags,
+    /// The result's `alignstack` attribute in bytes, or 0.
+    pub result_stack_align: u32,
     /// In [`Module::params`](super::Module::params).
     pub params: List,
     pub variadic: bool,
@@ -138,6 +140,8 @@ bitflags::bitflags! {
         const BY_VAL = 1 << 8;
         /// In a kernel, the pointee itself lies among the arguments.
         const BY_REF = 1 << 9;
+        /// A kernel's `byval` argument that nothing writes, and whose address all lanes share.
+        const GRID_CONSTANT = 1 << 10;
     }
 }
 
@@ -149,6 +153,8 @@ pub struct Param {
     pub flags: ParamFlags,
     /// The `align` attribute in bytes, or 0.
     pub align: u32,
+    /// The `alignstack` attribute in bytes, or 0.
+    pub stack_align: u32,
     /// The type of `byval` or `byref`, or else void.
     pub pointee: Type,
 }

@@ -150,8 +150,13 @@ intrinsics! {
         | "dbg.value" | "dbg.declare" | "dbg.label"
         | "dbg.assign" | "prefetch" | "var.annotation"
         | "pseudoprobe" | "fake.use"
-        | "stackrestore" | "amdgcn.unreachable" "v:*",
-    Token "invariant.start" | "stacksave"
+        | "va_end" | "amdgcn.unreachable" "v:*",
+    StackSave "stacksave" "P:",
+    StackRestore "stackrestore" "v:P",
+    VaStart "va_start" "v:P",
+    VaCopy "va_copy" "v:PP",
+    Reflect "nvvm.reflect" "i:P",
+    Token "invariant.start"
         | "experimental.convergence.entry" | "experimental.convergence.anchor"
         | "experimental.convergence.loop" "_:*",
     Trap "trap" | "ubsantrap" "v:*",

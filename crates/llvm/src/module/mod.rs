@@ -184,8 +184,21 @@ pub struct SourceFile {
     pub directory: Str,
 }
 
+/// The kind of machine that a module is for. It decides the data layout, what the numbers of
+/// address spaces mean, and the calling convention.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Architecture {
+    #[default]
+    Amdgcn,
+    R600,
+    Nvptx,
+    Other,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Module {
+    /// By the triple; without one, NVPTX if the data layout is NVPTX's; or else what the reader assumes.
+    pub architecture: Architecture,
     pub source_name: Str,
     /// Empty if the module names none.
     pub triple: Str,
@@ -195,6 +208,11 @@ pub struct Module {
     pub code_object_version: Option<u32>,
     /// `!opencl.ocl.version`, major and minor.
     pub opencl_version: Option<[u32; 2]>,
+    /// The `nvvm-reflect-ftz` and `nvvm-reflect-prec-sqrt` flags.
+    pub reflect_flush: u32,
+    pub reflect_precise_root: u32,
+    /// The keys and numbers of `!nvvm.annotations`, sorted by global.
+    pub annotations: Vec<(GlobalId, Str, u32)>,
     pub types: Types,
     /// Variables, functions and aliases, in the order of their first mention.
     pub globals: Vec<Global>,
@@ -219,6 +237,11 @@ pub struct Module {
     /// The offset of a call, in rising order, and the logarithms of the `align` attributes of its
     /// first two arguments.
     pub argument_alignments: Vec<(u32, [u8; 2])>,
+    /// What a call says about how an argument is passed: the call's offset, in rising order, the
+    /// argument's number from 1 or 0 for the result, and its attributes. Only on NVPTX.
+    pub call_attributes: Vec<(u32, u32, Param)>,
+    /// The offset of a call with a variadic type, in rising order, and how many arguments are fixed.
+    pub variadic_calls: Vec<(u32, u32)>,
     /// Empty unless the reader was asked for debug locations.
     pub locations: Vec<Location>,
     pub scopes: Vec<Scope>,
@@ -237,7 +260,10 @@ impl Module {
         self.triple = Str::default();
         self.code_object_version = None;
         self.opencl_version = None;
-        self.types.reset(Layout::default());
+        (self.reflect_flush, self.reflect_precise_root) = (0, 0);
+        self.annotations.clear();
+        self.call_attributes.clear();
+        self.variadic_calls.clear();
         self.assembly.clear();
         self.globals.clear();
         self.params.clear();
@@ -364,6 +390,13 @@ impl Module {
     pub fn attributes(&self, function: &Function) -> impl Iterator<Item = (&str, &str)> {
         let attributes = &self.string_attributes[function.string_attributes.range()];
         attributes.iter().map(|&(key, value)| (&self[key], &self[value]))
+    }
+
+    /// What `!nvvm.annotations` say of a global.
+    pub fn annotations(&self, id: GlobalId) -> impl Iterator<Item = (&str, u32)> {
+        let first = self.annotations.partition_point(|entry| entry.0.0 < id.0);
+        let own = self.annotations[first..].iter().take_while(move |entry| entry.0 == id);
+        own.map(|&(_, key, number)| (&self[key], number))
     }
 
     pub fn attribute(&self, function: &Function, key: &str) -> Option<&str> {

@@ -18,7 +18,12 @@ impl Parser<'_> {
     pub(super) fn param_attributes(&mut self, param: &mut Param) -> Result<()> {
         loop {
             match self.peek() {
-                b'"' => self.skip_string_attribute()?,
+                b'"' => {
+                    if self.looking_at(b"\"nvvm.grid_constant\"") {
+                        param.flags |= ParamFlags::GRID_CONSTANT;
+                    }
+                    self.skip_string_attribute()?
+                }
                 b'a'..=b'z' => {
                     let (keyword, len) = self.keyword();
                     if !self.param_attribute(keyword, len, param)? {
@@ -48,13 +53,18 @@ impl Parser<'_> {
             Keyword::NonNull => ParamFlags::NON_NULL,
             Keyword::ByVal => ParamFlags::BY_VAL,
             Keyword::ByRef => ParamFlags::BY_REF,
-            Keyword::ParamAttribute | Keyword::NoFree | Keyword::AlignStack => {
+            Keyword::ParamAttribute | Keyword::NoFree => {
                 return self.skip_word_and_arguments(len).map(|()| true);
             }
-            Keyword::Align => {
+            Keyword::Align | Keyword::AlignStack => {
                 self.advance(len);
                 let bracketed = self.eat(b'(');
-                param.align = 1 << self.alignment()?;
+                let field = if keyword == Keyword::Align {
+                    &mut param.align
+                } else {
+                    &mut param.stack_align
+                };
+                *field = 1 << self.alignment()?;
                 return if bracketed { self.expect(b')').map(|()| true) } else { Ok(true) };
             }
             _ => return Ok(false),

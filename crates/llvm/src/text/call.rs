@@ -6,8 +6,8 @@ use super::operation::flag;
 use crate::error::{Error, Result};
 use crate::upgrade::upgrade;
 use crate::{
-    ConstantKind, Flags, GlobalId, GlobalKind, InlineAsm, Inst, Intrinsic, List, Op, Param, Type,
-    Value, check,
+    Architecture, ConstantKind, Flags, GlobalId, GlobalKind, InlineAsm, Inst, Intrinsic, List, Op,
+    Param, ParamFlags, Type, Value, check,
 };
 
 /// The last call of an intrinsic whose types were checked. Most calls repeat them.
@@ -58,6 +58,7 @@ impl Parser<'_> {
     }
 
     fn call_result(&mut self, inst: &mut Inst) -> Result<Type> {
+        let mut result = Param::default();
         let ty = loop {
             if let Some(ty) = self.common_type() {
                 break ty;
@@ -66,22 +67,36 @@ impl Parser<'_> {
             if Flags::FAST.intersects(flag(keyword)) {
                 inst.flags |= flag(keyword);
                 self.advance(len);
-            } else if !self.param_attribute(keyword, len, &mut Param::default())?
+            } else if !self.param_attribute(keyword, len, &mut result)?
                 && self.convention(keyword, len)?.is_none()
                 && self.address_space()?.is_none()
             {
                 break self.rare_type()?;
             }
         };
+        self.note_passing(inst, 0, result);
         self.function_type_result = Type::OPAQUE;
         let ty = match self.finish_type(ty)? {
-            Type::OPAQUE => self.function_type_result,
+            Type::OPAQUE => {
+                let fixed = self.fixed_parameters.map(|count| (inst.offset, count));
+                self.module.variadic_calls.extend(fixed);
+                self.function_type_result
+            }
             ty => ty,
         };
         if ty != Type::VOID && ty != Type::TOKEN {
             self.require_sized(inst, ty)?;
         }
         Ok(ty)
+    }
+
+    /// Keeps the attributes that change how an argument or the result is passed.
+    #[inline]
+    fn note_passing(&mut self, inst: &Inst, number: usize, param: Param) {
+        let matters = param.flags.intersects(ParamFlags::BY_VAL | ParamFlags::SIGN_EXT);
+        if (matters || param.stack_align != 0) && self.module.architecture == Architecture::Nvptx {
+            self.module.call_attributes.push((inst.offset, number as u32, param));
+        }
     }
 
     /// Stacks the callee's address if the call is indirect.
@@ -117,6 +132,7 @@ impl Parser<'_> {
             if self.peek() >= b'a' || self.peek() == b'"' {
                 let mut param = Param::default();
                 self.param_attributes(&mut param)?;
+                self.note_passing(inst, self.scratch.call_types.len(), param);
                 if let Some(align_log2) = alignments.get_mut(self.scratch.call_types.len() - 1) {
                     *align_log2 = param.align.max(1).ilog2() as u8;
                 }

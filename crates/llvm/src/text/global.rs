@@ -256,6 +256,7 @@ impl Parser<'_> {
             }
         };
         (function.result, function.result_flags) = (self.finish_type(ty)?, result.flags);
+        function.result_stack_align = result.stack_align;
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use super::keyword::Keyword;
 use crate::error::{Error, Result};
 use crate::{
     CallingConvention, ConstantKind, Flags, Function, GlobalId, GlobalKind, Inst, List,
-    OpenClArgument, Type, limits,
+    OpenClArgument, Param, ParamFlags, Type, limits,
 };
 
 /// A reference to a node: where its `!` lies. A number follows that, or the node itself.
@@ -318,6 +318,7 @@ impl<'a> Parser<'a> {
                 }
             }
         }
+        self.module.annotations.sort_by_key(|&(id, ..)| id.0);
         Ok(())
     }
 
@@ -400,16 +401,57 @@ impl<'a> Parser<'a> {
             (Use::OpenClVersion, &[Bits(major), Bits(minor)]) => {
                 module.opencl_version.get_or_insert([major as u32, minor as u32]);
             }
-            (Use::Annotations, &[Item::Global(id), ref pairs @ ..])
-                if pairs.chunks(2).any(|pair| matches!(pair, [Text(b"kernel"), Bits(1)])) =>
-            {
-                self.update_function(id, |function| {
-                    function.convention = CallingConvention::Kernel
-                });
+            (Use::ModuleFlags, &[_, Text(b"nvvm-reflect-ftz"), Bits(number)]) => {
+                module.reflect_flush = number as u32;
+            }
+            (Use::ModuleFlags, &[_, Text(b"nvvm-reflect-prec-sqrt"), Bits(number)]) => {
+                module.reflect_precise_root = number as u32;
+            }
+            (Use::Annotations, &[Item::Global(id), ref pairs @ ..]) => {
+                pairs.chunks(2).try_for_each(|pair| self.annotate(id, pair, node))?;
             }
             _ => {}
         }
         Ok(())
+    }
+
+    /// Applies one key and value of `!nvvm.annotations`.
+    fn annotate(&mut self, id: GlobalId, pair: &[Item<'a>], node: Node) -> Result<()> {
+        use Item::{Bits, Text};
+        match *pair {
+            [Text(b"kernel"), Bits(1)] => {
+                self.update_function(id, |function| function.convention = CallingConvention::Kernel)
+            }
+            [Text(b"grid_constant"), Item::Node(numbers)] => {
+                for number in self.items(numbers)? {
+                    if let Bits(number) = number
+                        && let Some(param) = self.numbered_param(id, number)
+                    {
+                        param.flags |= ParamFlags::GRID_CONSTANT;
+                    }
+                }
+            }
+            [Text(b"align"), Bits(both)] if (both as u16).is_power_of_two() => {
+                let align = u32::from(both as u16);
+                if let Some(param) = self.numbered_param(id, both >> 16) {
+                    param.stack_align = align;
+                } else if both >> 16 == 0 {
+                    self.update_function(id, |function| function.result_stack_align = align);
+                }
+            }
+            [Text(key), Bits(number)] => {
+                let key = self.add_string(key, node.0)?;
+                self.module.annotations.push((id, key, number as u32));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// A function's parameter, counted from 1.
+    fn numbered_param(&mut self, id: GlobalId, number: u64) -> Option<&mut Param> {
+        let params = self.module.function(id)?.params.range();
+        self.module.params[params].get_mut((number as usize).wrapping_sub(1))
     }
 
     fn update_function(&mut self, id: GlobalId, update: impl FnOnce(&mut Function)) {

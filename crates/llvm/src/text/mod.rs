@@ -24,7 +24,7 @@ mod types;
 use self::keyword::Keyword;
 use crate::check::Flow;
 use crate::error::{BYTE_ORDER_MARK, Error, Result};
-use crate::{GlobalId, Layout, List, Module, Type, Value, limits};
+use crate::{Architecture, GlobalId, Layout, List, Module, Type, Value, limits};
 
 /// The buffers that outlive one module.
 #[derive(Default)]
@@ -70,11 +70,14 @@ struct Parser<'a> {
     module: &'a mut Module,
     scratch: &'a mut Scratch,
     wants_locations: bool,
+    assumed: Architecture,
     /// Inside a constant expression, where no local may appear.
     in_constant: bool,
     depth: u32,
     /// The result of the last function type read.
     function_type_result: Type,
+    /// How many parameters it has before `...`, if it is variadic.
+    fixed_parameters: Option<u32>,
     /// The spelling of the last global that was called.
     last_global: (List, GlobalId),
 }
@@ -82,10 +85,14 @@ struct Parser<'a> {
 pub fn parse(
     text: &[u8],
     wants_locations: bool,
+    assumed: Architecture,
     module: &mut Module,
     scratch: &mut Scratch,
 ) -> Result<()> {
     module.clear();
+    let (architecture, layout) = describe_target(architecture_name("", b"", assumed), b"");
+    module.architecture = architecture;
+    module.types.reset(layout);
     scratch.clear();
     let refusal = match text {
         [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
@@ -107,6 +114,8 @@ pub fn parse(
         module,
         scratch,
         wants_locations,
+        assumed,
+        fixed_parameters: None,
         in_constant: false,
         depth: 0,
         function_type_result: Type::OPAQUE,
@@ -169,7 +178,6 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Like llc, takes AMD's layout as fixed, whatever the module says. It also serves a module with no triple.
     fn target_line(&mut self, offset: u32, data_layout: &mut Option<&'a [u8]>) -> Result<()> {
         if self.eat_keyword(Keyword::Triple) {
             self.expect(b'=')?;
@@ -180,10 +188,10 @@ impl<'a> Parser<'a> {
             *data_layout = Some(self.quoted()?);
         }
         let triple = &self.module[self.module.triple];
-        let layout = match triple.split('-').next() {
-            None | Some("" | "amdgcn") => Layout::default(),
-            Some(architecture) => other_layout(architecture, data_layout.unwrap_or_default()),
-        };
+        let data_layout = data_layout.unwrap_or_default();
+        let name = architecture_name(triple, data_layout, self.assumed);
+        let (architecture, layout) = describe_target(name, data_layout);
+        self.module.architecture = architecture;
         if layout != *self.module.types.layout() {
             if !self.module.globals.is_empty() || self.scratch.types.has_names() {
                 return Err(Error::new(
@@ -214,13 +222,37 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn other_layout(architecture: &str, data_layout: &[u8]) -> Layout {
-    let pointer =
-        if matches!(architecture, "r600" | "nvptx" | "spir" | "spirv32") { 32 } else { 64 };
-    let max_int_align = if architecture.starts_with("nvptx") { 16 } else { 8 };
-    let mut layout = Layout { pointer_bits: [pointer; _], max_int_align };
+/// The name at the start of a triple for which a module is read.
+fn architecture_name<'t>(triple: &'t str, data_layout: &[u8], assumed: Architecture) -> &'t str {
+    match (triple.split('-').next(), assumed) {
+        (Some(name), _) if !name.is_empty() => name,
+        // Triton names no triple. No other GPU has 16-bit integers as native.
+        _ if data_layout.ends_with(b"-n16:32:64") => "nvptx64",
+        (_, Architecture::Nvptx) => "nvptx64",
+        (_, Architecture::R600) => "r600",
+        _ => "amdgcn",
+    }
+}
+
+/// Like llc, takes AMD's layout as fixed, whatever the module says, and most of NVIDIA's.
+fn describe_target(name: &str, data_layout: &[u8]) -> (Architecture, Layout) {
+    let architecture = match name {
+        "amdgcn" => return (Architecture::Amdgcn, Layout::default()),
+        "r600" => Architecture::R600,
+        "nvptx" | "nvptx64" => Architecture::Nvptx,
+        _ => Architecture::Other,
+    };
+    let is_nvptx = architecture == Architecture::Nvptx;
+    let pointer = if matches!(name, "r600" | "nvptx" | "spir" | "spirv32") { 32 } else { 64 };
+    let mut layout = Layout { pointer_bits: [pointer; _], max_int_align: 8 };
+    if is_nvptx {
+        // Tensor memory.
+        layout.pointer_bits[6] = 32;
+        layout.max_int_align = 32;
+    }
     for part in data_layout.split(|&byte| byte == b'-') {
         match *part {
+            [b'p', b'0'..=b'2', ..] if is_nvptx => {}
             [b'p', space @ b'0'..=b'9', b':', b'3', b'2', ..] => {
                 layout.pointer_bits[usize::from(space - b'0')] = 32
             }
@@ -228,5 +260,5 @@ fn other_layout(architecture: &str, data_layout: &[u8]) -> Layout {
             _ => {}
         }
     }
-    layout
+    (architecture, layout)
 }

@@ -184,11 +184,14 @@ impl Parser<'_> {
                 self.expect(b'*')?;
                 ty = self.module.types.pointer(space);
             } else if self.eat(b'(') {
+                let (mut count, mut is_variadic) = (0, false);
                 self.nested(|parser| {
                     parser.list(b')', |parser| {
-                        if parser.eat_bytes(b"...") { Ok(()) } else { parser.ty().map(drop) }
+                        is_variadic = parser.eat_bytes(b"...");
+                        if is_variadic { Ok(()) } else { parser.ty().map(|_| count += 1) }
                     })
                 })?;
+                self.fixed_parameters = is_variadic.then_some(count);
                 self.function_type_result = ty;
                 ty = Type::OPAQUE;
             } else {

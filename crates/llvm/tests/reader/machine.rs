@@ -88,7 +88,7 @@ impl Machine<'_> {
                     Op::Jump | Op::KernelArguments | Op::Fence { .. } => {}
                     Op::Result(index) => result = tuple[index as usize],
                     Op::Call(callee) => tuple = self.call(&self.module.functions[callee], &args),
-                    Op::CallIndirect => {
+                    Op::CallIndirect(_) => {
                         tuple = self.call(
                             &self.module.functions[ir::Func::new(args[0] as usize)],
                             &args[1..],

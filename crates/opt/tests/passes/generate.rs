@@ -158,6 +158,7 @@ pub fn module(seed: u64) -> (Module, Func) {
         name: "shared".into(),
         loc: Loc::default(),
         linkage: Linkage::Internal,
+        role: ir::Role::Plain,
         space: Space::Shared,
         size: 1 << 16,
         align_log2: 4,

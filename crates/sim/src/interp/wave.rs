@@ -278,6 +278,8 @@ fn is_hint(intrinsic: Intrinsic) -> bool {
         intrinsic,
         Intrinsic::Nothing
             | Intrinsic::Token
+            | Intrinsic::StackSave
+            | Intrinsic::StackRestore
             | Intrinsic::DebugTrap
             | Intrinsic::WaveBarrier
             | Intrinsic::SchedBarrier

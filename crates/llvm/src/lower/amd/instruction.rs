@@ -124,7 +124,8 @@ impl Lowerer<'_> {
             match (role, family.kind) {
                 (Role::Address, Kind::Load(space)) => {
                     let number = self.types.address_space(self.type_of(value));
-                    let found = crate::lower::pointer::space(number?, inst.offset).ok();
+                    let found =
+                        crate::lower::pointer::space(self.module, number?, inst.offset).ok();
                     found.filter(|&found| {
                         found == space
                             && self.types.bits(self.type_of(value)) == space.pointer_type().bits()

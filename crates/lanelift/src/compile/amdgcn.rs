@@ -1,0 +1,84 @@
+//! Compiling for AMD's GCN, CDNA and RDNA processors.
+
+use amd_isa::Target;
+
+use super::{CompileOptions, Compiler, Emit, target_name};
+use crate::{Diagnostic, DisassembleOptions, Input, disassemble};
+
+impl Compiler {
+    pub(super) fn compile_amd(
+        &mut self,
+        input: Input<'_>,
+        options: &CompileOptions,
+    ) -> Result<Vec<u8>, Diagnostic> {
+        let settings = settings(input, self.reader.module(), options)?;
+        self.lower(input)?;
+        let Self { module, amd, passes, .. } = self;
+        let output = match options.emit {
+            Emit::Loadable | Emit::Object | Emit::Assembly { .. } => {
+                amd::compile(module, &settings, amd, passes)
+            }
+            Emit::Ir => optimized_text(module, passes).map(String::into_bytes),
+        };
+        let output = output.map_err(|error| self.locate(input, error))?;
+        let Emit::Assembly { hex } = options.emit else { return Ok(output) };
+        let style = DisassembleOptions { hex, features: "" };
+        disassemble(Input { bytes: &output, ..input }, style).map(String::into_bytes)
+    }
+}
+
+fn optimized_text(module: &mut ir::Module, passes: &mut ir::Passes) -> Result<String, ir::Error> {
+    let (mut text, mut cx) = (String::new(), opt::Context::default());
+    for id in module.functions.keys() {
+        if module.functions[id].kernel.is_some() {
+            opt::optimize(module, id, &mut cx, passes)?;
+            opt::prepare(&mut module.functions[id], &mut cx, passes)?;
+            text += &module.functions[id].to_string();
+        }
+    }
+    Ok(text)
+}
+
+fn settings(
+    input: Input<'_>,
+    module: &llvm::Module,
+    options: &CompileOptions,
+) -> Result<amd::Settings, Diagnostic> {
+    let name = target_name(input, module, options)?;
+    let mut target: Target = name.parse().map_err(|error| input.error(error))?;
+    if !amd::can_compile_for(&target) {
+        return Err(input
+            .error(format_args!("there is no code generation for {target} yet"))
+            .with_note("`lanelift targets` lists what each target supports"));
+    }
+    let triple = &module[module.triple];
+    let mut parts = triple.split('-');
+    if !triple.is_empty()
+        && (parts.next() != Some("amdgcn") || parts.any(|os| matches!(os, "amdpal" | "mesa3d")))
+    {
+        return Err(input.error(format_args!(
+            "the module is for `{triple}`, but {target} needs `amdgcn-amd-amdhsa`"
+        )));
+    }
+    if module.architecture != llvm::Architecture::Amdgcn {
+        return Err(input.error(format_args!("the module's data layout is not that of {target}")));
+    }
+    if let Some(lanes) = options.wave {
+        target = target.with_wave_size(lanes).map_err(|error| input.error(error))?;
+    }
+    if module.code_object_version.is_some_and(|version| version < 500) {
+        return Err(input.error(
+            "the module is for a code object version before 5, whose hidden arguments differ",
+        ));
+    }
+    if !module.assembly.is_empty() {
+        return Err(input.error("module-level assembly is not supported yet"));
+    }
+    Ok(amd::Settings {
+        target,
+        forces_wave_size: options.wave.is_some(),
+        version: options.code_object_version.unwrap_or(5),
+        opencl_version: module.opencl_version,
+        relocatable: options.emit != Emit::Loadable,
+    })
+}

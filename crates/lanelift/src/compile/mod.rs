@@ -1,0 +1,178 @@
+//! Compiling LLVM IR: what all targets share. Each family of them has a module of its own.
+
+mod amdgcn;
+
+use std::time::Duration;
+
+use crate::{Diagnostic, Input};
+
+/// What a compilation gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Emit {
+    /// A code object that the runtime can load.
+    #[default]
+    Loadable,
+    /// A relocatable object, for [`link`](crate::link).
+    Object,
+    /// That object's disassembly; with `hex`, each instruction's address and words stand beside it.
+    Assembly { hex: bool },
+    /// lanelift's own IR after the middle end, as text for reading.
+    Ir,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CompileOptions {
+    /// A processor or target ID, such as `gfx1100`. By default, the kernels' `target-cpu`.
+    pub target: Option<String>,
+    /// 32 or 64. By default, what each kernel's `target-features` say, or else the processor's own.
+    pub wave: Option<u32>,
+    pub emit: Emit,
+    /// Writes line tables. It never changes the code.
+    pub debug_info: bool,
+    /// 5, the default, or 6.
+    pub code_object_version: Option<u8>,
+    pub inspect: Inspect,
+}
+
+/// Switches for looking into the compiler. The names of passes may change between releases.
+#[derive(Clone, Debug, Default)]
+pub struct Inspect {
+    /// Fills [`Compiler::timings`].
+    pub time_passes: bool,
+    /// Checks the code after each pass, and the register allocation. Debug builds always do.
+    pub verify: bool,
+    /// The passes after which the code is added to [`Compiler::dumps`], or `all`.
+    pub dump_after: Vec<String>,
+    /// The optional passes to leave out, or `all`.
+    pub skip: Vec<String>,
+    /// Spills to stay within these many registers.
+    pub max_sgprs: Option<u32>,
+    pub max_vgprs: Option<u32>,
+}
+
+/// The targets that share a back end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Family {
+    Amd,
+}
+
+impl Family {
+    /// A name that no family knows is left for AMD's to refuse.
+    fn of(_target: &str) -> Self {
+        Self::Amd
+    }
+
+    fn architecture(self) -> llvm::Architecture {
+        match self {
+            Self::Amd => llvm::Architecture::Amdgcn,
+        }
+    }
+}
+
+/// Compiles one module after another. It keeps memory between them, and nothing else.
+#[derive(Default)]
+pub struct Compiler {
+    reader: llvm::Reader,
+    module: ir::Module,
+    amd: amd::Context,
+    passes: ir::Passes,
+}
+
+/// Compiles LLVM IR text. To compile many modules, keep a [`Compiler`].
+pub fn compile(input: Input<'_>, options: &CompileOptions) -> Result<Vec<u8>, Diagnostic> {
+    Compiler::default().compile(input, options)
+}
+
+impl Compiler {
+    pub fn compile(
+        &mut self,
+        input: Input<'_>,
+        options: &CompileOptions,
+    ) -> Result<Vec<u8>, Diagnostic> {
+        self.configure(&options.inspect);
+        let family = self.parse(input, options)?;
+        match family {
+            Family::Amd => self.compile_amd(input, options),
+        }
+    }
+
+    /// Reads the module as one for the target, and gives the target's family.
+    fn parse(&mut self, input: Input<'_>, options: &CompileOptions) -> Result<Family, Diagnostic> {
+        let mut family = options.target.as_deref().map_or(Family::Amd, Family::of);
+        loop {
+            self.reader.assumed = family.architecture();
+            let parse = || self.reader.parse(input.bytes, options.debug_info).map(drop);
+            self.passes.timed("parse", parse).map_err(|error| located(input, &error))?;
+            let module = self.reader.module();
+            // The module's own `target-cpu` may show that the guess was wrong.
+            let named = Family::of(target_name(input, module, options)?);
+            if std::mem::replace(&mut family, named) == named
+                || module.architecture == named.architecture()
+            {
+                return Ok(family);
+            }
+        }
+    }
+
+    /// Lowers the module that was parsed.
+    fn lower(&mut self, input: Input<'_>) -> Result<(), Diagnostic> {
+        let lower = || self.reader.lower(&mut self.module);
+        self.passes.timed("read", lower).map_err(|error| located(input, &error))
+    }
+
+    fn locate(&self, input: Input<'_>, error: ir::Error) -> Diagnostic {
+        match self.module.locations.table.get(error.loc) {
+            Some(location) => {
+                input.error_at(location.offset as usize..location.offset as usize, error)
+            }
+            None => input.error(error),
+        }
+    }
+
+    fn configure(&mut self, inspect: &Inspect) {
+        let verify = inspect.verify || cfg!(debug_assertions);
+        (self.passes.time, self.passes.verify) = (inspect.time_passes, verify);
+        self.passes.dump_after.clone_from(&inspect.dump_after);
+        self.passes.skip.clone_from(&inspect.skip);
+        self.passes.dumps.clear();
+        self.amd.regalloc.options = amd::regalloc::Options {
+            max_sgprs: inspect.max_sgprs,
+            max_vgprs: inspect.max_vgprs,
+            check: verify,
+        };
+    }
+
+    /// The time in each pass, over all the compilations that asked for it.
+    pub fn timings(&self) -> &[(&'static str, Duration)] {
+        &self.passes.timings
+    }
+
+    /// What the last compilation dumped, even if it failed.
+    pub fn dumps(&self) -> &str {
+        &self.passes.dumps
+    }
+}
+
+fn located(input: Input<'_>, error: &llvm::Error) -> Diagnostic {
+    input.error_at(error.offset() as usize..error.offset() as usize, error.message())
+}
+
+/// The value that the first function with an attribute gives it.
+fn first_attribute<'m>(module: &'m llvm::Module, key: &str) -> Option<&'m str> {
+    module.globals.iter().find_map(|global| match &global.kind {
+        llvm::GlobalKind::Function(function) => module.attribute(function, key),
+        _ => None,
+    })
+}
+
+fn target_name<'a>(
+    input: Input<'_>,
+    module: &'a llvm::Module,
+    options: &'a CompileOptions,
+) -> Result<&'a str, Diagnostic> {
+    options.target.as_deref().or_else(|| first_attribute(module, "target-cpu")).ok_or_else(|| {
+        input
+            .error("no target is given, and the module has no `target-cpu`")
+            .with_note("name one with --target; `lanelift targets` lists them")
+    })
+}
