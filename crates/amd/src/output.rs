@@ -78,8 +78,10 @@ fn finish(
     let mut kernel = amd_object::Kernel {
         resources: Resources {
             vgprs: registers.vgprs,
+            agprs: registers.agprs,
             sgprs: registers.sgprs,
             uses_vcc: registers.uses_vcc,
+            uses_flat_scratch: machine.scratch_bytes > 0,
             lds_bytes: frame.lds_bytes,
             scratch_bytes: machine.scratch_bytes,
             vgpr_spills: registers.spilled_vgprs,

@@ -58,7 +58,11 @@ impl Liveness {
             for at in block.nodes.clone().rev() {
                 let node = nodes[at];
                 let (defs, uses) = effect(spans, &node, exec);
-                if node.is(Kind::SALU) && !node.is(Kind::FENCE) && defs & live == 0 && defs != 0 {
+                // The registers that have no bit, such as the scratch base, are always live.
+                let is_tracked = |span: &Span| set_of(&[*span]) != 0;
+                let is_dead =
+                    defs != 0 && defs & live == 0 && spans.defs(&node).iter().all(is_tracked);
+                if is_dead && node.is(Kind::SALU) && !node.is(Kind::FENCE) {
                     continue;
                 }
                 live = live & !defs | uses;

@@ -79,7 +79,7 @@ impl Lowering<'_> {
                 self.marker(request, loc);
             }
             Op::Machine(opcode) => self.machine(opcode, inst),
-            Op::Start => {}
+            Op::Start | Op::SchedGroup => {}
             Op::Phi => return Err(Error::new(loc, "internal error: a phi outlived allocation")),
             Op::Address(global) => self.address(global, func.defs(inst)[0].reg, loc),
             Op::Wait(what) => {
@@ -115,7 +115,7 @@ impl Lowering<'_> {
                 let saved = self.operand(func.uses(inst), None);
                 self.push(Inst::new(opcode).dsts([self.target.exec()]).srcs([saved]), loc);
             }
-            Op::SchedBarrier(_) => self.marker(Counts::NO_WAIT, loc),
+            Op::SchedBarrier => self.marker(Counts::NO_WAIT, loc),
         }
         Ok(())
     }
@@ -222,6 +222,7 @@ impl Lowering<'_> {
         match kind {
             mir::Kind::Sgpr | mir::Kind::UndefSgpr => Reg::sgprs(reg, width).into(),
             mir::Kind::Vgpr | mir::Kind::UndefVgpr => Reg::vgprs(reg, width).into(),
+            mir::Kind::Agpr => Reg::agprs(reg, width).into(),
             mir::Kind::Const if info.is_some_and(|info| info.ty.is_16_bit()) => {
                 Operand::imm32(value & 0xffff)
             }

@@ -30,7 +30,7 @@ impl Function {
             Op::Machine(opcode) => opcode,
             Op::Phi => return Effects::empty(),
             Op::Address(_) => return Effects::WRITES_SCC,
-            Op::Wait(_) | Op::SchedBarrier(_) => return Effects::KEEP,
+            Op::Wait(_) | Op::SchedBarrier | Op::SchedGroup => return Effects::KEEP,
             Op::Start | Op::LeaveEdge => return changes_state,
             Op::EnterEdge { .. } => return changes_state | Effects::WRITES_SCC,
         };

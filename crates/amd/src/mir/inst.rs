@@ -27,8 +27,11 @@ pub enum Op {
     },
     /// Restores EXEC from its use, which nothing else reads.
     LeaveEdge,
-    /// Nothing is scheduled across it but the kinds in the mask of `llvm.amdgcn.sched.barrier`.
-    SchedBarrier(u16),
+    /// Nothing is scheduled across it.
+    SchedBarrier,
+    /// Asks for an interleaving. Its uses are constants: the mask and the size of
+    /// `llvm.amdgcn.sched.group.barrier`, or the strategy of `llvm.amdgcn.iglp.opt`.
+    SchedGroup,
 }
 
 bitflags! {

@@ -97,6 +97,7 @@ pub struct Function {
     pub scratch_bytes: u32,
     /// Filled in by allocation.
     pub registers: Registers,
+    pub has_accumulators: bool,
     pub is_allocated: bool,
 }
 
@@ -105,6 +106,7 @@ pub struct Registers {
     /// One past the highest register used, not counting VCC.
     pub sgprs: u32,
     pub vgprs: u32,
+    pub agprs: u32,
     pub uses_vcc: bool,
     pub spilled_sgprs: u32,
     pub spilled_vgprs: u32,
@@ -117,7 +119,7 @@ impl Function {
         self.temps.clear();
         self.operands.clear();
         self.registers = Registers::default();
-        self.is_allocated = false;
+        (self.has_accumulators, self.is_allocated) = (false, false);
     }
 
     /// Makes an instruction that no block holds yet.

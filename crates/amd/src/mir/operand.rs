@@ -12,12 +12,15 @@ entity_impl!(Temp, "%");
 pub enum Bank {
     Scalar,
     Vector,
+    /// The AGPRs of CDNA, which follow the lane graph too. Only allocation puts temps there.
+    Accumulator,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Sgpr,
     Vgpr,
+    Agpr,
     /// A register of the bank whose content does not matter. Only as a use.
     UndefSgpr,
     UndefVgpr,
@@ -84,7 +87,7 @@ impl Operand {
     }
 
     pub fn of(temp: Temp, bank: Bank) -> Self {
-        Self::new(if bank == Bank::Scalar { Kind::Sgpr } else { Kind::Vgpr }, temp.as_u32())
+        Self::new(bank.kind(), temp.as_u32())
     }
 
     pub const fn undef(bank: Bank) -> Self {
@@ -93,7 +96,8 @@ impl Operand {
 
     #[inline]
     pub fn temp(self) -> Option<Temp> {
-        matches!(self.kind, Kind::Sgpr | Kind::Vgpr).then(|| Temp::from_u32(self.value))
+        matches!(self.kind, Kind::Sgpr | Kind::Vgpr | Kind::Agpr)
+            .then(|| Temp::from_u32(self.value))
     }
 
     /// The bank of an operand that takes an allocated register.
@@ -102,6 +106,7 @@ impl Operand {
         match self.kind {
             Kind::Sgpr | Kind::UndefSgpr => Some(Bank::Scalar),
             Kind::Vgpr | Kind::UndefVgpr => Some(Bank::Vector),
+            Kind::Agpr => Some(Bank::Accumulator),
             _ => None,
         }
     }

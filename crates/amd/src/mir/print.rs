@@ -113,7 +113,7 @@ fn write_group(f: &mut Formatter, group: &[Operand], registers: bool, temps: boo
     }
     let Some(bank) = bank.filter(|_| registers) else { return Ok(()) };
     f.write_str(if temps { "@" } else { "" })?;
-    let letter = if bank == Bank::Scalar { 's' } else { 'v' };
+    let letter = ['s', 'v', 'a'][bank as usize];
     match group.len() {
         width if bank == Bank::Scalar && head.reg == VCC => {
             f.write_str(if width == 1 { "vcc_lo" } else { "vcc" })
@@ -127,6 +127,7 @@ fn write_value(f: &mut Formatter, &Operand { kind, value, .. }: &Operand) -> fmt
     match kind {
         Kind::Sgpr => write!(f, "%s{value}"),
         Kind::Vgpr => write!(f, "%v{value}"),
+        Kind::Agpr => write!(f, "%a{value}"),
         Kind::UndefSgpr | Kind::UndefVgpr => f.write_str("undef"),
         Kind::Const | Kind::Const64 if (-4096..4096).contains(&(value as i32)) => {
             write!(f, "{}", value as i32)

@@ -8,12 +8,17 @@ use super::{Bank, Block, BlockId, Function, Inst, Kind, Op, Operand, Temp};
 pub const VCC: u16 = 106;
 
 impl Bank {
+    /// Those that selection uses, one for each graph.
     pub const ALL: [Bank; 2] = [Bank::Scalar, Bank::Vector];
 
     /// The kind of its temps.
     #[inline]
     pub const fn kind(self) -> Kind {
-        if matches!(self, Bank::Scalar) { Kind::Sgpr } else { Kind::Vgpr }
+        match self {
+            Bank::Scalar => Kind::Sgpr,
+            Bank::Vector => Kind::Vgpr,
+            Bank::Accumulator => Kind::Agpr,
+        }
     }
 }
 
@@ -25,7 +30,13 @@ impl Operand {
 
     #[inline]
     pub fn temp_and_bank(self) -> Option<(Temp, Bank)> {
-        Some((self.temp()?, if self.kind == Kind::Sgpr { Bank::Scalar } else { Bank::Vector }))
+        let bank = match self.kind {
+            Kind::Sgpr => Bank::Scalar,
+            Kind::Vgpr => Bank::Vector,
+            Kind::Agpr => Bank::Accumulator,
+            _ => return None,
+        };
+        Some((Temp::from_u32(self.value), bank))
     }
 }
 
@@ -51,10 +62,25 @@ impl Block {
 }
 
 impl Function {
+    /// The banks that its temps may be in.
+    #[inline]
+    pub fn banks(&self) -> &'static [Bank] {
+        &[Bank::Scalar, Bank::Vector, Bank::Accumulator][..2 + usize::from(self.has_accumulators)]
+    }
+
     /// The last block of the loop that `header` starts in the bank's graph, if it starts one.
     #[inline]
     pub fn loop_end(&self, header: BlockId, bank: Bank) -> Option<BlockId> {
         self.blocks[header].preds(bank).iter().copied().filter(|&pred| pred >= header).max()
+    }
+
+    /// A place to report what concerns the whole function.
+    pub fn first_loc(&self) -> ir::Loc {
+        self.blocks
+            .values()
+            .find_map(|block| block.insts.first())
+            .map(|inst| inst.loc)
+            .unwrap_or_default()
     }
 
     /// The definitions of [`Op::Start`].

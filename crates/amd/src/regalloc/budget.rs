@@ -1,13 +1,18 @@
 //! How many registers of a bank a function may take, and what each costs in occupancy.
 
-use amd_isa::{Feature, Target};
+use amd_isa::{Feature, Target, Traits};
 use amd_object::Limits;
 
 use super::register_set::{MAX_REGISTERS, Reg};
-use crate::mir::{Bank, Function};
+use crate::mir::{Bank, Function, Op};
 
 /// Kept out of allocation, to break cycles of copies and to address far spill slots.
 pub const SPARE_SGPRS: u32 = 1;
+/// Likewise, to break cycles of copies.
+pub const SPARE_AGPRS: u32 = 1;
+/// How many AGPRs scheduling takes at a time, and how many such steps there are.
+const AGPR_STEP: Reg = 56;
+const AGPR_STEPS: Reg = 4;
 
 /// The alignment of a bank's widest tuples. Pairs need at most 2.
 #[derive(Clone, Copy, Debug)]
@@ -17,8 +22,8 @@ impl Alignment {
     pub fn new(target: &Target, bank: Bank) -> Self {
         Self(match bank {
             Bank::Scalar => 4,
-            Bank::Vector if target.has(Feature::RequiresAlignedVGPRs) => 2,
-            Bank::Vector => 1,
+            _ if target.has(Feature::RequiresAlignedVGPRs) => 2,
+            _ => 1,
         })
     }
 
@@ -26,6 +31,13 @@ impl Alignment {
     pub fn of(self, width: Reg) -> Reg {
         self.0.min(if width > 2 { 4 } else { width })
     }
+}
+
+/// AGPRs share a file with the VGPRs, so they add something only where one wave may have it all.
+pub fn available_agprs(func: &Function, target: &Target) -> u32 {
+    let limits = Limits::of(target);
+    let beyond = limits.vgprs_for_waves(func.min_waves).saturating_sub(MAX_REGISTERS as u32);
+    if limits.has_agprs { beyond } else { 0 }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +78,18 @@ impl Budget {
         budget
     }
 
+    /// For scheduling: lets the vector bank stand for the AGPRs too, if products can work on those.
+    #[must_use]
+    pub fn with_accumulators(mut self, func: &Function, target: &Target) -> Self {
+        let mut insts = func.blocks.values().flat_map(|block| &block.insts);
+        if available_agprs(func, target) > 0
+            && insts.any(|inst| matches!(inst.op, Op::Machine(opcode) if opcode.is(Traits::MFMA)))
+        {
+            self.ceiling += AGPR_STEPS * AGPR_STEP;
+        }
+        self
+    }
+
     fn registers_for(&self, waves: u32) -> Reg {
         let limits = &self.limits;
         let all = match self.bank {
@@ -73,6 +97,7 @@ impl Budget {
             Bank::Scalar => (limits.sgprs_for_waves(waves) - limits.reserved_sgprs(true, true))
                 .min(limits.addressable_sgprs),
             Bank::Vector => limits.vgprs_for_waves(waves).min(MAX_REGISTERS as u32),
+            Bank::Accumulator => MAX_REGISTERS as u32,
         };
         all.saturating_sub(self.reserved) as Reg
     }
@@ -91,8 +116,8 @@ impl Budget {
             return false;
         }
         let mut steps = (1..=self.limits.max_waves).rev().map(|waves| self.registers_for(waves));
-        self.limit =
-            steps.find(|&step| step > self.limit).unwrap_or(self.ceiling).min(self.ceiling);
+        let next = steps.find(|&step| step > self.limit);
+        self.limit = next.unwrap_or(self.limit + AGPR_STEP).min(self.ceiling);
         true
     }
 

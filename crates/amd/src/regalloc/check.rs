@@ -13,7 +13,8 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::budget::Alignment;
-use super::lower::{Frame, SCRATCH_LOADS, SCRATCH_STORES};
+use super::frame::Frame;
+use super::lower::{SCRATCH_LOADS, SCRATCH_STORES};
 use super::moves::Moves;
 use super::register_set::{MAX_REGISTERS, NO_REG};
 use crate::mir::{
@@ -32,8 +33,6 @@ struct Checker<'a> {
     target: &'a Target,
     frame: &'a Frame,
     bank: Bank,
-    /// Instructions whose operands lie from here on were added by allocation.
-    added_from: u32,
     /// The registers that the function asks for.
     registers: usize,
     /// What each temp is known as.
@@ -51,38 +50,23 @@ pub fn check(
     func: &Function,
     target: &Target,
     frame: &Frame,
-    moves: &[Moves; 2],
-    added_from: u32,
+    moves: &[Moves; 3],
 ) -> Result<(), ir::Error> {
     let mut values: Vec<Value> = func.temps.keys().map(Value::Temp).collect();
     let original = func
         .blocks
         .values()
         .flat_map(|block| &block.insts)
-        .filter(|inst| inst.first_operand < added_from);
+        .filter(|inst| inst.first_operand < frame.added_from);
     for (temp, bits) in original.filter_map(|inst| inst.as_constant(&func.operands)) {
         values[temp.index()] = Value::Constant(bits);
     }
-    for bank in Bank::ALL {
-        let registers = match bank {
-            Bank::Scalar => func.registers.sgprs as usize,
-            Bank::Vector => frame.lane_vgpr.into(),
-        };
+    for &bank in func.banks() {
+        let registers = frame.registers(bank) as usize;
         let phi_slots = moves[bank as usize].spilled_phis.iter().copied().collect();
         let (values, state) = (values.clone(), Vec::new());
-        Checker {
-            func,
-            target,
-            frame,
-            bank,
-            added_from,
-            registers,
-            values,
-            phi_slots,
-            state,
-            far_base: None,
-        }
-        .run()?;
+        Checker { func, target, frame, bank, registers, values, phi_slots, state, far_base: None }
+            .run()?;
     }
     Ok(())
 }
@@ -144,11 +128,12 @@ impl Checker<'_> {
                 self.state[location] = Value::Temp(Temp::from_u32(def.value));
             }
             for inst in &block.insts {
-                let step = if inst.first_operand < self.added_from || inst.operands().is_empty() {
-                    self.original(inst)
-                } else {
-                    self.added(inst)
-                };
+                let step =
+                    if inst.first_operand < self.frame.added_from || inst.operands().is_empty() {
+                        self.original(inst)
+                    } else {
+                        self.added(inst)
+                    };
                 step.map_err(|rule| fail(inst, rule))?;
             }
             for &succ in block.succs(self.bank) {
@@ -293,12 +278,17 @@ impl Checker<'_> {
         let Op::Machine(opcode) = inst.op else {
             return Err("allocation has added a pseudo-instruction");
         };
-        let is_scalar = matches!(
-            opcode,
-            op::S_MOV_B32 | op::S_MOV_B64 | op::V_WRITELANE_B32 | op::V_READLANE_B32
-        );
-        if is_scalar != (self.bank == Bank::Scalar) {
-            if is_scalar && defs[0].kind == Kind::Sgpr && defs[0].reg == self.frame.spare_sgpr {
+        let names = |kind| defs.iter().chain(uses).any(|operand| operand.kind == kind);
+        let bank = match opcode {
+            op::S_MOV_B32 | op::S_MOV_B64 | op::V_WRITELANE_B32 | op::V_READLANE_B32 => {
+                Bank::Scalar
+            }
+            _ if names(Kind::Vgpr) => Bank::Vector,
+            _ => Bank::Accumulator,
+        };
+        if bank != self.bank {
+            let spare = Operand::register(Bank::Scalar, self.frame.top(Bank::Scalar));
+            if defs.first() == Some(&spare) {
                 self.far_base = (uses[0].kind == Kind::Const).then_some(uses[0].value);
             }
             return Ok(());
@@ -309,9 +299,19 @@ impl Checker<'_> {
             op::V_READLANE_B32 => {
                 (self.locations(defs)?, vec![self.state[self.lane(uses[0], uses[1])?]])
             }
-            op::S_MOV_B32 | op::S_MOV_B64 | op::V_MOV_B32 | op::V_MOV_B64 | op::V_SWAP_B32 => {
-                (self.locations(defs)?, self.read(uses)?)
+            op::V_ACCVGPR_WRITE_B32 if bank == Bank::Vector => {
+                (vec![self.agpr(defs[0])?], self.read(uses)?)
             }
+            op::V_ACCVGPR_READ_B32 => {
+                (self.locations(defs)?, vec![self.state[self.agpr(uses[0])?]])
+            }
+            op::S_MOV_B32
+            | op::S_MOV_B64
+            | op::V_MOV_B32
+            | op::V_MOV_B64
+            | op::V_SWAP_B32
+            | op::V_ACCVGPR_WRITE_B32
+            | op::V_ACCVGPR_MOV_B32 => (self.locations(defs)?, self.read(uses)?),
             _ if SCRATCH_STORES.get(uses.len() - 3) == Some(&opcode) => {
                 (self.scratch(inst, uses.len() - 2)?, self.read(&uses[1..uses.len() - 1])?)
             }
@@ -342,12 +342,22 @@ impl Checker<'_> {
 
     fn lane(&self, vgpr: Operand, lane: Operand) -> Result<usize, Broken> {
         let lanes = self.target.wave_size();
-        let reserved = u32::from(self.frame.lane_vgpr)..self.func.registers.vgprs;
+        let reserved = u32::from(self.frame.top(Bank::Vector))..self.func.registers.vgprs;
         require(
             reserved.contains(&vgpr.reg.into()) && lane.value < lanes,
             "a scalar is spilled outside the reserved lanes",
         )?;
         self.slot((u32::from(vgpr.reg) - reserved.start) * lanes + lane.value)
+    }
+
+    fn agpr(&self, agpr: Operand) -> Result<usize, Broken> {
+        let first = u32::from(self.frame.first_slot_agpr());
+        let taken = self.frame.registers(Bank::Accumulator).max(first);
+        require(
+            (taken..self.func.registers.agprs).contains(&agpr.reg.into()),
+            "a vector is spilled outside the reserved AGPRs",
+        )?;
+        self.slot(u32::from(agpr.reg) - first)
     }
 
     fn scratch(&self, inst: &Inst, width: usize) -> Result<Vec<usize>, Broken> {
@@ -360,10 +370,14 @@ impl Checker<'_> {
             address % 4 == 0 && address + 4 * width as u32 <= self.func.scratch_bytes,
             "a slot is outside scratch",
         )?;
-        let first = address
-            .checked_sub(self.frame.scratch_base)
-            .ok_or("a slot overlaps the function's own scratch")?
-            / 4;
+        let bases = self.frame.scratch_bases;
+        let offset =
+            address.checked_sub(bases[self.bank as usize]).ok_or("a slot lies below its area")?;
+        require(
+            self.bank == Bank::Vector || address + 4 * width as u32 <= bases[Bank::Vector as usize],
+            "a slot lies above its area",
+        )?;
+        let first = self.frame.first_scratch_slot(self.bank) + offset / 4;
         (first..first + width as u32).map(|slot| self.slot(slot)).collect()
     }
 }

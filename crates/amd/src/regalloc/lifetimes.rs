@@ -93,7 +93,7 @@ pub struct Lifetimes {
     pieces: Vec<Piece>,
     /// The position of each block's phis, then the end of the code.
     starts: Vec<Position>,
-    pub banks: [BankLifetimes; 2],
+    pub banks: [BankLifetimes; 3],
     live_out: LiveSet,
 }
 
@@ -110,7 +110,7 @@ impl Lifetimes {
             position += 1 + block.insts.len() as u32;
         }
         self.starts.push(position);
-        for state in &mut self.banks {
+        for state in &mut self.banks[..func.banks().len()] {
             state.affinities.clear();
             state.below.clear();
             refill(&mut state.block_pressure, func.blocks.len(), 0);
@@ -118,7 +118,7 @@ impl Lifetimes {
         for id in func.blocks.keys().rev() {
             self.walk_block(func, id, liveness);
         }
-        for bank in Bank::ALL {
+        for &bank in func.banks() {
             self.find_loops(func, bank);
         }
     }
@@ -149,7 +149,7 @@ impl Lifetimes {
     fn walk_block(&mut self, func: &mut Function, id: BlockId, liveness: &Liveness) {
         let span = self.block_span(id);
         let depth = func.blocks[id].loop_depth;
-        let banks = &Bank::ALL[..1 + usize::from(func.blocks[id].in_lane_graph)];
+        let banks = if func.blocks[id].in_lane_graph { func.banks() } else { &[Bank::Scalar] };
         for &bank in banks {
             self.enter_from_below(func, id, bank, liveness);
         }
@@ -216,8 +216,8 @@ impl Lifetimes {
             def: inst.first_operand,
         };
         // What the definitions add to the registers in use after the instruction, and before it.
-        let (mut unused, mut early) = ([0; 2], [0; 2]);
-        let after = [self.banks[0].live, self.banks[1].live];
+        let (mut unused, mut early) = ([0; 3], [0; 3]);
+        let after = self.banks.each_ref().map(|state| state.live);
         for index in inst.defs() {
             let def = &mut func.operands[index];
             let Some((temp, bank)) = def.temp_and_bank() else { continue };

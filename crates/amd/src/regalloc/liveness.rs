@@ -83,7 +83,7 @@ struct BankSets {
 pub struct Liveness {
     bit: Vec<u32>,
     def_block: Vec<u32>,
-    banks: [BankSets; 2],
+    banks: [BankSets; 3],
     work: LiveSet,
     headers: Vec<(BlockId, BlockId)>,
 }
@@ -91,7 +91,7 @@ pub struct Liveness {
 impl Liveness {
     pub fn compute(&mut self, func: &Function) {
         refill(&mut self.bit, func.temps.len(), LOCAL);
-        for (bank, sets) in Bank::ALL.into_iter().zip(&mut self.banks) {
+        for (&bank, sets) in func.banks().iter().zip(&mut self.banks) {
             sets.temps.clear();
             sets.exposed.clear();
             sets.exposed_end.clear();
@@ -108,7 +108,7 @@ impl Liveness {
             return;
         }
         self.find_exposed_uses(func);
-        for bank in Bank::ALL {
+        for &bank in func.banks() {
             self.number(func, bank);
             self.propagate(func, bank);
             if self.extend_over_loops(func, bank) {
@@ -131,12 +131,12 @@ impl Liveness {
                     self.def_block[temp.index()] = id.as_u32();
                 }
             }
-            for bank in Bank::ALL {
+            for &bank in func.banks() {
                 for index in phi_sources(func, id, bank, self.edge_index(id, bank)) {
                     self.note_use(func.operands[index], id);
                 }
             }
-            for sets in &mut self.banks {
+            for sets in &mut self.banks[..func.banks().len()] {
                 sets.exposed_end.push(sets.exposed.len() as u32);
             }
         }

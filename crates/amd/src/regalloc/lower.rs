@@ -1,13 +1,13 @@
 //! Turns batches of moves into instructions, none of which changes SCC.
 //!
 //! A batch becomes its stores, then its copies, then its loads and constants, so that nothing is
-//! overwritten before it is read. Scalar slots are lanes of reserved VGPRs, and vector slots are
-//! scratch memory.
+//! overwritten before it is read.
 
-use amd_isa::{Opcode, Target, offset_range, op};
+use amd_isa::{Feature, Generation, Opcode, Target, offset_range, op};
 use smallvec::SmallVec;
 
 use super::budget::Alignment;
+use super::frame::Frame;
 use super::lifetimes::Lifetimes;
 use super::moves::{Batch, Move, Moves, Place};
 use super::prefetch::Prefetch;
@@ -19,19 +19,6 @@ pub const SCRATCH_LOADS: [Opcode; WIDEST_ACCESS] =
     [op::SCRATCH_LOAD_B32, op::SCRATCH_LOAD_B64, op::SCRATCH_LOAD_B96, op::SCRATCH_LOAD_B128];
 pub const SCRATCH_STORES: [Opcode; WIDEST_ACCESS] =
     [op::SCRATCH_STORE_B32, op::SCRATCH_STORE_B64, op::SCRATCH_STORE_B96, op::SCRATCH_STORE_B128];
-
-/// Where the spill areas are.
-#[derive(Clone, Copy, Debug)]
-pub struct Frame {
-    pub spare_sgpr: Reg,
-    /// The first of the VGPRs whose lanes hold scalars.
-    pub lane_vgpr: Reg,
-    /// In bytes.
-    pub scratch_base: u32,
-    /// For each bank, the slots in use.
-    pub slots: [u32; 2],
-    pub uses_spare: bool,
-}
 
 #[derive(Debug, Default)]
 pub struct Buffers {
@@ -65,24 +52,19 @@ pub fn lower(
     func: &mut Function,
     target: &Target,
     lifetimes: &Lifetimes,
-    moves: &mut [Moves; 2],
+    moves: &mut [Moves; 3],
     frame: &mut Frame,
     Buffers { order, insts, copies, prefetch }: &mut Buffers,
 ) -> Result<(), ir::Error> {
-    let added_from = func.operands.len() as u32;
+    let added_from = frame.added_from;
     order.clear();
-    for bank in Bank::ALL {
+    for &bank in func.banks() {
         order.extend(moves[bank as usize].batches.iter().map(|batch| (batch.clone(), bank)));
     }
     order.sort_by_key(|(batch, _)| (batch.block, batch.position, batch.stage));
     copies.source.resize(MAX_REGISTERS, NO_REG);
     copies.readers.resize(MAX_REGISTERS, 0);
-    let mut loc = func
-        .blocks
-        .values()
-        .find_map(|block| block.insts.first())
-        .map(|inst| inst.loc)
-        .unwrap_or_default();
+    let mut loc = func.first_loc();
     for batches in order.chunk_by(|(a, _), (b, _)| a.block == b.block) {
         let block = batches[0].0.block;
         let mut original = std::mem::take(&mut func.blocks[block].insts);
@@ -147,7 +129,7 @@ impl Lowering<'_> {
 
     /// No VGPR need be free, so one is borrowed and parked in the slot `unused`.
     fn move_through_register(&mut self, moves: &[Move], unused: u32) -> Result<(), ir::Error> {
-        let via = if self.bank == Bank::Scalar { self.spare() } else { 0 };
+        let via = if self.bank == Bank::Vector { 0 } else { self.spare(self.bank) };
         if self.bank == Bank::Vector {
             self.access(via, unused, 1, true)?;
         }
@@ -179,7 +161,8 @@ impl Lowering<'_> {
             })
             .peekable();
         while let Some((reg, slot)) = pairs.next() {
-            let can_widen = self.bank == Bank::Vector
+            let can_widen = self.bank != Bank::Scalar
+                && slot >= self.frame.first_scratch_slot(self.bank)
                 && reg % Alignment::new(self.target, self.bank).of(2) == 0;
             let mut width = 1;
             while can_widen
@@ -199,8 +182,10 @@ impl Lowering<'_> {
         let data = group(self.bank, reg, width);
         if self.bank == Bank::Scalar {
             let lanes = self.target.wave_size();
-            let vgpr =
-                Operand::register(Bank::Vector, self.frame.lane_vgpr + (slot / lanes) as Reg);
+            let vgpr = Operand::register(
+                Bank::Vector,
+                self.frame.top(Bank::Vector) + (slot / lanes) as Reg,
+            );
             let lane = Operand::constant(slot % lanes);
             if store {
                 self.emit(
@@ -213,9 +198,18 @@ impl Lowering<'_> {
             }
             return Ok(());
         }
+        if slot < self.frame.first_scratch_slot(self.bank) {
+            let agpr = group(Bank::Accumulator, self.frame.first_slot_agpr() + slot as Reg, 1);
+            if store {
+                self.emit(op::V_ACCVGPR_WRITE_B32, &agpr, &data);
+            } else {
+                self.emit(op::V_ACCVGPR_READ_B32, &data, &agpr);
+            }
+            return Ok(());
+        }
         let opcode = if store { SCRATCH_STORES } else { SCRATCH_LOADS }[usize::from(width) - 1];
         self.require(opcode)?;
-        let (base, offset) = self.scratch_address(self.frame.scratch_base + 4 * slot);
+        let (base, offset) = self.scratch_address(self.frame.scratch_address(self.bank, slot));
         let inst = if store {
             let uses: SmallVec<[Operand; 6]> =
                 [Operand::OFF].into_iter().chain(data).chain([base]).collect();
@@ -233,10 +227,13 @@ impl Lowering<'_> {
     fn scratch_address(&mut self, address: u32) -> (Operand, u32) {
         let reach = *offset_range(self.target, op::SCRATCH_LOAD_B32).end() as u32 + 1;
         let offset = address % reach;
-        if offset == address {
+        // Before gfx940 an access needs an address register.
+        let may_omit =
+            self.target.has(Feature::GFX940Insts) || self.target.since(Generation::Gfx11);
+        if offset == address && may_omit {
             return (Operand::OFF, offset);
         }
-        let base = Operand::register(Bank::Scalar, self.spare());
+        let base = Operand::register(Bank::Scalar, self.spare(Bank::Scalar));
         if self.far_base.replace(address - offset) != Some(address - offset) {
             self.emit(op::S_MOV_B32, &[base], &[Operand::constant(address - offset)]);
         }
@@ -302,7 +299,7 @@ impl Lowering<'_> {
                 self.emit(op::V_SWAP_B32, &[a, b], &[b, a]);
             }
         } else {
-            let spare = self.spare();
+            let spare = self.spare(bank);
             let mut to = spare;
             for &from in cycle.iter().chain([&spare]) {
                 self.mov(std::mem::replace(&mut to, from), &[register(from)], false);
@@ -335,21 +332,22 @@ impl Lowering<'_> {
     }
 
     fn moves_pairs(&self) -> bool {
-        self.bank == Bank::Scalar || self.target.has(op::V_MOV_B64)
+        self.bank == Bank::Scalar || (self.bank == Bank::Vector && self.target.has(op::V_MOV_B64))
     }
 
     fn mov(&mut self, to: Reg, source: &[Operand], pair: bool) {
-        let opcodes = [[op::S_MOV_B32, op::S_MOV_B64], [op::V_MOV_B32, op::V_MOV_B64]];
-        self.emit(
-            opcodes[self.bank as usize][usize::from(pair)],
-            &group(self.bank, to, 1 + Reg::from(pair)),
-            source,
-        );
+        let opcode = match self.bank {
+            Bank::Scalar => [op::S_MOV_B32, op::S_MOV_B64][usize::from(pair)],
+            Bank::Vector => [op::V_MOV_B32, op::V_MOV_B64][usize::from(pair)],
+            Bank::Accumulator if source[0].kind == Kind::Const => op::V_ACCVGPR_WRITE_B32,
+            Bank::Accumulator => op::V_ACCVGPR_MOV_B32,
+        };
+        self.emit(opcode, &group(self.bank, to, 1 + Reg::from(pair)), source);
     }
 
-    fn spare(&mut self) -> Reg {
-        self.frame.uses_spare = true;
-        self.frame.spare_sgpr
+    fn spare(&mut self, bank: Bank) -> Reg {
+        self.frame.uses_spare[bank as usize] = true;
+        self.frame.top(bank)
     }
 
     fn require(&self, opcode: Opcode) -> Result<(), ir::Error> {

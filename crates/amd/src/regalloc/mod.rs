@@ -3,15 +3,18 @@
 //! In: SSA machine code. Out: the same instructions in the same order with a register on every
 //! operand, no phis, and the moves, spills and reloads that this takes.
 //!
-//! After [`liveness`] and [`lifetimes`], each bank goes through [`merge`] (which temps belong
+//! After [`liveness`], [`lifetimes`] and the choice of [`accumulators`],
+//! each bank goes through [`merge`] (which temps belong
 //! together), [`plan`] (homes for those), [`assign`] (a walk that follows the plan, and repairs and
 //! spills where it cannot) and [`slots`]. Scalars go first, since they spill into VGPRs. Then
 //! [`lower`] writes the moves, and [`check`] can prove the result.
 
+mod accumulators;
 mod assign;
 pub(crate) mod budget;
 mod check;
 mod dead_code;
+mod frame;
 mod lifetimes;
 pub(crate) mod liveness;
 mod lower;
@@ -29,8 +32,8 @@ use amd_isa::Target;
 use amd_object::Limits;
 
 use self::assign::{Inputs, Usage};
-use self::budget::{Budget, SPARE_SGPRS};
-use self::lower::Frame;
+use self::budget::{Budget, SPARE_AGPRS, SPARE_SGPRS, available_agprs};
+use self::frame::Frame;
 use self::moves::{Moves, Place};
 use crate::mir::{Bank, Function, Registers};
 
@@ -38,6 +41,7 @@ use crate::mir::{Bank, Function, Registers};
 pub struct Options {
     /// Spill to stay within this many. An instruction that needs more gets more.
     pub max_sgprs: Option<u32>,
+    /// It holds for the AGPRs too.
     pub max_vgprs: Option<u32>,
     /// Prove the result right.
     pub check: bool,
@@ -56,12 +60,13 @@ pub struct Context {
     dead_code: dead_code::DeadCode,
     liveness: liveness::Liveness,
     lifetimes: lifetimes::Lifetimes,
+    accumulators: accumulators::Accumulators,
     sets: merge::MergeSets,
     surplus: surplus::Surplus,
     plan: plan::Plan,
     assign: assign::Buffers,
     slots: slots::Slots,
-    moves: [Moves; 2],
+    moves: [Moves; 3],
     lower: lower::Buffers,
 }
 
@@ -71,10 +76,9 @@ pub fn remove_dead_code(func: &mut Function, target: &Target, cx: &mut Context) 
 }
 
 pub fn allocate(func: &mut Function, target: &Target, cx: &mut Context) -> Result<(), ir::Error> {
-    let added_from = func.operands.len() as u32;
     let frame = allocate_leaving_phis(func, target, cx)?;
     if cx.options.check {
-        check::check(func, target, &frame, &cx.moves, added_from)?;
+        check::check(func, target, &frame, &cx.moves)?;
     }
     func.blocks.values_mut().for_each(|block| block.phis.clear());
     Ok(())
@@ -85,17 +89,19 @@ fn allocate_leaving_phis(
     target: &Target,
     cx: &mut Context,
 ) -> Result<Frame, ir::Error> {
-    cx.liveness.compute(func);
-    cx.lifetimes.compute(func, &cx.liveness);
-    let limits = Limits::of(target);
-    let loc = func
-        .blocks
-        .values()
-        .find_map(|block| block.insts.first())
-        .map(|inst| inst.loc)
-        .unwrap_or_default();
+    let Options { max_sgprs, max_vgprs, .. } = cx.options;
+    let agprs = available_agprs(func, target).min(max_vgprs.unwrap_or(u32::MAX));
+    let vgprs = u32::from(Budget::new(func, target, Bank::Vector, 0, max_vgprs).ceiling);
+    cx.analyze(func);
+    if agprs > SPARE_AGPRS && cx.lifetimes.banks[Bank::Vector as usize].pressure > vgprs {
+        let room = [vgprs - vgprs / 16, agprs - SPARE_AGPRS];
+        if cx.accumulators.split(func, target, &cx.lifetimes, room) {
+            cx.analyze(func);
+        }
+    }
+    let loc = func.first_loc();
 
-    let budget = Budget::new(func, target, Bank::Scalar, SPARE_SGPRS, cx.options.max_sgprs);
+    let budget = Budget::new(func, target, Bank::Scalar, SPARE_SGPRS, max_sgprs);
     let scalars = allocate_bank(func, Bank::Scalar, budget, cx)?;
     let lane_vgprs =
         cx.moves[Bank::Scalar as usize].slots_with_staging().div_ceil(target.wave_size());
@@ -107,40 +113,57 @@ fn allocate_leaving_phis(
             format!("more than {most} uniform values are live at once"),
         ));
     }
-    let budget = Budget::new(func, target, Bank::Vector, lane_vgprs, cx.options.max_vgprs);
+    let budget = Budget::new(func, target, Bank::Vector, lane_vgprs, max_vgprs);
     let vectors = allocate_bank(func, Bank::Vector, budget, cx)?;
-
-    let mut frame = Frame {
-        spare_sgpr: scalars.registers,
-        lane_vgpr: vectors.registers,
-        scratch_base: func.scratch_bytes.next_multiple_of(4),
-        slots: [cx.moves[0].slots, cx.moves[1].slots],
-        uses_spare: false,
-    };
-    lower::lower(func, target, &cx.lifetimes, &mut cx.moves, &mut frame, &mut cx.lower)?;
-    let [scalar_slots, vector_slots] = frame.slots;
-    if vector_slots > 0 {
-        func.scratch_bytes = frame.scratch_base.saturating_add(vector_slots.saturating_mul(4));
-        if func.scratch_bytes > limits.scratch_per_lane {
-            let (bytes, most) = (func.scratch_bytes, limits.scratch_per_lane);
-            let message = format!(
-                "with its spills, a lane needs {bytes} bytes of private memory, and {target} has {most}"
-            );
-            return Err(ir::Error::new(loc, message));
-        }
+    let mut tops = [scalars.registers, vectors.registers, 0];
+    cx.moves[Bank::Accumulator as usize].clear();
+    if func.has_accumulators {
+        let budget = Budget::new(func, target, Bank::Accumulator, SPARE_AGPRS, max_vgprs);
+        tops[Bank::Accumulator as usize] =
+            allocate_bank(func, Bank::Accumulator, budget, cx)?.registers;
     }
-    let stores = |moves: &Moves| {
-        moves.moves.iter().filter(|step| matches!(step.to, Place::Slot(_))).count() as u32
+
+    let base = func.scratch_bytes.next_multiple_of(4);
+    let accumulator_bytes = 4 * cx.moves[Bank::Accumulator as usize].slots_with_staging();
+    let mut frame = Frame {
+        added_from: func.operands.len() as u32,
+        tops,
+        uses_spare: [false; 3],
+        slots: cx.moves.each_ref().map(|moves| moves.slots),
+        agpr_slots: 0,
+        scratch_bases: [0, base + accumulator_bytes, base],
     };
+    frame.agpr_slots = agprs.saturating_sub(frame.first_slot_agpr().into());
+    lower::lower(func, target, &cx.lifetimes, &mut cx.moves, &mut frame, &mut cx.lower)?;
+    func.scratch_bytes = frame.scratch_end().unwrap_or(func.scratch_bytes);
+    let (bytes, most) = (func.scratch_bytes, Limits::of(target).scratch_per_lane);
+    if bytes > most {
+        let message = format!(
+            "with its spills, a lane needs {bytes} bytes of private memory, and {target} has {most}"
+        );
+        return Err(ir::Error::new(loc, message));
+    }
+    let [scalar_stores, vector_stores, accumulator_stores] = cx.moves.each_ref().map(|moves| {
+        moves.moves.iter().filter(|step| matches!(step.to, Place::Slot(_))).count() as u32
+    });
+    let lane_vgprs = frame.slots[Bank::Scalar as usize].div_ceil(target.wave_size());
     func.registers = Registers {
-        sgprs: u32::from(scalars.registers) + SPARE_SGPRS * u32::from(frame.uses_spare),
-        vgprs: u32::from(vectors.registers) + scalar_slots.div_ceil(target.wave_size()),
+        sgprs: frame.registers(Bank::Scalar),
+        vgprs: frame.registers(Bank::Vector) + lane_vgprs,
+        agprs: frame.agprs(),
         uses_vcc: scalars.vcc,
-        spilled_sgprs: stores(&cx.moves[0]),
-        spilled_vgprs: stores(&cx.moves[1]),
+        spilled_sgprs: scalar_stores,
+        spilled_vgprs: vector_stores + accumulator_stores,
     };
     func.is_allocated = true;
     Ok(frame)
+}
+
+impl Context {
+    fn analyze(&mut self, func: &mut Function) {
+        self.liveness.compute(func);
+        self.lifetimes.compute(func, &self.liveness);
+    }
 }
 
 fn allocate_bank(
@@ -172,7 +195,7 @@ fn allocate_bank(
         &mut cx.assign,
     )?;
     if moves.names_slots() {
-        cx.slots.lay_out(moves, sets, bank == Bank::Vector);
+        cx.slots.lay_out(moves, sets, bank != Bank::Scalar);
     }
     Ok(usage)
 }

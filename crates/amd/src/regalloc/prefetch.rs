@@ -39,7 +39,7 @@ impl Prefetch {
         added_from: u32,
         out: &mut Vec<Inst>,
     ) {
-        refill(&mut self.registers, MAX_REGISTERS, Register::default());
+        refill(&mut self.registers, 2 * MAX_REGISTERS, Register::default());
         refill(&mut self.slots, SLOTS, 0);
         self.places.clear();
         let mut floor = 0;
@@ -63,7 +63,7 @@ impl Prefetch {
                 }
                 slots.for_each(|slot| self.slots[slot] = place);
             } else if func.effects(inst).contains(Effects::CHANGES_STATE)
-                || matches!(inst.op, Op::SchedBarrier(_))
+                || inst.op == Op::SchedBarrier
             {
                 floor = index;
             }
@@ -84,8 +84,9 @@ impl Prefetch {
 }
 
 fn vectors(operands: &[Operand]) -> impl Iterator<Item = usize> {
-    operands
-        .iter()
-        .filter(|operand| operand.bank() == Some(Bank::Vector))
-        .map(|operand| operand.reg.into())
+    operands.iter().filter_map(|operand| match operand.bank()? {
+        Bank::Scalar => None,
+        Bank::Vector => Some(operand.reg.into()),
+        Bank::Accumulator => Some(MAX_REGISTERS + usize::from(operand.reg)),
+    })
 }

@@ -42,7 +42,7 @@ fn the_checker_sees_a_wrong_register_and_a_lost_store() {
     values.chunks(2).for_each(|pair| code.store(pair));
     let (mut func, added_from) = (code.0.clone(), code.0.operands.len() as u32);
     let frame = allocate_leaving_phis(&mut func, &target, &mut cx).unwrap();
-    let verdict = |func: &Function| check(func, &target, &frame, &cx.moves, added_from);
+    let verdict = |func: &Function| check(func, &target, &frame, &cx.moves);
     verdict(&func).unwrap();
     for index in (0..func.operands.len()).filter(|&index| func.operands[index].kind == Kind::Vgpr) {
         let mut broken = func.clone();

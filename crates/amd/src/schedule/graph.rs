@@ -74,6 +74,7 @@ pub struct Graph {
     /// For each value, the registers that making it live takes: none if it is live out.
     pub weights: Vec<[u8; 2]>,
     pub highest_level: u8,
+    pub has_hints: bool,
     pub live_out: Pressure,
     /// The part of `live_out` that the block neither defines nor uses.
     pub untouched: Pressure,
@@ -108,7 +109,7 @@ impl Graph {
         let block = &func.blocks[id];
         self.nodes.clear();
         self.edges.clear();
-        self.highest_level = 0;
+        (self.highest_level, self.has_hints) = (0, false);
         self.accesses.clear();
         refill(&mut self.regions, 1, 0);
         refill(&mut self.weights, 1, [0; 2]);
@@ -144,7 +145,8 @@ impl Graph {
         for (inst, link) in block.insts.iter().zip(&mut self.links).rev() {
             let effects = func.effects(inst);
             let is_barrier =
-                effects.contains(Effects::CHANGES_STATE) || matches!(inst.op, Op::SchedBarrier(_));
+                effects.contains(Effects::CHANGES_STATE) || inst.op == Op::SchedBarrier;
+            self.has_hints |= inst.op == Op::SchedGroup;
             *link =
                 Link { goes_on: scc || m0, is_fixed: std::mem::take(&mut pinned) || is_barrier };
             scc = effects.contains(Effects::READS_SCC)

@@ -14,6 +14,7 @@ mod frugal;
 mod graph;
 mod hoist;
 mod list;
+mod pipeline;
 mod queues;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ use self::frugal::{Frugal, Rule};
 use self::graph::{Graph, Pressure};
 use self::hoist::Hoister;
 use self::list::{Goal, Guide, Lister, Schedule};
+use self::pipeline::Pipeliner;
 use self::timing::Timings;
 use crate::mir::{Bank, BlockId, Function, Inst};
 use crate::regalloc::budget::{Budget, SPARE_SGPRS};
@@ -44,6 +46,7 @@ pub struct Context {
     frugal: Frugal,
     hoister: Hoister,
     lister: Lister,
+    pipeliner: Pipeliner,
     best: Schedule,
     attempt: Schedule,
     blocks: Vec<BlockId>,
@@ -62,7 +65,7 @@ pub fn schedule(func: &mut Function, target: &Target, cx: &mut Context) {
     let timings = Timings::new(target);
     let mut budgets = [
         Budget::new(func, target, Bank::Scalar, SPARE_SGPRS, None),
-        Budget::new(func, target, Bank::Vector, 0, None),
+        Budget::new(func, target, Bank::Vector, 0, None).with_accumulators(func, target),
     ];
     // The longest blocks are the likeliest to lower the target for all.
     let mut blocks = std::mem::take(&mut cx.blocks);
@@ -111,7 +114,7 @@ impl Context {
             self.attempt(limits(budgets));
         }
         std::mem::swap(&mut self.best, &mut self.attempt);
-        let block = &mut func.blocks[id];
+        let block = &func.blocks[id];
         if self.best.is_cramped {
             self.trade_occupancy(
                 budgets,
@@ -121,11 +124,14 @@ impl Context {
         if self.best.is_cramped {
             self.cramped.push((id, limits(budgets)));
         }
+        if self.graph.has_hints {
+            self.pipeliner.run(func, &block.insts, &self.graph, &mut self.best.order);
+        }
         self.insts.clear();
         for &node in self.best.order.iter().rev() {
             self.insts.extend_from_slice(&block.insts[self.graph.insts(node)]);
         }
-        block.insts.copy_from_slice(&self.insts);
+        func.blocks[id].insts.copy_from_slice(&self.insts);
     }
 
     /// Schedules for latency within `limit`. It cannot fail once there is a lean order.

@@ -95,7 +95,12 @@ impl Selector<'_> {
                 self.alu([op::S_CLS_I32, op::V_CLS_I32], source).into()
             }
             AmdOp::Perm => self.plain::<3>(op::V_PERM_B32, value),
-            AmdOp::AlignByte => self.plain::<3>(op::V_ALIGNBYTE_B32, value),
+            AmdOp::AlignByte => {
+                // Generations differ on the count's width, and so on which constants are inline.
+                let [high, low, count] = self.args(value).map(|arg| self.get(arg));
+                let count = count.lo.bits().map_or(count, |bits| (bits & 31).into());
+                self.valu_vals(op::V_ALIGNBYTE_B32, [high, low, count])
+            }
             AmdOp::MbcntLo => self.plain::<2>(op::V_MBCNT_LO_U32_B32, value),
             AmdOp::MbcntHi if !self.wave64 => self.get(self.func.args(value)[1]),
             AmdOp::MbcntHi => self.plain::<2>(op::V_MBCNT_HI_U32_B32, value),
@@ -161,16 +166,18 @@ impl Selector<'_> {
     }
 
     fn control_intrinsic(&mut self, value: Value, operation: AmdOp) -> Option<Val> {
-        let imm = self.func.args(value).first().map_or(0, |&arg| self.immediate(arg) as u16);
         match operation {
             AmdOp::WaveBarrier => self.wait(WaitFor::empty()),
             AmdOp::SchedBarrier => {
                 self.unpaired.clear();
-                self.pseudo(mir::Op::SchedBarrier(imm), &[], &[]).memory.flags =
-                    MemoryFlags::ORDERED;
+                self.pseudo(mir::Op::SchedBarrier, &[], &[]).memory.flags = MemoryFlags::ORDERED;
             }
-            // Hints at an interleaving, which the scheduler chooses for itself.
-            AmdOp::SchedGroupBarrier | AmdOp::IglpOpt => {}
+            // Pipelines with different ids run one after another, which keeps the order of each.
+            AmdOp::SchedGroupBarrier | AmdOp::IglpOpt => {
+                let args = self.func.args(value).iter().take(2);
+                let uses: Vec<Val> = args.map(|&arg| self.immediate(arg).into()).collect();
+                self.pseudo(mir::Op::SchedGroup, &[], &uses);
+            }
             AmdOp::EndProgram => return Some(self.control(op::S_ENDPGM, 0)),
             _ => return None,
         }

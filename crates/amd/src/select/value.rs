@@ -174,7 +174,7 @@ impl Selector<'_> {
     /// A new temp with the value of a dword, which must be uniform if it goes to the scalar bank.
     pub(super) fn copy(&mut self, bank: Bank, dword: Operand) -> Operand {
         let opcode = match bank {
-            Bank::Vector => op::V_MOV_B32,
+            Bank::Vector | Bank::Accumulator => op::V_MOV_B32,
             Bank::Scalar if dword.is_vector() => op::V_READFIRSTLANE_B32,
             Bank::Scalar => op::S_MOV_B32,
         };

@@ -6,6 +6,7 @@ mod errors;
 mod expansions;
 mod intrinsics;
 mod long_branches;
+mod matrix_loops;
 mod modifiers;
 mod tools;
 

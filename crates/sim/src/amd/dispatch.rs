@@ -79,9 +79,11 @@ fn budget(kernel: &LoadedKernel, limits: &Limits) -> Budget {
     } else {
         total
     };
-    let allocated = descriptor
-        .sgprs(limits)
-        .map(|sgprs| sgprs.next_multiple_of(16) - limits.reserved_sgprs(true, false));
+    // Where the kernel sets the scratch base itself, that takes SGPRs too.
+    let sets_scratch = descriptor.is_set(Field::FLAT_SCRATCH_INIT)
+        && descriptor.is_set(Field::SCRATCH_WAVE_OFFSET);
+    let reserved = limits.reserved_sgprs(true, sets_scratch);
+    let allocated = descriptor.sgprs(limits).map(|sgprs| sgprs.next_multiple_of(16) - reserved);
     let sgprs =
         allocated.unwrap_or(u32::MAX).min(metadata.map_or(u32::MAX, |metadata| metadata.sgprs));
     Budget { sgprs: sgprs as usize, vgprs: vgprs as usize, agprs: (total - vgprs) as usize }

@@ -167,7 +167,7 @@ impl Selector<'_> {
         self.define(header, |this, bank, index| {
             let input = match bank {
                 Bank::Scalar => entry.phis[index],
-                Bank::Vector => this.flow.phi_operands[first + index],
+                Bank::Vector | Bank::Accumulator => this.flow.phi_operands[first + index],
             };
             this.phi(bank, &[input, Operand::undef(bank)])
         });

@@ -1,0 +1,287 @@
+//! Where the VGPRs are too few, moves temps to the AGPRs of CDNA.
+//!
+//! Only matrix products and the data of plain accesses can name an AGPR. A **web** is the temps
+//! that such operands, and phis, need in one bank. Every other operand of a web that moves costs a
+//! copy, so the webs with the fewest of those for their size go first: sums that a loop carries,
+//! then what is only on its way from one memory to another, or to a product.
+//!
+//! Cost: three walks, a sort of the webs, and at most [`WORK_PER_POSITION`] to try them.
+
+use amd_isa::{Class, Target, Traits, Type, is_inline, op, slot};
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use super::lifetimes::{Lifetimes, Span};
+use super::liveness::refill;
+use crate::mir::{Bank, Function, Inst, Kind, Op, Operand, OperandFlags, Temp, groups};
+
+const WORK_PER_POSITION: usize = 256;
+/// In copies. It makes few long lives better than many short ones, which pack less well.
+const COST_OF_A_TEMP: f32 = 0.125;
+
+/// The operands of an instruction that change banks together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Party {
+    /// A product's result and addend, or the data of an access.
+    Data,
+    FirstFactor,
+    SecondFactor,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Node {
+    parent: u32,
+    /// The copies that it would need, weighted by frequency.
+    cost: f32,
+    /// Whether any instruction could name it as an AGPR.
+    is_useful: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Accumulators {
+    nodes: Vec<Node>,
+    /// Each temp of a useful web, after the web's root.
+    members: Vec<(u32, Temp)>,
+    /// The cost of a web for each position that it is live, and its run of `members`.
+    ranked: Vec<(f32, u32, u32)>,
+    /// For each position, the VGPRs and the AGPRs in use.
+    pressure: Vec<[i32; 2]>,
+    profile: Vec<i32>,
+    insts: Vec<Inst>,
+}
+
+impl Accumulators {
+    /// Aims for `vgprs`, and takes at most `agprs`. Says whether any temp has moved.
+    pub fn split(
+        &mut self,
+        func: &mut Function,
+        target: &Target,
+        lifetimes: &Lifetimes,
+        [vgprs, agprs]: [u32; 2],
+    ) -> bool {
+        self.find_webs(func, target);
+        self.rank(func, lifetimes);
+        self.choose(func, lifetimes, vgprs as i32, agprs as i32);
+        if func.has_accumulators {
+            self.rewrite(func, target);
+        }
+        func.has_accumulators
+    }
+
+    fn find(&mut self, mut id: u32) -> u32 {
+        while self.nodes[id as usize].parent != id {
+            let grandparent = self.nodes[self.nodes[id as usize].parent as usize].parent;
+            (self.nodes[id as usize].parent, id) = (grandparent, grandparent);
+        }
+        id
+    }
+
+    fn unite(&mut self, a: u32, b: u32) {
+        let (a, b) = (self.find(a), self.find(b));
+        self.nodes[a.max(b) as usize].parent = a.min(b);
+    }
+
+    fn find_webs(&mut self, func: &Function, target: &Target) {
+        self.nodes.clear();
+        self.nodes
+            .extend((0..func.temps.len() as u32).map(|parent| Node { parent, ..Node::default() }));
+        for block in func.blocks.values() {
+            for phi in block.phis.iter().filter(|phi| func.defs(phi)[0].is_vector()) {
+                let def = func.defs(phi)[0].value;
+                for source in func.uses(phi) {
+                    if source.is_vector() {
+                        self.unite(def, source.value);
+                    } else if source.bits().is_some_and(|bits| !is_writable(target, bits)) {
+                        self.nodes[def as usize].cost = f32::INFINITY;
+                    }
+                }
+            }
+            let frequency = block.frequency();
+            for inst in &block.insts {
+                let mut leaders = [None; 3];
+                let operands = func.operands[inst.operands()].iter().zip(parties(func, inst));
+                for (operand, party) in operands.filter(|(operand, _)| operand.is_vector()) {
+                    let node = &mut self.nodes[operand.value as usize];
+                    let Some(party) = party else {
+                        node.cost += frequency;
+                        continue;
+                    };
+                    node.is_useful = true;
+                    self.unite(
+                        *leaders[party as usize].get_or_insert(operand.value),
+                        operand.value,
+                    );
+                }
+            }
+        }
+    }
+
+    fn rank(&mut self, func: &Function, lifetimes: &Lifetimes) {
+        refill(&mut self.pressure, lifetimes.end() as usize + 2, [0; 2]);
+        self.members.clear();
+        for (temp, _) in func.temps.iter().filter(|&(_, &bank)| bank == Bank::Vector) {
+            for span in lifetimes.spans(temp) {
+                self.pressure[span.start as usize][0] += 1;
+                self.pressure[span.end as usize][0] -= 1;
+            }
+            let root = self.find(temp.as_u32());
+            self.members.push((root, temp));
+        }
+        for position in 1..self.pressure.len() {
+            self.pressure[position][0] += self.pressure[position - 1][0];
+        }
+        self.members.sort_unstable();
+        self.ranked.clear();
+        let mut end = 0;
+        for web in self.members.chunk_by(|a, b| a.0 == b.0) {
+            let start = end;
+            end += web.len() as u32;
+            let nodes = web.iter().map(|(_, temp)| &self.nodes[temp.index()]);
+            let cost: f32 = nodes.clone().map(|node| node.cost + COST_OF_A_TEMP).sum();
+            if cost.is_finite() && nodes.clone().any(|node| node.is_useful) {
+                let spans = web.iter().flat_map(|&(_, temp)| lifetimes.spans(temp));
+                let area: f32 = spans.map(|span| (span.end - span.start) as f32).sum();
+                self.ranked.push((cost / area, start, end));
+            }
+        }
+        self.ranked.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    }
+
+    /// Takes each web that relieves some position and overfills none.
+    fn choose(&mut self, func: &mut Function, lifetimes: &Lifetimes, vgprs: i32, agprs: i32) {
+        let mut work = WORK_PER_POSITION * self.pressure.len();
+        for &(_, start, end) in &self.ranked {
+            let temps = self.members[start as usize..end as usize].iter().map(|&(_, temp)| temp);
+            let widen =
+                |a: Span, b: Span| Span { start: a.start.min(b.start), end: a.end.max(b.end) };
+            let hull = temps
+                .clone()
+                .map(|temp| lifetimes.life(temp).hull)
+                .reduce(widen)
+                .unwrap_or_default();
+            let pressure = &mut self.pressure[hull.start as usize..=hull.end as usize];
+            let Some(left) = work.checked_sub(pressure.len()) else { return };
+            work = left;
+            refill(&mut self.profile, pressure.len(), 0);
+            for span in temps.clone().flat_map(|temp| lifetimes.spans(temp)) {
+                self.profile[(span.start - hull.start) as usize] += 1;
+                self.profile[(span.end - hull.start) as usize] -= 1;
+            }
+            let (mut live, mut relieves, mut fits) = (0, false, true);
+            for (count, used) in self.profile.iter_mut().zip(pressure.iter()) {
+                live += *count;
+                *count = live;
+                relieves |= live > 0 && used[0] > vgprs;
+                fits &= used[1] + live <= agprs;
+            }
+            if relieves && fits {
+                for (live, used) in self.profile.iter().zip(pressure) {
+                    *used = [used[0] - live, used[1] + live];
+                }
+                temps.for_each(|temp| func.temps[temp] = Bank::Accumulator);
+                func.has_accumulators = true;
+            }
+        }
+    }
+
+    fn rewrite(&mut self, func: &mut Function, target: &Target) {
+        for id in func.blocks.keys() {
+            for phi in &func.blocks[id].phis {
+                for operand in &mut func.operands[phi.operands()] {
+                    operand.kind =
+                        operand.temp().map_or(operand.kind, |temp| func.temps[temp].kind());
+                }
+            }
+            let mut insts = std::mem::take(&mut self.insts);
+            std::mem::swap(&mut insts, &mut func.blocks[id].insts);
+            func.blocks[id].insts.clear();
+            for &inst in &insts {
+                let rewritten = with_copies(func, target, inst);
+                func.blocks[id].insts.extend(rewritten);
+            }
+            self.insts = insts;
+        }
+    }
+}
+
+/// Whether `v_accvgpr_write_b32` takes the constant.
+fn is_writable(target: &Target, bits: u32) -> bool {
+    is_inline(target, Type::B32, bits.into())
+}
+
+/// The instruction on its temps' new banks, between the copies that this needs.
+fn with_copies(func: &mut Function, target: &Target, mut inst: Inst) -> SmallVec<[Inst; 2]> {
+    let constant = inst.as_constant(&func.operands).filter(|&(_, bits)| is_writable(target, bits));
+    let (mut before, mut after) = (SmallVec::<[Inst; 2]>::new(), Vec::new());
+    for (index, party) in inst.operands().zip(parties(func, &inst)) {
+        let moved = |&temp: &Temp| func.temps[temp] == Bank::Accumulator;
+        let Some(temp) = func.operands[index].temp().filter(moved) else { continue };
+        if party.is_some() || constant.is_some() {
+            func.operands[index].kind = Kind::Agpr;
+            inst.op = constant.map_or(inst.op, |_| Op::Machine(op::V_ACCVGPR_WRITE_B32));
+            continue;
+        }
+        if let Some(read) = before.iter().find(|read| func.uses(read)[0].value == temp.as_u32()) {
+            func.operands[index].value = func.defs(read)[0].value;
+            continue;
+        }
+        let accumulator = [Operand::of(temp, Bank::Accumulator)];
+        let copy = [Operand::of(func.temps.push(Bank::Vector), Bank::Vector)];
+        func.operands[index].value = copy[0].value;
+        if inst.defs().contains(&index) {
+            after.push(func.inst(
+                Op::Machine(op::V_ACCVGPR_WRITE_B32),
+                &accumulator,
+                &copy,
+                inst.loc,
+            ));
+        } else {
+            before.push(func.inst(
+                Op::Machine(op::V_ACCVGPR_READ_B32),
+                &copy,
+                &accumulator,
+                inst.loc,
+            ));
+        }
+    }
+    before.push(inst);
+    before.extend(after);
+    before
+}
+
+/// For each operand, its party if it could be an AGPR.
+fn parties(func: &Function, inst: &Inst) -> SmallVec<[Option<Party>; 64]> {
+    let mut parties = SmallVec::from_elem(None, inst.operands().len());
+    let Op::Machine(opcode) = inst.op else { return parties };
+    let (is_product, class) = (opcode.is(Traits::MFMA), opcode.class());
+    let is_access = matches!(class, Class::Ds | Class::Global | Class::Buffer | Class::Scratch)
+        && opcode.is(Traits::LOAD) != opcode.is(Traits::STORE)
+        && !opcode.is(Traits::ATOMIC);
+    if !is_product && !is_access {
+        return parties;
+    }
+    let mut next = usize::from(inst.def_count);
+    parties[..next].fill(Some(Party::Data));
+    for (index, group) in groups(func.uses(inst)).enumerate() {
+        let party = match index {
+            _ if group[0].flags.intersects(OperandFlags::TIED | OperandFlags::ACCUMULATES) => {
+                Some(Party::Data)
+            }
+            0 if is_product => Some(Party::FirstFactor),
+            1 if is_product => Some(Party::SecondFactor),
+            slot::VDATA | slot::DATA1 if is_access && group[0].bank() == Some(Bank::Vector) => {
+                Some(Party::Data)
+            }
+            _ => None,
+        };
+        parties[next..next + group.len()].fill(party);
+        next += group.len();
+    }
+    // An undefined operand has no temp to take along.
+    for (index, operand) in func.operands[inst.operands()].iter().enumerate() {
+        if let stuck @ Some(_) = parties[index].filter(|_| operand.kind == Kind::UndefVgpr) {
+            parties.iter_mut().filter(|party| **party == stuck).for_each(|party| *party = None);
+        }
+    }
+    parties
+}
