@@ -1,5 +1,5 @@
 //! The middle end. A function goes through [`optimize`], then a back end expands what its target
-//! lacks with [`rewrite`], and [`prepare`] readies it for instruction selection.
+//! lacks with [`expand`], and [`prepare`] readies it for instruction selection.
 
 mod address;
 mod alias;
@@ -8,6 +8,7 @@ mod cost;
 mod dead_code;
 mod demanded;
 mod divergence;
+pub mod expand;
 mod flatten;
 mod forward;
 mod hoist;

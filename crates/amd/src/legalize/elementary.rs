@@ -4,8 +4,8 @@
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2, TAU};
 
 use ir::{AmdOp, Flags, FloatCmp, Op, Type, Value};
+use opt::expand::power_of_two;
 
-use super::build::power_of_two;
 use super::{Expander, Request};
 
 use Type::{F16, F32, I1, I32};

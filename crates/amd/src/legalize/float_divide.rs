@@ -1,8 +1,8 @@
 //! Float quotients, remainders and square roots: correctly rounded, unless flags allow less.
 
 use ir::{AmdOp, Flags, FloatCmp, IntCmp, Op, Type, Value};
+use opt::expand::power_of_two;
 
-use super::build::power_of_two;
 use super::{Expander, Request};
 
 use Type::{F16, F32, F64, I1, I32};

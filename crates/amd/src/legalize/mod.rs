@@ -9,77 +9,47 @@
 //! Cost: one scan, and one walk if the scan finds anything.
 
 mod atomic;
-mod build;
-mod convert;
-mod divide;
 mod elementary;
 mod float_divide;
-mod integer;
-mod promote;
 mod quiet;
 pub mod waterfall;
 
 use amd_isa::{Feature, Target};
-use ir::{Builder, Error, Flags, Function, Op, Type, Value};
-use opt::Replacement;
+use ir::{Access, AtomicOp, Error, Flags, Function, Op, Type, Value};
+use opt::expand::{Expander, Request, Rule, Rules, convert, divide, integer, promote};
 
 pub use atomic::has_atomic;
 
 pub fn legalize(func: &mut Function, target: &Target, cx: &mut opt::Context) -> Result<(), Error> {
-    let rule_of = |func: &Function, value: Value| {
-        let inst = func[value];
-        rule(func, target, inst.op, inst.ty, func.args(value), inst.flags)
-    };
-    let mut insts = func.blocks.values().flat_map(|block| &block.insts);
-    if !insts.any(|&value| rule_of(func, value).is_some()) {
-        func.legalized = true;
-        return Ok(());
-    }
-    let mut last_division = None;
-    opt::rewrite(func, cx, |builder, value| {
-        let inst = builder.func[value];
-        if inst.op.is_terminator() {
-            last_division = None;
-        }
-        let Some(expand) = rule_of(builder.func, value) else { return Ok(Replacement::Keep) };
-        let request = Request::new(inst.op, inst.ty, builder.func.args(value), inst.flags);
-        let mut expander =
-            Expander { builder, target, last_division: &mut last_division, error: None };
-        let result = expand(&mut expander, request);
-        expander.error.map_or(Ok(Replacement::Value(result)), Err)
-    })
+    opt::expand::expand(func, &AmdRules(target), cx)
 }
 
-/// An operation to expand. Operands past `count` repeat the first.
-#[derive(Clone, Copy)]
-struct Request {
-    op: Op,
-    ty: Type,
-    flags: Flags,
-    args: [Value; 3],
-    count: usize,
-}
+struct AmdRules<'a>(&'a Target);
 
-impl Request {
-    fn new(op: Op, ty: Type, given: &[Value], flags: Flags) -> Self {
-        let args = std::array::from_fn(|index| *given.get(index).unwrap_or(&given[0]));
-        Self { op, ty, flags, args, count: given.len() }
+impl Rules for AmdRules<'_> {
+    #[inline]
+    fn rule(
+        &self,
+        func: &Function,
+        op: Op,
+        ty: Type,
+        args: &[Value],
+        flags: Flags,
+    ) -> Option<Rule> {
+        rule(func, self.0, op, ty, args, flags)
     }
 
-    fn approximate(self) -> bool {
-        self.flags.contains(Flags::APPROXIMATE)
+    fn has_atomic(
+        &self,
+        func: &Function,
+        op: AtomicOp,
+        access: Access,
+        ty: Type,
+        flags: Flags,
+    ) -> bool {
+        has_atomic(self.0, op, access, ty, atomic::with_mode(func, flags))
     }
 }
-
-struct Expander<'a, 'f> {
-    builder: &'a mut Builder<'f>,
-    target: &'a Target,
-    /// A division that branches cannot be shared by hash-consing.
-    last_division: &'a mut Option<divide::WideDivision>,
-    error: Option<Error>,
-}
-
-type Rule = fn(&mut Expander<'_, '_>, Request) -> Value;
 
 /// How to expand an operation, unless selection handles it.
 #[inline]
@@ -166,19 +136,4 @@ fn rule(
         }
         _ => return None,
     })
-}
-
-impl Expander<'_, '_> {
-    /// Emits an operation, or its expansion.
-    fn op_with(&mut self, op: Op, ty: Type, args: &[Value], flags: Flags) -> Value {
-        match rule(self.builder.func, self.target, op, ty, args, flags) {
-            Some(expand) => expand(self, Request::new(op, ty, args, flags)),
-            None => self.builder.emit_with(op, ty, args, flags),
-        }
-    }
-
-    fn refuse(&mut self, ty: Type, message: String) -> Value {
-        self.error.get_or_insert(Error::new(self.builder.loc, message));
-        self.builder.emit(Op::Undef, ty, &[])
-    }
 }

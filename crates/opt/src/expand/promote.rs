@@ -6,7 +6,7 @@ use super::{Expander, Request};
 
 use Type::{BF16, F16, F32, F64};
 
-pub(super) fn halves(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn halves(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let results = [0, 16].map(|offset| {
         let args = request.args.map(|arg| x.op(Op::Extract(offset), Type::I16, &[arg]));
         x.op_with(request.op, request.ty.element(), &args[..request.count], request.flags)
@@ -16,10 +16,10 @@ pub(super) fn halves(x: &mut Expander<'_, '_>, request: Request) -> Value {
 
 /// `F32` has more than twice the digits of either type, so rounding a sum, product, quotient or root
 /// twice gives the same as rounding it once.
-pub(super) fn through_float(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn through_float(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { op, ty, flags, count, .. } = request;
     if op == Op::Fma && !flags.intersects(Flags::CONTRACT | Flags::APPROXIMATE) {
-        return fused_bfloat(x, request.args);
+        return fused(x, ty, request.args);
     }
     let mut args = request.args;
     for arg in &mut args[..if op == Op::Ldexp { 1 } else { count }] {
@@ -45,26 +45,27 @@ pub(super) fn through_float(x: &mut Expander<'_, '_>, request: Request) -> Value
     x.op_with(Op::FConvert(F32), ty, &[result], flags & Flags::NO_NAN)
 }
 
-/// The product is exact as a double. The sum is rounded to odd, by Knuth's two-sum.
-fn fused_bfloat(x: &mut Expander<'_, '_>, args: [Value; 3]) -> Value {
-    let [a, b, c] = args.map(|arg| x.convert(BF16, F64, arg));
-    let product = x.op(Op::FMul, F64, &[a, b]);
-    let sum = x.op(Op::FAdd, F64, &[product, c]);
-    let c_part = x.op(Op::FSub, F64, &[sum, product]);
-    let product_part = x.op(Op::FSub, F64, &[sum, c_part]);
-    let product_lost = x.op(Op::FSub, F64, &[product, product_part]);
-    let c_lost = x.op(Op::FSub, F64, &[c, c_part]);
-    let lost = x.op(Op::FAdd, F64, &[product_lost, c_lost]);
-    let inexact = x.float_compare_to(FloatCmp::LESS | FloatCmp::GREATER, F64, lost, 0.0);
+/// The product is exact in the wider type. The sum is rounded to odd, by Knuth's two-sum.
+fn fused(x: &mut Expander<'_, '_>, ty: Type, args: [Value; 3]) -> Value {
+    let wide = if ty == F16 { F32 } else { F64 };
+    let [a, b, c] = args.map(|arg| x.convert(ty, wide, arg));
+    let product = x.op(Op::FMul, wide, &[a, b]);
+    let sum = x.op(Op::FAdd, wide, &[product, c]);
+    let c_part = x.op(Op::FSub, wide, &[sum, product]);
+    let product_part = x.op(Op::FSub, wide, &[sum, c_part]);
+    let product_lost = x.op(Op::FSub, wide, &[product, product_part]);
+    let c_lost = x.op(Op::FSub, wide, &[c, c_part]);
+    let lost = x.op(Op::FAdd, wide, &[product_lost, c_lost]);
+    let inexact = x.float_compare_to(FloatCmp::LESS | FloatCmp::GREATER, wide, lost, 0.0);
     let signs = x.binary(Op::Xor, sum, lost);
     let too_large = x.compare_to(IntCmp::Slt, signs, 0);
     let too_large = x.binary(Op::And, too_large, inexact);
     let odd = super::convert::make_odd(x, sum, inexact, too_large);
-    x.convert(F64, BF16, odd)
+    x.convert(wide, ty, odd)
 }
 
 /// Comparisons, classes and exponents of a `BF16` are those of the same number as an `F32`.
-pub(super) fn test_as_float(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn test_as_float(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let (op, floats) = match request.op {
         Op::FCmp(cmp, _) => (Op::FCmp(cmp, F32), 2),
         Op::FClass(_) => (Op::FClass(F32), 1),

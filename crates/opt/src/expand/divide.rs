@@ -25,7 +25,7 @@ pub(super) struct WideDivision {
     results: [Value; 2],
 }
 
-pub(super) fn divide(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn divide(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let signed = matches!(request.op, Op::SDiv | Op::SRem);
     let extension = if signed { Op::SExt } else { Op::ZExt };
     let [a, b, _] = request.args;
@@ -152,7 +152,7 @@ fn unsigned_64(x: &mut Expander<'_, '_>, a: Value, b: Value) -> [Value; 2] {
     let roughly = |x: &mut Expander<'_, '_>, value| {
         let [low, high] = x.split(value).map(|word| x.op(Op::UnsignedToF, F32, &[word]));
         let weight = x.float(F32, power_of_two(32));
-        x.fma(F32, high, weight, low)
+        x.add_exact_product(F32, high, weight, low)
     };
     let divisor = roughly(x, b);
     let reciprocal = x.amd(AmdOp::Rcp, F32, &[divisor]);

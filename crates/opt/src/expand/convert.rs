@@ -8,7 +8,7 @@ use super::{Expander, Request};
 
 use Type::{BF16, F16, F32, F64, I16, I32, I64};
 
-pub(super) fn between_floats(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn between_floats(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { op: Op::FConvert(from), ty, flags, args: [value, ..], .. } = request else {
         unreachable!("the rule is for conversions")
     };
@@ -33,7 +33,7 @@ pub(super) fn between_floats(x: &mut Expander<'_, '_>, request: Request) -> Valu
 }
 
 /// Turns a float that was rounded to nearest into one that was rounded to odd.
-pub(super) fn make_odd(
+pub fn make_odd(
     x: &mut Expander<'_, '_>,
     nearest: Value,
     inexact: Value,
@@ -58,7 +58,7 @@ fn to_bfloat(x: &mut Expander<'_, '_>, value: Value, flags: Flags) -> Value {
     x.op(Op::Extract(16), I16, &[rounded])
 }
 
-pub(super) fn to_integer(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn to_integer(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let [value, ..] = request.args;
     let (from, convert, extension): (_, fn(Type) -> Op, _) = match request.op {
         Op::FToSigned(from) => (from, Op::FToSigned, Op::SExt),
@@ -83,12 +83,12 @@ pub(super) fn to_integer(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let scaled = x.times(from, value, power_of_two(-32));
     let high = x.op(if signed { Op::Floor } else { Op::RoundToZero }, from, &[scaled]);
     let weight = x.float(from, -power_of_two(32));
-    let low = x.fma(from, high, weight, value);
+    let low = x.add_exact_product(from, high, weight, value);
     let words = [x.op(Op::FToUnsigned(from), I32, &[low]), x.op(convert(from), I32, &[high])];
     x.op(Op::Pack, I64, &words)
 }
 
-pub(super) fn from_integer(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn from_integer(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { op, ty, args: [value, ..], .. } = request;
     let (width, known) = (x.width_of(value), x.known(value));
     let signed = op == Op::SignedToF && !known.is_non_negative(width);
@@ -109,7 +109,7 @@ pub(super) fn from_integer(x: &mut Expander<'_, '_>, request: Request) -> Value 
             let [low, high] = x.split(value);
             let (low, high) = (x.op(Op::UnsignedToF, F64, &[low]), x.op(op, F64, &[high]));
             let weight = x.float(F64, power_of_two(32));
-            x.fma(F64, high, weight, low)
+            x.add_exact_product(F64, high, weight, low)
         }
         _ => {
             // What a float would round is infinite as a half.

@@ -5,33 +5,33 @@ use ir::{AmdOp, Block, Flags, FloatCmp, IntCmp, KnownBits, Op, Type, Value};
 use super::Expander;
 
 impl Expander<'_, '_> {
-    pub(super) fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+    pub fn op(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.op_with(op, ty, args, Flags::empty())
     }
 
-    pub(super) fn amd(&mut self, op: AmdOp, ty: Type, args: &[Value]) -> Value {
+    pub fn amd(&mut self, op: AmdOp, ty: Type, args: &[Value]) -> Value {
         self.builder.emit(Op::Amd(op), ty, args)
     }
 
-    pub(super) fn known(&self, value: Value) -> KnownBits {
+    pub fn known(&self, value: Value) -> KnownBits {
         self.builder.func.known(value)
     }
 
     /// The integer type of a value's width.
-    pub(super) fn width_of(&self, value: Value) -> Type {
+    pub fn width_of(&self, value: Value) -> Type {
         self.builder.func[value].ty.as_int()
     }
 
-    pub(super) fn int(&mut self, ty: Type, bits: u64) -> Value {
+    pub fn int(&mut self, ty: Type, bits: u64) -> Value {
         self.builder.constant(ty, bits & ty.mask())
     }
 
-    pub(super) fn word(&mut self, number: i32) -> Value {
+    pub fn word(&mut self, number: i32) -> Value {
         self.int(Type::I32, number as u64)
     }
 
     /// The nearest `F16`, `F32` or `F64`.
-    pub(super) fn float(&mut self, ty: Type, number: f64) -> Value {
+    pub fn float(&mut self, ty: Type, number: f64) -> Value {
         let bits = match ty {
             Type::F16 => half::f16::from_f64(number).to_bits().into(),
             Type::F32 => (number as f32).to_bits().into(),
@@ -41,7 +41,7 @@ impl Expander<'_, '_> {
     }
 
     /// The number in a constant of type `F16`, `F32` or `F64`.
-    pub(super) fn float_constant(&self, ty: Type, value: Value) -> Option<f64> {
+    pub fn float_constant(&self, ty: Type, value: Value) -> Option<f64> {
         let bits = self.builder.func.constant(value)?;
         Some(match ty {
             Type::F16 => half::f16::from_bits(bits as u16).to_f64(),
@@ -51,11 +51,11 @@ impl Expander<'_, '_> {
     }
 
     /// An integer operation as wide as its first operand.
-    pub(super) fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
+    pub fn binary(&mut self, op: Op, a: Value, b: Value) -> Value {
         self.op(op, self.width_of(a), &[a, b])
     }
 
-    pub(super) fn immediate(&mut self, op: Op, a: Value, bits: u64) -> Value {
+    pub fn immediate(&mut self, op: Op, a: Value, bits: u64) -> Value {
         let is_shift = matches!(op, Op::Shl | Op::LShr | Op::AShr);
         if is_shift && bits == 0 {
             return a;
@@ -64,24 +64,24 @@ impl Expander<'_, '_> {
         self.binary(op, a, b)
     }
 
-    pub(super) fn negate(&mut self, value: Value) -> Value {
+    pub fn negate(&mut self, value: Value) -> Value {
         let zero = self.int(self.width_of(value), 0);
         self.binary(Op::Sub, zero, value)
     }
 
     /// All ones if the top bit is set, and otherwise zero.
-    pub(super) fn sign_mask(&mut self, value: Value) -> Value {
+    pub fn sign_mask(&mut self, value: Value) -> Value {
         self.immediate(Op::AShr, value, u64::from(self.width_of(value).bits() - 1))
     }
 
     /// Negates `value` if `sign` is all ones.
-    pub(super) fn apply_sign(&mut self, value: Value, sign: Value) -> Value {
+    pub fn apply_sign(&mut self, value: Value, sign: Value) -> Value {
         let flipped = self.binary(Op::Xor, value, sign);
         self.binary(Op::Sub, flipped, sign)
     }
 
     /// Extends with `extension`, or truncates.
-    pub(super) fn resize(&mut self, extension: Op, value: Value, ty: Type) -> Value {
+    pub fn resize(&mut self, extension: Op, value: Value, ty: Type) -> Value {
         match self.width_of(value).bits().cmp(&ty.bits()) {
             std::cmp::Ordering::Less => self.op(extension, ty, &[value]),
             std::cmp::Ordering::Equal => value,
@@ -90,63 +90,68 @@ impl Expander<'_, '_> {
     }
 
     /// The low and the high dword.
-    pub(super) fn split(&mut self, value: Value) -> [Value; 2] {
+    pub fn split(&mut self, value: Value) -> [Value; 2] {
         [0, 32].map(|offset| self.op(Op::Extract(offset), Type::I32, &[value]))
     }
 
-    pub(super) fn compare(&mut self, cmp: IntCmp, a: Value, b: Value) -> Value {
+    pub fn compare(&mut self, cmp: IntCmp, a: Value, b: Value) -> Value {
         self.op(Op::ICmp(cmp), Type::I1, &[a, b])
     }
 
-    pub(super) fn compare_to(&mut self, cmp: IntCmp, a: Value, bits: u64) -> Value {
+    pub fn compare_to(&mut self, cmp: IntCmp, a: Value, bits: u64) -> Value {
         let b = self.int(self.width_of(a), bits);
         self.compare(cmp, a, b)
     }
 
-    pub(super) fn float_compare(&mut self, cmp: FloatCmp, ty: Type, a: Value, b: Value) -> Value {
+    pub fn float_compare(&mut self, cmp: FloatCmp, ty: Type, a: Value, b: Value) -> Value {
         self.op(Op::FCmp(cmp, ty), Type::I1, &[a, b])
     }
 
-    pub(super) fn float_compare_to(&mut self, cmp: FloatCmp, ty: Type, a: Value, b: f64) -> Value {
+    pub fn float_compare_to(&mut self, cmp: FloatCmp, ty: Type, a: Value, b: f64) -> Value {
         let b = self.float(ty, b);
         self.float_compare(cmp, ty, a, b)
     }
 
-    pub(super) fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
         self.op(Op::Select, self.builder.func[no].ty, &[condition, yes, no])
     }
 
     /// A dword with these bits if the condition holds, and otherwise zero.
-    pub(super) fn word_if(&mut self, condition: Value, bits: i32) -> Value {
+    pub fn word_if(&mut self, condition: Value, bits: i32) -> Value {
         let (yes, no) = (self.word(bits), self.word(0));
         self.select(condition, yes, no)
     }
 
-    pub(super) fn float_if(&mut self, condition: Value, number: f64) -> Value {
+    pub fn float_if(&mut self, condition: Value, number: f64) -> Value {
         self.word_if(condition, (number as f32).to_bits() as i32)
     }
 
-    pub(super) fn fma(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
+    pub fn fma(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
         self.op(Op::Fma, ty, &[a, b, c])
     }
 
+    /// `a * b + c` where the product is exact, so that a target may round it first.
+    pub fn add_exact_product(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
+        self.op_with(Op::Fma, ty, &[a, b, c], Flags::APPROXIMATE)
+    }
+
     /// `c - a * b`, rounded once.
-    pub(super) fn residual(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
+    pub fn residual(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
         let negated = self.op(Op::FNeg, ty, &[a]);
         self.fma(ty, negated, b, c)
     }
 
-    pub(super) fn times(&mut self, ty: Type, value: Value, factor: f64) -> Value {
+    pub fn times(&mut self, ty: Type, value: Value, factor: f64) -> Value {
         let factor = self.float(ty, factor);
         self.op(Op::FMul, ty, &[value, factor])
     }
 
-    pub(super) fn convert(&mut self, from: Type, to: Type, value: Value) -> Value {
+    pub fn convert(&mut self, from: Type, to: Type, value: Value) -> Value {
         if from == to { value } else { self.op(Op::FConvert(from), to, &[value]) }
     }
 
     /// Branches, and gives phis of what the two arms give.
-    pub(super) fn either<const N: usize>(
+    pub fn either<const N: usize>(
         &mut self,
         condition: Value,
         ty: Type,
@@ -169,7 +174,7 @@ impl Expander<'_, '_> {
     }
 
     /// Runs `body` at least once. It maps the state to the next one, and says whether to go on.
-    pub(super) fn repeat<const N: usize>(
+    pub fn repeat<const N: usize>(
         &mut self,
         start: [Value; N],
         body: impl FnOnce(&mut Self, [Value; N]) -> ([Value; N], Value),
@@ -188,6 +193,6 @@ impl Expander<'_, '_> {
     }
 }
 
-pub(super) const fn power_of_two(exponent: i32) -> f64 {
+pub const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }

@@ -7,7 +7,7 @@ use super::{Expander, Request};
 use Type::{I32, I64};
 
 /// Long multiplication in dwords. No partial sum overflows.
-pub(super) fn multiply_high(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn multiply_high(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let [a, b, _] = request.args;
     let ([a_low, a_high], [b_low, b_high]) = (x.split(a), x.split(b));
     let lowest = x.binary(Op::UMulHigh, a_low, b_low);
@@ -32,7 +32,7 @@ pub(super) fn multiply_high(x: &mut Expander<'_, '_>, request: Request) -> Value
     high
 }
 
-pub(super) fn funnel(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn funnel(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let [high, low, amount] = request.args;
     let left = request.op == Op::FunnelLeft;
     if let Some(amount) = x.builder.func.constant(amount) {
@@ -57,7 +57,7 @@ pub(super) fn funnel(x: &mut Expander<'_, '_>, request: Request) -> Value {
     x.binary(Op::Or, kept, entering)
 }
 
-pub(super) fn extreme(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn extreme(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let [a, b, _] = request.args;
     let cmp = match request.op {
         Op::SMin => IntCmp::Slt,
@@ -69,7 +69,7 @@ pub(super) fn extreme(x: &mut Expander<'_, '_>, request: Request) -> Value {
     x.select(first, a, b)
 }
 
-pub(super) fn absolute(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn absolute(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { ty, args: [value, ..], .. } = request;
     if ty.is_packed() {
         let zero = x.word(0);
@@ -81,7 +81,7 @@ pub(super) fn absolute(x: &mut Expander<'_, '_>, request: Request) -> Value {
 }
 
 /// In the top of a wider value, a byte saturates where that value does.
-pub(super) fn saturate_byte(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn saturate_byte(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let [a, b] = [request.args[0], request.args[1]].map(|byte| {
         let word = x.resize(Op::ZExt, byte, I32);
         x.immediate(Op::Shl, word, 24)
@@ -90,7 +90,7 @@ pub(super) fn saturate_byte(x: &mut Expander<'_, '_>, request: Request) -> Value
     x.op(Op::Extract(24), Type::I8, &[result])
 }
 
-pub(super) fn saturate_wide(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn saturate_wide(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let [a, b, _] = request.args;
     let adds = matches!(request.op, Op::UAddSat | Op::SAddSat);
     let wrapped = x.binary(if adds { Op::Add } else { Op::Sub }, a, b);
