@@ -7,7 +7,10 @@ use crate::AsmData;
 pub enum AsmPiece<'a> {
     Text(&'a str),
     /// `$1` or `${1:modifier}`. Outputs are numbered first, then inputs.
-    Operand { index: usize, modifier: &'a str },
+    Operand {
+        index: usize,
+        modifier: &'a str,
+    },
     /// `${:uid}` and the like, by name.
     Special(&'a str),
 }

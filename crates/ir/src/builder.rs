@@ -151,7 +151,10 @@ impl<'f> Builder<'f> {
     fn reuse(&mut self, earlier: Value, flags: Flags, known: KnownBits) -> Value {
         let old = self.func[earlier].flags;
         self.func[earlier].flags = old & flags | (old | flags) & Flags::BASE;
-        self.func.known[earlier] = self.func.known[earlier].either(known);
+        // Without operands, no flag went into what is known.
+        if !self.func.args(earlier).is_empty() {
+            self.func.known[earlier] = self.func.known[earlier].either(known);
+        }
         earlier
     }
 

@@ -92,7 +92,7 @@ pub struct Relocation {
 }
 
 /// Inline assembly.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct AsmData {
     pub template: String,
     pub outputs: Vec<AsmOperand>,

@@ -1,6 +1,6 @@
 //! Instructions that only NVIDIA processors have.
 
-use crate::{Asm, Effects};
+use crate::{Asm, AsmData, Effects};
 
 /// PTX text with operands, whose effects are known.
 ///
@@ -19,6 +19,15 @@ pub struct PtxOp {
     pub effects: Effects,
     /// A single result is an unsigned number of at most this many bits.
     pub result_bits: u8,
+}
+
+impl AsmData {
+    /// What a message calls the text of a [`PtxOp`]: its longest word, which is the instruction
+    /// that matters or a special register.
+    pub fn ptx_name(&self) -> String {
+        let longest = self.template.split([' ', ',', ';']).rev().max_by_key(|word| word.len());
+        longest.unwrap_or_default().replace("${:aligned}", ".aligned")
+    }
 }
 
 /// Which features of a processor a target lets code use.
@@ -49,6 +58,8 @@ impl Needs {
     /// `version` is the one that the user named, or else the least that the target takes.
     pub fn check(self, sm: u16, reach: Reach, version: u16, is_named: bool) -> Result<u16, String> {
         let has = |target: &str| {
+            // PTX 9.0 renamed it.
+            let sm = if sm == 101 { 110 } else { sm };
             let (number, suffix) = target.split_at(target.len() - 1);
             let number: u16 = number.parse().expect("a target is a number and a letter");
             match suffix {

@@ -130,10 +130,15 @@ impl Lowerer<'_> {
             let row = self.row(argument);
             self.get_chunks(row, self.type_of(argument), &mut args);
         }
+        self.emit_with_results(op, &args, inst)
+    }
+
+    /// Emits an operation that gives the registers of an instruction's result as a tuple, or nothing.
+    pub(super) fn emit_with_results(&mut self, op: Op, args: &[ir::Value], inst: &Inst) -> Row {
         let tuple = self.emit(
             op,
             if self.shapes[inst.ty].parts == 0 { Type::Void } else { Type::Tuple },
-            &args,
+            args,
         );
         let mut count = 0;
         self.push_chunks(inst.ty, |this, ty| {

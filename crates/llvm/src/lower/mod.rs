@@ -23,6 +23,7 @@ mod intrinsic;
 mod link;
 mod memory;
 mod nvptx;
+mod nvvm;
 mod operand;
 mod parts;
 mod pointer;
@@ -56,6 +57,8 @@ struct FunctionScratch {
     escaping: Vec<bool>,
     /// Whether each local may be used other than as an address to read. Likewise.
     written: Vec<bool>,
+    /// Kept for the whole module.
+    nvvm: nvvm::Declarations,
 }
 
 /// Lowers one function.
@@ -89,6 +92,7 @@ pub fn lower(
 ) -> Result<()> {
     let Scratch { shapes, links, function: scratch } = scratch;
     shapes.compute(&module.types);
+    scratch.nvvm.clear();
     let mut linker = Linker::new(module, compute_capability, out, links)?;
     while let Some((id, symbol)) = linker.next_pending() {
         match symbol {
@@ -235,6 +239,9 @@ impl Lowerer<'_> {
             Op::CmpXchg { access, failure } => return self.compare_exchange(access, failure, inst),
             Op::Call(callee) => return self.call(callee, inst),
             Op::CallIndirect => return self.call_indirectly(inst),
+            Op::Intrinsic(crate::Intrinsic::Unknown, id) if self.is_nvptx() => {
+                return self.nvvm_intrinsic(id, inst);
+            }
             Op::Intrinsic(intrinsic, _) => return self.intrinsic(intrinsic, inst),
             Op::InlineAsm(index) => return self.inline_asm(index, inst),
             Op::VaArg if self.is_nvptx() => return self.next_variadic(inst),
