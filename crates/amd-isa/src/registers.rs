@@ -1,5 +1,7 @@
 //! Which scalar registers a target has, and their codes.
 
+use std::fmt;
+
 use crate::schema::Takes;
 use crate::{Feature, Generation, Operand, Reg, Setting, Target};
 
@@ -115,4 +117,12 @@ pub(crate) fn scalar_from_code(target: &Target, code: u32, count: u8) -> Option<
         && generation >= Generation::Gfx8
         && index & 1 < 3 - u16::from(count.min(3));
     (mask || named_code(target, reg).is_ok()).then_some(reg.into())
+}
+
+impl fmt::Display for Reg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        crate::print::register(&mut text, *self);
+        f.write_str(&text)
+    }
 }

@@ -1,6 +1,7 @@
 //! The back end for AMD processors. [`pipeline`] lists its passes.
 
-pub mod emit;
+pub mod asm;
+mod emit;
 pub mod late;
 pub mod legalize;
 pub mod mir;

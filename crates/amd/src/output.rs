@@ -10,6 +10,7 @@ use amd_object::{
 };
 use ir::{EntityRef, Error, Func, Initializer, Module, Passes, Space, Symbol};
 
+use crate::asm::{self, Assembler};
 use crate::pipeline::{Compiled, Context, compile_kernel};
 
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +28,7 @@ struct Finished {
     id: Func,
     code: Vec<u8>,
     references: Vec<Reference>,
+    asm_references: Vec<asm::Reference>,
     lines: Vec<dwarf::Row>,
     /// Still without the parts that borrow from the module.
     kernel: amd_object::Kernel<'static>,
@@ -47,6 +49,7 @@ pub fn compile(
     };
     let numbers: Vec<u32> = module.globals.values().map(&mut number).collect();
 
+    let mut assembler = Assembler::new(module, settings)?;
     let mut finished = Vec::new();
     for id in module.functions.keys() {
         let func = &module.functions[id];
@@ -58,10 +61,10 @@ pub fn compile(
                 .map_err(|error| Error::new(func.loc, error.to_string()))?,
             _ => settings.target,
         };
-        let compiled = compile_kernel(module, id, &target, cx, passes)?;
+        let compiled = compile_kernel(module, id, &target, &mut assembler, cx, passes)?;
         finished.push(finish(module, id, target, &compiled, &numbers));
     }
-    passes.timed("write", || write(module, &finished, &numbers, settings))
+    passes.timed("write", || write(module, &finished, &numbers, assembler, settings))
 }
 
 fn finish(
@@ -78,10 +81,10 @@ fn finish(
     let mut kernel = amd_object::Kernel {
         resources: Resources {
             vgprs: registers.vgprs,
-            agprs: registers.agprs,
+            agprs: registers.agprs.max(machine.asm.agprs()),
             sgprs: registers.sgprs,
+            uses_flat_scratch: machine.scratch_bytes > 0 || machine.asm.names_flat_scratch,
             uses_vcc: registers.uses_vcc,
-            uses_flat_scratch: machine.scratch_bytes > 0,
             lds_bytes: frame.lds_bytes,
             scratch_bytes: machine.scratch_bytes,
             vgpr_spills: registers.spilled_vgprs,
@@ -112,6 +115,7 @@ fn finish(
         id,
         code: code.bytes.clone(),
         references,
+        asm_references: code.asm_references.clone(),
         lines: line_rows(module, &code.lines),
         kernel,
     }
@@ -160,6 +164,7 @@ fn write(
     module: &Module,
     finished: &[Finished],
     numbers: &[u32],
+    assembler: Assembler,
     settings: &Settings,
 ) -> Result<Vec<u8>, Error> {
     let functions: Vec<_> =
@@ -189,12 +194,12 @@ fn write(
             .collect::<Vec<_>>(),
         printf_formats: &[],
     };
-    let written = program.to_object().and_then(|object| match settings.relocatable {
-        true => object.write_relocatable(),
-        false => object.write_loadable(),
-    });
     let loc = finished.first().map(|kernel| module.functions[kernel.id].loc).unwrap_or_default();
-    written.map_err(|error| Error::new(loc, error.to_string()))
+    let object = program.to_object().map_err(|error| Error::new(loc, error.to_string()))?;
+    let references = finished.iter().enumerate().flat_map(|(index, kernel)| {
+        kernel.asm_references.iter().map(move |reference| (index, reference))
+    });
+    assembler.write(object, references, settings.relocatable, loc)
 }
 
 /// The addresses in a variable's initializer.

@@ -41,6 +41,8 @@ struct Reader {
 pub struct Context {
     temps: Vec<TempState>,
     readers: Vec<Reader>,
+    /// The position of the last inline assembly that may change EXEC or a mode.
+    floor: u32,
     /// The scalar registers of this block's literals, each with its definition.
     literals: Vec<Inst>,
 }
@@ -87,6 +89,7 @@ pub fn pair_floats(func: &mut Function, target: &Target, cx: &mut Context) {
     cx.temps.clear();
     cx.temps.resize(func.temps.len(), unseen);
     cx.readers.clear();
+    cx.floor = 0;
     for inst in func.blocks.values().flat_map(|block| &block.insts) {
         for pair in
             mir::groups(&func.operands[inst.operands()]).flat_map(|group| group.chunks_exact(2))
@@ -143,6 +146,9 @@ impl Context {
         for temp in func.defs(&inst).iter().filter_map(|operand| operand.temp()) {
             self.temps[temp.index()].defined = position;
         }
+        if matches!(inst.op, Op::Asm(index) if !func.asm.list[index as usize].is_free) {
+            self.floor = position;
+        }
         let Some(half) = Half::of(func, &inst) else { return };
         let Some((earlier, first, second)) = self.find_partner(func, insts, start, half, position)
         else {
@@ -189,7 +195,7 @@ impl Context {
             let next = |reader: &Reader| self.readers.get(reader.previous as usize).copied();
             let first = self.readers.get(self.state(mate).last_reader as usize).copied();
             std::iter::successors(first, next)
-                .take_while(|reader| reader.position >= start)
+                .take_while(|reader| reader.position >= start.max(self.floor))
                 .take(MAX_TRIES)
         });
         let fitting = readers.filter_map(|Reader { position: earlier, .. }| {

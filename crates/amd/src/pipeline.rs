@@ -4,6 +4,7 @@ use amd_isa::{Feature, Generation, Target};
 use amd_object::Limits;
 use ir::{Error, Func, Module, Passes};
 
+use crate::asm::Assembler;
 use crate::emit::Code;
 use crate::select::{self, Frame};
 use crate::{late, legalize, mir, pair_floats, regalloc, schedule};
@@ -42,6 +43,7 @@ pub fn compile_kernel<'cx>(
     module: &mut Module,
     id: Func,
     target: &Target,
+    assembler: &mut Assembler,
     cx: &'cx mut Context,
     passes: &mut Passes,
 ) -> Result<Compiled<'cx>, Error> {
@@ -57,13 +59,14 @@ pub fn compile_kernel<'cx>(
         passes.run("waterfall", func, |func| legalize::waterfall::wrap(func, &divergent, opt))?;
         prepared = opt::prepare(func, opt, passes)?;
     }
+    let func = &module.functions[id];
     let Some(kernel) = &func.kernel else {
         return Err(Error::new(func.loc, "only kernels can be compiled on their own"));
     };
 
     passes.run("select", machine, |machine| {
-        frame.compute(func, kernel, &module.globals, prepared, target)?;
-        select::select(func, prepared, frame, target, machine, select)
+        frame.compute(func, kernel, &module.globals, assembler, prepared, target)?;
+        select::select((module, func), assembler.scope(), prepared, frame, target, machine, select)
     })?;
     set_occupancy_goal(machine, kernel, frame, target);
     passes.optional("dead-code", machine, |machine| {
@@ -77,6 +80,9 @@ pub fn compile_kernel<'cx>(
     passes
         .optional("schedule", machine, |machine| schedule::schedule(machine, target, schedule))?;
     passes.run("allocate", machine, |machine| regalloc::allocate(machine, target, regalloc))?;
+    if !machine.asm.list.is_empty() {
+        passes.timed("assemble", || assembler.assemble(machine, &module.asms, kernel, target))?;
+    }
     frame.set_up_scratch(machine, func.loc);
     let code = late::finish(machine, target, late, passes)?;
     Ok(Compiled { code, frame, machine })

@@ -28,6 +28,8 @@ pub struct Module {
     pub globals: PrimaryMap<Global, GlobalData>,
     pub asms: PrimaryMap<Asm, AsmData>,
     pub prototypes: PrimaryMap<Prototype, PrototypeData>,
+    /// The lines of `module asm`.
+    pub assembly: Vec<(String, Loc)>,
     pub locations: Locations,
 }
 

@@ -175,6 +175,7 @@ impl Objects {
                 matches!(access.space, Space::Global | Space::Flat)
                     .then(|| self.of(func, func.split_address(func.args(value)[0]).0))
             }
+            Op::Asm(_) if func[value].flags.contains(Flags::PURE) => None,
             Op::Call(_)
             | Op::CallIndirect(_)
             | Op::Asm(_)

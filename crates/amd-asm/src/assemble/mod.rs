@@ -36,7 +36,7 @@ pub(crate) use cursor::is_name_byte;
 pub(crate) use data::{SECTION_FLAGS, SECTION_TYPES};
 pub(crate) use expression::parse_integer;
 use expression::{Expression, Node};
-pub use fragment::{Fragment, Placed, Reference, assemble_fragment};
+pub use fragment::{Fragment, Placed, Reference, Scope};
 use layout::passes;
 use rustc_hash::FxHashMap;
 use source::{Position, Result, Source, fault};
@@ -128,7 +128,7 @@ struct Assembler<'a> {
     pal: metadata::Pal,
     line_rows: lines::LineRows,
     frames: frames::Frames,
-    /// The instructions of a fragment; `None` for a file.
+    /// The instructions so far, if a compiler asks.
     placed: Option<Vec<Placed>>,
 }
 

@@ -20,6 +20,7 @@ use amd_object::{
     Binding, Descriptor, Error, Object, Os, Place, Section, Symbol, SymbolKind, Visibility,
 };
 pub use bytes::disassemble_bytes;
+pub use names::symbol_operand;
 use names::{Names, Quoted};
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -41,6 +41,15 @@ pub fn spell(name: &str) -> Cow<'_, str> {
     format!("\"{escaped}\"").into()
 }
 
+/// A symbol's name as an instruction's operand.
+pub fn symbol_operand(name: &str) -> Cow<'_, str> {
+    as_operand(spell(name))
+}
+
+fn as_operand(spelled: Cow<'_, str>) -> Cow<'_, str> {
+    if resembles_operand(&spelled) { format!("\"{spelled}\"").into() } else { spelled }
+}
+
 /// Whether an instruction's operand that starts with `name` could be taken for a register or a modifier.
 fn resembles_operand(name: &str) -> bool {
     const WORDS: [&str; 15] = [
@@ -110,8 +119,7 @@ impl<'a> Names<'a> {
 
     /// The same, for an instruction's operand.
     pub fn operand(&self, symbol: usize) -> Cow<'_, str> {
-        let name = self.of(symbol);
-        if resembles_operand(name) { format!("\"{name}\"").into() } else { name.into() }
+        as_operand(self.of(symbol).into())
     }
 
     pub fn needs_start(&self, section: usize) -> bool {

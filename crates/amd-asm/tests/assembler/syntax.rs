@@ -2,7 +2,7 @@
 
 use amd_isa::op;
 use amd_object::{NOP, RelocationKind};
-use lanelift_amd_asm::{Options, assemble, assemble_fragment};
+use lanelift_amd_asm::{Options, Scope, assemble};
 
 use crate::{KERNEL, bytes, object, words};
 
@@ -159,7 +159,8 @@ fn descriptors_choose_the_wave_size() {
 #[test]
 fn a_fragment_lists_its_instructions_and_references() {
     let text = "1: s_add_u32 s0, s0, far@rel32@lo+4\n.long 7\ns_cbranch_scc1 1b";
-    let fragment = assemble_fragment("asm", text, &"gfx1100".parse().unwrap()).unwrap();
+    let (fragment, _) =
+        Scope::default().assemble_fragment(text, &"gfx1100".parse().unwrap()).unwrap();
     let placed: Vec<_> = fragment
         .instructions
         .iter()

@@ -53,6 +53,22 @@ const FILES: [(&str, Bank, u16, i64); 5] = [
     ("a", Bank::Agpr, 0, 256),
 ];
 
+impl Reg {
+    /// Reads `v1`, `s[2:3]`, `vcc` and the like, with plain numbers and whatever the target.
+    pub fn from_name(name: &str) -> Option<Reg> {
+        let numbered = |&(file, bank, base, size): &(&str, Bank, u16, i64)| {
+            let digits = name.strip_prefix(file)?;
+            let range = digits.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+            let (first, last) =
+                range.map_or((digits, digits), |r| r.split_once(':').unwrap_or((r, r)));
+            let (first, last) = (first.parse::<u8>().ok()?, last.parse::<u8>().ok()?);
+            let count = last.checked_sub(first)?.checked_add(1)?;
+            (i64::from(last) < size).then(|| Reg::new(bank, base + u16::from(first), count))
+        };
+        FILES.iter().find_map(numbered).or_else(|| named_register(name))
+    }
+}
+
 fn named_register(word: &str) -> Option<Reg> {
     NAMED.iter().find_map(|&(name, reg)| match word.strip_prefix(name) {
         Some("") => Some(reg),

@@ -56,6 +56,60 @@ pub fn print(target: &Target, inst: &Inst, options: &PrintOptions, out: &mut Str
     }
 }
 
+#[inline]
+fn number(out: &mut String, value: u32) {
+    let digit = |value: u32| char::from(b'0' + (value % 10) as u8);
+    if value >= 1000 {
+        large_number(out, value / 1000);
+    }
+    if value >= 100 {
+        out.push(digit(value / 100));
+    }
+    if value >= 10 {
+        out.push(digit(value / 10));
+    }
+    out.push(digit(value));
+}
+
+#[inline(never)]
+fn large_number(out: &mut String, value: u32) {
+    number(out, value);
+}
+
+#[inline]
+pub(crate) fn register(out: &mut String, reg: Reg) {
+    let mut first = u32::from(reg.index);
+    match reg.bank {
+        Bank::Vgpr => out.push('v'),
+        Bank::Agpr => out.push('a'),
+        Bank::Sgpr if reg.index < Reg::VCC.index => out.push('s'),
+        Bank::Sgpr if (108..124).contains(&reg.index) => {
+            first -= u32::from(Reg::TTMP0.index);
+            out.push_str("ttmp");
+        }
+        Bank::Sgpr => return named_register(out, reg),
+    }
+    if reg.count == 1 {
+        return number(out, first);
+    }
+    out.push('[');
+    number(out, first);
+    out.push(':');
+    number(out, (first + u32::from(reg.count)).saturating_sub(1));
+    out.push(']');
+}
+
+fn named_register(out: &mut String, reg: Reg) {
+    let Some(&(name, whole)) = NAMED.iter().find(|entry| entry.1.overlaps(reg.with_count(1)))
+    else {
+        return;
+    };
+    out.push_str(name);
+    if reg.count < whole.count {
+        out.push_str(if reg.index == whole.index { "_lo" } else { "_hi" });
+    }
+}
+
 struct Printer<'a> {
     target: &'a Target,
     inst: &'a Inst,
@@ -73,24 +127,8 @@ impl Printer<'_> {
 
     #[inline]
     fn number(&mut self, value: impl Into<u32>) -> &mut Self {
-        let value = value.into();
-        let digit = |value: u32| char::from(b'0' + (value % 10) as u8);
-        if value >= 1000 {
-            self.large_number(value / 1000);
-        }
-        if value >= 100 {
-            self.out.push(digit(value / 100));
-        }
-        if value >= 10 {
-            self.out.push(digit(value / 10));
-        }
-        self.out.push(digit(value));
+        number(self.out, value.into());
         self
-    }
-
-    #[inline(never)]
-    fn large_number(&mut self, value: u32) {
-        self.number(value);
     }
 
     fn signed(&mut self, value: i32) -> &mut Self {
@@ -228,34 +266,7 @@ impl Printer<'_> {
 
     #[inline]
     fn register(&mut self, reg: Reg) {
-        let mut first = reg.index;
-        match reg.bank {
-            Bank::Vgpr => self.out.push('v'),
-            Bank::Agpr => self.out.push('a'),
-            Bank::Sgpr if reg.index < Reg::VCC.index => self.out.push('s'),
-            Bank::Sgpr if (108..124).contains(&reg.index) => {
-                first -= Reg::TTMP0.index;
-                self.text("ttmp");
-            }
-            Bank::Sgpr => return self.named_register(reg),
-        }
-        if reg.count == 1 {
-            self.number(first);
-        } else {
-            let last = (u32::from(first) + u32::from(reg.count)).saturating_sub(1);
-            self.text("[").number(first).text(":").number(last).text("]");
-        }
-    }
-
-    fn named_register(&mut self, reg: Reg) {
-        let Some(&(name, whole)) = NAMED.iter().find(|entry| entry.1.overlaps(reg.with_count(1)))
-        else {
-            return;
-        };
-        self.text(name);
-        if reg.count < whole.count {
-            self.text(if reg.index == whole.index { "_lo" } else { "_hi" });
-        }
+        register(self.out, reg);
     }
 
     fn constant(&mut self, spec: &Spec, operand: Operand, bits: u64) {

@@ -88,14 +88,14 @@ impl Islands {
         let is_far = |branch: &Branch| branch.at.abs_diff(branch.to) as usize >= REACH - 4;
         if branches.iter().any(is_far) {
             self.plan(branches)?;
-            *bytes = self.insert(bytes, jump);
+            *bytes = self.insert(bytes, jump)?;
         } else {
             self.list.clear();
         }
         for branch in branches {
             let at = self.moved(branch.at);
             let to = self.destination(self.stretch(branch.at), branch.to);
-            bytes[at as usize..][..2].copy_from_slice(&distance(at, to).to_le_bytes());
+            bytes[at as usize..][..2].copy_from_slice(&distance(at, to)?.to_le_bytes());
         }
         Ok(())
     }
@@ -123,7 +123,7 @@ impl Islands {
         Ok(())
     }
 
-    fn insert(&self, bytes: &[u8], jump: u32) -> Vec<u8> {
+    fn insert(&self, bytes: &[u8], jump: u32) -> Result<Vec<u8>, String> {
         let mut linked = Vec::with_capacity(
             bytes.len() + self.list.last().map_or(0, |last| last.added as usize),
         );
@@ -136,16 +136,18 @@ impl Islands {
                 self.destination(if target >= island.place { index + 1 } else { index }, target)
             });
             for to in std::iter::once(island.place + island.added).chain(onward) {
-                let word = jump | u32::from(distance(linked.len() as u32, to));
+                let word = jump | u32::from(distance(linked.len() as u32, to)?);
                 linked.extend_from_slice(&word.to_le_bytes());
             }
         }
         linked.extend_from_slice(&bytes[copied..]);
-        linked
+        Ok(linked)
     }
 }
 
 /// In dwords, from the instruction after the branch.
-fn distance(at: u32, to: u32) -> u16 {
-    (to.wrapping_sub(at + 4) / 4) as u16
+fn distance(at: u32, to: u32) -> Result<u16, &'static str> {
+    let words = i16::try_from(to.wrapping_sub(at + 4) as i32 / 4);
+    // No island can stand inside opaque assembly.
+    words.map(|words| words as u16).map_err(|_| "inline assembly is too long to branch over")
 }

@@ -9,6 +9,7 @@ use amd_object::{Item, Reference, RelocationKind};
 use ir::{Error, Loc};
 
 use self::islands::{Branch, Islands};
+use crate::asm;
 use crate::late::program::{Counter, Counts, Kind, Prefix, Program, Remedy};
 
 /// The message that gives a wave's VGPRs back.
@@ -24,6 +25,7 @@ pub struct Code {
     pub lines: Vec<(u32, Loc)>,
     /// Their items are the indices of the IR's globals.
     pub references: Vec<Reference>,
+    pub asm_references: Vec<asm::Reference>,
 }
 
 #[derive(Default)]
@@ -41,6 +43,7 @@ impl Emitter {
         let Self { code, labels, ends, branches, islands } = self;
         code.bytes.clear();
         code.lines.clear();
+        code.asm_references.clear();
         labels.clear();
         branches.clear();
         islands.clear();
@@ -75,7 +78,17 @@ impl Emitter {
                     out.put(&Inst::new(op::S_NOP))?;
                     out.put(&Inst::new(op::S_SENDMSG).imm(DEALLOC_VGPRS))?;
                 }
-                out.put(program.inst(node))?;
+                if node.is(Kind::OPAQUE) {
+                    let fragment = &program.opaque[program.inst(node).mods.offset as usize];
+                    let references = fragment.references.iter().cloned().map(|mut field| {
+                        field.offset += out.offset();
+                        asm::Reference { field, loc: node.loc }
+                    });
+                    code.asm_references.extend(references);
+                    out.bytes.extend_from_slice(&fragment.bytes);
+                } else {
+                    out.put(program.inst(node))?;
+                }
                 ends[node.detail as usize] = out.offset();
             }
             out.wait(wait)?;
@@ -89,6 +102,9 @@ impl Emitter {
             .link(&mut code.bytes, branches, jump.words()[0])
             .map_err(|message| Error::new(loc, message))?;
         code.lines.iter_mut().for_each(|(offset, _)| *offset = islands.moved(*offset));
+        for asm::Reference { field, .. } in &mut code.asm_references {
+            field.offset = islands.moved(field.offset);
+        }
         code.references.clear();
         for address in &program.addresses {
             let last_word =

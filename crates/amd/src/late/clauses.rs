@@ -31,7 +31,9 @@ pub fn mark(program: &mut Program) {
 }
 
 fn is_load(node: &Node) -> bool {
-    node.is(Kind::VMEM) && !node.is(Kind::STORE) && node.op.is(amd_isa::Traits::LOAD)
+    node.is(Kind::VMEM)
+        && !node.is(Kind::STORE | Kind::VERBATIM)
+        && node.op.is(amd_isa::Traits::LOAD)
 }
 
 fn continues(program: &Program, first: &Node, node: &Node) -> bool {

@@ -27,6 +27,9 @@ fn set_of(spans: &[Span]) -> Set {
 
 /// What a node writes and reads, where `exec` is the part of EXEC that the wave has.
 fn effect(spans: &Spans, node: &Node, exec: Set) -> (Set, Set) {
+    if node.is(Kind::VERBATIM) {
+        return (0, Set::MAX);
+    }
     let lanes = if node.is(Kind::VECTOR) { exec } else { 0 };
     (set_of(spans.defs(node)), set_of(spans.uses(node)) & (exec | !EXEC) | lanes)
 }

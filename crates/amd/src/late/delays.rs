@@ -57,7 +57,7 @@ pub fn hint(program: &mut Program, target: &Target) {
                     }
                 }
                 let ready = latest.iter().fold(now, |ready, result| ready.max(result.ready));
-                if ready > now && node.is(Kind::VALU) {
+                if ready > now && node.is(Kind::VALU) && !node.is(Kind::VERBATIM) {
                     // The latest operand is the one that counts.
                     let late = latest.into_iter().filter(|result| result.ready == ready);
                     if let Some(delay) = late.filter_map(|result| delay(result, issued, now)).next()

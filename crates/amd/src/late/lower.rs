@@ -115,6 +115,10 @@ impl Lowering<'_> {
                 let saved = self.operand(func.uses(inst), None);
                 self.push(Inst::new(opcode).dsts([self.target.exec()]).srcs([saved]), loc);
             }
+            Op::Asm(index) => {
+                let statement = &func.asm.list[index as usize];
+                super::asm::lower(func, inst, statement, self.target, self.program)?
+            }
             Op::SchedBarrier => self.marker(Counts::NO_WAIT, loc),
         }
         Ok(())

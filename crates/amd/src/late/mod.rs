@@ -3,6 +3,7 @@
 //! The passes work on a [`Program`]: a flat list of short nodes. Those that come after scheduling
 //! insert nothing. They write on a node what must precede it, and [`emit`] spells that out.
 
+mod asm;
 mod clauses;
 mod dataflow;
 mod dead_scalars;
@@ -51,6 +52,7 @@ pub fn finish<'cx>(
     })?;
     passes.run("layout", program, |program| {
         flow.lay_out(program);
+        asm::split_blocks(program);
         Ok(())
     })?;
     passes.optional("reschedule", program, |program| scheduler.run(program, target))?;
@@ -68,6 +70,9 @@ pub fn finish<'cx>(
         hazards.run(program, target);
         Ok(())
     })?;
+    if !func.asm.list.is_empty() {
+        asm::drop_broken_clauses(program);
+    }
     if target.since(Generation::Gfx10) {
         passes.optional("clauses", program, clauses::mark)?;
     }

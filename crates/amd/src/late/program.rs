@@ -103,6 +103,10 @@ bitflags! {
         const READS_M0 = 1 << 21;
         /// Writes its result to a part of a register other than the lowest.
         const SHIFTS_RESULT = 1 << 22;
+        /// Inline assembly, which is neither changed nor removed. On a marker, one of its labels.
+        const VERBATIM = 1 << 30;
+        /// Stands for one of [`Program::opaque`], whose index is its offset.
+        const OPAQUE = 1 << 31;
 
         const ALU = Self::SALU.bits() | Self::VALU.bits();
         const MEMORY = Self::SMEM.bits() | Self::LDS.bits() | Self::VMEM.bits();
@@ -235,6 +239,10 @@ pub struct Program {
     /// What each marker asks to wait for.
     pub requests: Vec<Counts>,
     pub addresses: Vec<Address>,
+    /// The branches of inline assembly, in order: the details of each one's node and of its label's.
+    pub jumps: Vec<(u32, u32)>,
+    /// Inline assembly that may do anything.
+    pub opaque: Vec<amd_asm::Fragment>,
     pub spans: Spans,
     /// Whether to give the VGPRs back before each end of the program at which stores are under way.
     pub releases_vgprs: bool,
@@ -268,6 +276,8 @@ impl Program {
         self.insts.clear();
         self.requests.clear();
         self.addresses.clear();
+        self.jumps.clear();
+        self.opaque.clear();
         self.spans.0.clear();
         self.releases_vgprs = false;
     }

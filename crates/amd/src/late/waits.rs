@@ -158,6 +158,10 @@ impl Waits {
                     tracker.issue(program, &node);
                 } else if node.op == op::S_ENDPGM {
                     program.nodes[at].kind.set(Kind::STORE, tracker.has_only_stores());
+                } else if node.is(Kind::OPAQUE) {
+                    tracker.busy = u8::MAX;
+                } else if node.is(Kind::VERBATIM) && !node.is(Kind::MARKER) {
+                    tracker.wait(super::asm::awaited(program.inst(&node), target));
                 }
             }
             tracker.leave(exit);

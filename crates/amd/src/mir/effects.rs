@@ -32,7 +32,8 @@ impl Function {
             Op::Address(_) => return Effects::WRITES_SCC,
             Op::Wait(_) | Op::SchedBarrier | Op::SchedGroup => return Effects::KEEP,
             Op::Start | Op::LeaveEdge => return changes_state,
-            Op::EnterEdge { .. } => return changes_state | Effects::WRITES_SCC,
+            Op::Asm(index) if self.asm.list[index as usize].is_free => return Effects::WRITES_SCC,
+            Op::EnterEdge { .. } | Op::Asm(_) => return changes_state | Effects::WRITES_SCC,
         };
         let traits = opcode.traits();
         let mut effects = Effects::empty();

@@ -32,6 +32,8 @@ pub enum Op {
     /// Asks for an interleaving. Its uses are constants: the mask and the size of
     /// `llvm.amdgcn.sched.group.barrier`, or the strategy of `llvm.amdgcn.iglp.opt`.
     SchedGroup,
+    /// A statement of inline assembly, by its index in [`Function::asm`](super::Function::asm).
+    Asm(u32),
 }
 
 bitflags! {

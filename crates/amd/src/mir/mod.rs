@@ -95,6 +95,7 @@ pub struct Function {
     pub min_waves: u32,
     /// Private memory per lane. Spill slots go after what selection put here.
     pub scratch_bytes: u32,
+    pub asm: crate::asm::Statements,
     /// Filled in by allocation.
     pub registers: Registers,
     pub has_accumulators: bool,
@@ -118,6 +119,7 @@ impl Function {
         self.blocks.clear();
         self.temps.clear();
         self.operands.clear();
+        self.asm = Default::default();
         self.registers = Registers::default();
         (self.has_accumulators, self.is_allocated) = (false, false);
     }

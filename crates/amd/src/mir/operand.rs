@@ -42,7 +42,8 @@ pub enum Kind {
 bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct OperandFlags: u8 {
-        /// On a use group: it shares its registers with the first definition group.
+        /// On a use group: it shares its registers with the first definition group. In inline
+        /// assembly, a second such group goes with the second definition group, and so on.
         const TIED = 1;
         /// On a definition group: it overlaps no use, except one that `ACCUMULATES`, and that exactly.
         const EARLY = 1 << 1;
@@ -54,6 +55,8 @@ bitflags! {
         const PREFERS_VCC = 1 << 4;
         /// Set by liveness: the last use of the temp, or a definition that nothing uses.
         const LAST = 1 << 5;
+        /// On a group of inline assembly: its register is given. It may overlap another such group.
+        const FIXED = 1 << 6;
     }
 }
 

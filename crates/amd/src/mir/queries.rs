@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Bank, Block, BlockId, Function, Inst, Kind, Op, Operand, Temp};
+use super::{Bank, Block, BlockId, Function, Inst, Kind, Op, Operand, OperandFlags, Temp};
 
 /// The scalar register number of VCC's low half.
 pub const VCC: u16 = 106;
@@ -45,6 +45,18 @@ impl Inst {
     #[inline]
     pub fn operands(&self) -> Range<usize> {
         self.first_operand as usize..self.uses().end
+    }
+
+    /// The first operand of the definition group that the use group at `used` must, or should, share.
+    #[inline]
+    pub fn partner_of(&self, used: usize, operands: &[Operand]) -> usize {
+        let first = self.first_operand as usize;
+        if !matches!(self.op, Op::Asm(_)) {
+            return first;
+        }
+        let earlier = operands[self.uses().start..used].iter();
+        let tied = earlier.filter(|operand| operand.flags.contains(OperandFlags::TIED));
+        first + tied.map(|head| usize::from(head.width)).sum::<usize>()
     }
 }
 

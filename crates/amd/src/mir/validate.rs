@@ -203,7 +203,10 @@ impl Function {
                 "a tied use does not match the first definition",
             )?;
         }
-        require(partners.next().is_none(), "two uses want the first definition's registers")?;
+        require(
+            partners.next().is_none() || matches!(inst.op, Op::Asm(_)),
+            "two uses want the first definition's registers",
+        )?;
         let effects = self.effects(inst);
         require(
             !effects.contains(Effects::READS_SCC) || written.contains(Effects::WRITES_SCC),

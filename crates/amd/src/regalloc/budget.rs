@@ -37,7 +37,7 @@ impl Alignment {
 pub fn available_agprs(func: &Function, target: &Target) -> u32 {
     let limits = Limits::of(target);
     let beyond = limits.vgprs_for_waves(func.min_waves).saturating_sub(MAX_REGISTERS as u32);
-    if limits.has_agprs { beyond } else { 0 }
+    if limits.has_agprs && func.asm.agprs() == 0 { beyond } else { 0 }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +49,8 @@ pub struct Budget {
     bank: Bank,
     limits: Limits,
     reserved: u32,
+    /// What inline assembly takes of the file that VGPRs and AGPRs share.
+    agprs: u32,
     /// What the waves that the function needs leave to each.
     most: Reg,
 }
@@ -63,12 +65,15 @@ impl Budget {
         cap: Option<u32>,
     ) -> Self {
         let (limits, alignment) = (Limits::of(target), Alignment::new(target, bank));
-        let mut budget = Self { limit: 0, ceiling: 0, most: 0, alignment, bank, limits, reserved };
+        let agprs = func.asm.agprs().next_multiple_of(4);
+        let mut budget =
+            Self { limit: 0, ceiling: 0, most: 0, alignment, bank, limits, reserved, agprs };
         let given = func
             .start_values()
             .iter()
             .filter(|def| def.kind == bank.kind())
             .map(|def| def.reg + 1)
+            .chain([func.asm.named[bank as usize].max(1)])
             .max();
         budget.most = budget.registers_for(func.min_waves);
         let cap = cap.map_or(budget.most, |cap| cap.min(budget.most.into()) as Reg);
@@ -96,7 +101,9 @@ impl Budget {
             Bank::Scalar if limits.sgpr_file.is_none() => limits.addressable_sgprs,
             Bank::Scalar => (limits.sgprs_for_waves(waves) - limits.reserved_sgprs(true, true))
                 .min(limits.addressable_sgprs),
-            Bank::Vector => limits.vgprs_for_waves(waves).min(MAX_REGISTERS as u32),
+            Bank::Vector => {
+                limits.vgprs_for_waves(waves).saturating_sub(self.agprs).min(MAX_REGISTERS as u32)
+            }
             Bank::Accumulator => MAX_REGISTERS as u32,
         };
         all.saturating_sub(self.reserved) as Reg

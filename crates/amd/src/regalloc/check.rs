@@ -254,15 +254,21 @@ impl Checker<'_> {
                 !groups(defs).take(index).filter(in_bank).any(|other| overlap(def, other)),
                 "two definitions overlap",
             )?;
-            for used in groups(uses).filter(in_bank) {
-                let (flags, same) =
-                    (used[0].flags, index == 0 && registers(def) == registers(used));
+            let mut partners = 0;
+            for used in groups(uses) {
+                let flags = used[0].flags;
+                let shares = flags.intersects(OperandFlags::TIED | OperandFlags::ACCUMULATES);
+                let is_partner = shares && partners == index;
+                partners += usize::from(shares);
+                if !in_bank(&used) {
+                    continue;
+                }
+                let same = is_partner && registers(def) == registers(used);
                 require(
-                    index > 0 || same || !flags.contains(OperandFlags::TIED),
+                    !is_partner || same || !flags.contains(OperandFlags::TIED),
                     "a tied use is not on its definition",
                 )?;
-                let may_share =
-                    same && flags.intersects(OperandFlags::TIED | OperandFlags::ACCUMULATES);
+                let may_share = same || (flags & def[0].flags).contains(OperandFlags::FIXED);
                 let is_early = def[0].flags.contains(OperandFlags::EARLY);
                 require(
                     !is_early || may_share || !overlap(def, used),

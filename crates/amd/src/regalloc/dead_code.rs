@@ -7,7 +7,7 @@ use cranelift_entity::EntityRef;
 
 use super::lifetimes::NONE;
 use super::liveness::refill;
-use crate::mir::{Effects, Exit, Function, Inst, Kind, Operand, OperandFlags};
+use crate::mir::{Effects, Exit, Function, Inst, Kind, Op, Operand, OperandFlags};
 
 #[derive(Clone, Copy, Debug)]
 struct Node {
@@ -36,7 +36,7 @@ impl DeadCode {
         for block in func.blocks.values_mut() {
             block.phis.retain(|_| nodes.next().is_some_and(|node| node.live));
             block.insts.retain_mut(|inst| {
-                if has_null && inst.def_count > 1 {
+                if has_null && inst.def_count > 1 && matches!(inst.op, Op::Machine(_)) {
                     self.discard_carry(inst, &mut func.operands);
                 }
                 nodes.next().is_some_and(|node| node.live)

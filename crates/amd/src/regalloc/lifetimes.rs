@@ -249,11 +249,12 @@ impl Lifetimes {
                 if shared {
                     // A copy of a whole tuple costs as much as one that a tie forces.
                     let binding = operand.flags.contains(OperandFlags::TIED) || operand.width > 1;
-                    state
-                        .affinities
-                        .push(affinity(if binding { Bond::Tie } else { Bond::Accumulator }, index));
+                    let bond = if binding { Bond::Tie } else { Bond::Accumulator };
+                    let def = inst.partner_of(index, &func.operands) as u32;
+                    state.affinities.push(Affinity { def, ..affinity(bond, index) });
                 }
             }
+            let operand = &mut func.operands[index];
             let Some(temp) = operand.temp() else { continue };
             let life = &mut self.lives[temp.index()];
             life.depth = life.depth.max(depth);

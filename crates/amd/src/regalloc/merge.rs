@@ -14,7 +14,7 @@ use super::budget::Alignment;
 use super::lifetimes::{Affinity, Bond, Lifetimes, NONE, Position, Span};
 use super::liveness::refill;
 use super::register_set::{NO_REG, Reg};
-use crate::mir::{Bank, Function, Operand, Temp};
+use crate::mir::{Bank, Function, Operand, Temp, VCC};
 
 /// Merging makes no row wider than this, or than the widest of its parts.
 const MAX_ROW_WIDTH: i32 = 32;
@@ -89,7 +89,13 @@ impl MergeSets {
         self.columns.clear();
         self.rows.clear();
         self.cells.clear();
-        for &def in func.start_values().iter().filter(|def| def.kind == bank.kind()) {
+        // The plan keeps long-lived temps out of the registers that inline assembly clobbers.
+        let clobbers = func.asm.clobbers.iter().filter(|def| {
+            let is_vcc = bank == Bank::Scalar && def.reg >= VCC;
+            !is_vcc && lifetimes.life(Temp::from_u32(def.value)).hull.end > 0
+        });
+        for &def in func.start_values().iter().chain(clobbers).filter(|def| def.kind == bank.kind())
+        {
             let id = self.column(Temp::from_u32(def.value), lifetimes);
             let column = &mut self.columns[id as usize];
             (column.fixed, column.home) = (true, def.reg);

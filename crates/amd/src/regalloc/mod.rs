@@ -115,6 +115,9 @@ fn allocate_leaving_phis(
     }
     let budget = Budget::new(func, target, Bank::Vector, lane_vgprs, max_vgprs);
     let vectors = allocate_bank(func, Bank::Vector, budget, cx)?;
+    if u32::from(vectors.registers) + lane_vgprs > register_set::MAX_REGISTERS as u32 {
+        return Err(ir::Error::new(loc, "inline assembly leaves no VGPR to spill SGPRs into"));
+    }
     let mut tops = [scalars.registers, vectors.registers, 0];
     cx.moves[Bank::Accumulator as usize].clear();
     if func.has_accumulators {

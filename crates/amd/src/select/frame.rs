@@ -30,6 +30,7 @@ impl Frame {
         func: &ir::Function,
         kernel: &ir::Kernel,
         globals: &ir::PrimaryMap<Global, ir::GlobalData>,
+        assembler: &crate::asm::Assembler,
         prepared: &Prepared,
         target: &Target,
     ) -> Result<(), Error> {
@@ -63,7 +64,9 @@ impl Frame {
                 }
                 Op::Address(Symbol::Global(global)) => match &globals[global] {
                     data if data.space == Space::Shared => self.shared.push((global, 0)),
-                    data @ ir::GlobalData { initializer: Initializer::External, .. } => {
+                    data @ ir::GlobalData { initializer: Initializer::External, .. }
+                        if !assembler.defines(&data.name) =>
+                    {
                         return Err(Error::new(
                             data.loc,
                             format!("variable `{}` is not defined", data.name),

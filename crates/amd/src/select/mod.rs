@@ -13,6 +13,7 @@
 //!   lanes agree.
 
 mod address;
+mod asm;
 mod atomic;
 mod buffer;
 mod build;
@@ -58,6 +59,7 @@ pub struct Context {
 struct Selector<'a> {
     target: &'a Target,
     wave64: bool,
+    module: &'a ir::Module,
     func: &'a ir::Function,
     prepared: &'a Prepared,
     frame: &'a Frame,
@@ -68,6 +70,8 @@ struct Selector<'a> {
     scc: Option<Value>,
     /// Whether this block has a DPP move that its user might take in.
     moves_across_lanes: bool,
+    /// The macros and variables that the next inline assembly sees.
+    asm_scope: amd_asm::Scope,
     registers: frame::InputRegisters,
     values: &'a mut Vec<Val>,
     /// The results of tuples. A tuple's value is the index of its first.
@@ -82,7 +86,8 @@ struct Selector<'a> {
 }
 
 pub fn select(
-    func: &ir::Function,
+    (module, func): (&ir::Module, &ir::Function),
+    asm_scope: amd_asm::Scope,
     prepared: &Prepared,
     frame: &Frame,
     target: &Target,
@@ -103,7 +108,9 @@ pub fn select(
     let mut selector = Selector {
         target,
         wave64: target.wave_size() == 64,
+        module,
         func,
+        asm_scope,
         prepared,
         frame,
         out,
@@ -171,7 +178,7 @@ impl<'a> Selector<'a> {
                 self.moves_across_lanes |= op == ir::AmdOp::UpdateDpp;
                 return self.intrinsic(value, op);
             }
-            Op::Asm(_) => return Err(self.error("inline assembly is not supported yet")),
+            Op::Asm(id) => return self.inline_asm(value, id),
             Op::Call(_) | Op::CallIndirect(_) => {
                 return Err(self.error("calls that cannot be inlined are not supported yet"));
             }

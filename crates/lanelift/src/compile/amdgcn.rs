@@ -71,9 +71,6 @@ fn settings(
             "the module is for a code object version before 5, whose hidden arguments differ",
         ));
     }
-    if !module.assembly.is_empty() {
-        return Err(input.error("module-level assembly is not supported yet"));
-    }
     Ok(amd::Settings {
         target,
         forces_wave_size: options.wave.is_some(),

@@ -4,6 +4,7 @@ mod cases;
 mod command_line;
 mod errors;
 mod expansions;
+mod inline_asm;
 mod intrinsics;
 mod long_branches;
 mod matrix_loops;

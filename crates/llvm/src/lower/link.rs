@@ -64,10 +64,11 @@ impl<'a> Linker<'a> {
                 format!("the triple `{triple}` is not that of a supported GPU"),
             ));
         }
-        if module.architecture != Architecture::Nvptx
-            && module.assembly.iter().any(|&line| !module[line].trim().is_empty())
+        let assembly = module.assembly.iter().filter(|line| !module[line.0].trim().is_empty());
+        if !matches!(module.architecture, Architecture::Nvptx | Architecture::Amdgcn)
+            && let Some(&(_, offset)) = assembly.clone().next()
         {
-            return Err(Error::new(0, "`module asm` is not supported"));
+            return Err(Error::new(offset, "`module asm` is not supported for this target"));
         }
         if let Some(list) = module.globals.iter().find(|global| lists_constructors(module, global))
         {
@@ -80,6 +81,7 @@ impl<'a> Linker<'a> {
         out.functions.clear();
         out.globals.clear();
         out.asms.clear();
+        out.assembly.clear();
         out.prototypes.clear();
         out.locations.table.clear();
         out.locations.table.push(ir::Location::default());
@@ -101,6 +103,10 @@ impl<'a> Linker<'a> {
         );
         scratch.roots.sort_unstable_by_key(|&id| module[id].offset);
         let mut linker = Self { module, out, compute_capability, scratch };
+        for &(text, offset) in assembly {
+            let loc = linker.add_location(offset, ir::SourceLine::default());
+            linker.out.assembly.push((module[text].to_owned(), loc));
+        }
         for index in 0..linker.scratch.roots.len() {
             linker.reach(linker.scratch.roots[index])?;
         }

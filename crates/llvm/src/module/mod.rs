@@ -203,7 +203,7 @@ pub struct Module {
     /// Empty if the module names none.
     pub triple: Str,
     /// The lines of `module asm`.
-    pub assembly: Vec<Str>,
+    pub assembly: Vec<(Str, u32)>,
     /// The `amdhsa_code_object_version` flag, such as 500.
     pub code_object_version: Option<u32>,
     /// `!opencl.ocl.version`, major and minor.

@@ -167,7 +167,7 @@ impl<'a> Parser<'a> {
             Keyword::Module => {
                 self.expect_keyword(Keyword::Asm, "asm")?;
                 let line = self.string()?;
-                self.module.assembly.push(line);
+                self.module.assembly.push((line, start as u32));
             }
             Keyword::UseListOrder => self.seek(self.line_end(start)),
             _ => {

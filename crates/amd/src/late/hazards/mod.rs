@@ -88,6 +88,7 @@ pub struct Hazards {
 impl Hazards {
     pub fn run(&mut self, program: &mut Program, target: &Target) {
         let present = program.nodes.iter().fold(Kind::empty(), |all, node| all | node.kind);
+        let present = if present.contains(Kind::OPAQUE) { Kind::all() } else { present };
         self.rules.clear();
         self.rules.extend(RULES.iter().filter(|rule| {
             present.contains(rule.first)
@@ -132,7 +133,11 @@ impl Judge<'_> {
         if let Some(rule) = self.scalar_rule {
             prefix.remedy = history.scalars.step(rule, program, &node);
         }
-        if std::mem::take(&mut history.is_unknown) {
+        let is_opaque = node.is(Kind::OPAQUE);
+        if is_opaque {
+            history.widen();
+        }
+        if std::mem::replace(&mut history.is_unknown, is_opaque) {
             self.rules.iter().for_each(|rule| rule.cure.apply_in_full(&mut prefix));
         }
         if !history.recent.is_empty() {
@@ -148,7 +153,9 @@ impl Judge<'_> {
                 self.retire(history, |cure| matches!(cure, Cure::Drain { .. }));
             }
             let kind = if node.op == op::V_NOP { Kind::empty() } else { node.kind };
-            self.advance(history, kind, prefix.wait_states + 1);
+            let idles =
+                if node.op == op::S_NOP { program.inst(&node).mods.imm as u8 & 15 } else { 0 };
+            self.advance(history, kind, prefix.wait_states + 1 + idles);
         }
         program.nodes[at].prefix = prefix;
         if node.is(self.first_kinds) {

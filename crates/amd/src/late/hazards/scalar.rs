@@ -53,6 +53,11 @@ impl Scalars {
     pub fn step(&mut self, rule: ScalarRule, program: &Program, node: &Node) -> Remedy {
         let (uses, defs) = (set_of(program.spans.uses(node)), set_of(program.spans.defs(node)));
         let mut remedy = Remedy::empty();
+        if node.is(Kind::OPAQUE) {
+            let is_settled = self.written_by_salu | self.written_by_valu == 0;
+            *self = Self { cached: AFFECTED, written_by_salu: AFFECTED, written_by_valu: AFFECTED };
+            return if is_settled { remedy } else { Remedy::DEPCTR };
+        }
         if rule == ScalarRule::AnyRead && !node.is(Kind::ALU) {
             // These wait for every scalar result themselves.
             if node.is(Kind::SMEM) || node.op.class() == amd_isa::Class::Buffer {

@@ -114,7 +114,7 @@ pub fn assign(
         for inst in &block.insts {
             assigner.position += 1;
             let free = assigner.file.free;
-            if !assigner.try_in_place(inst) {
+            if matches!(inst.op, Op::Asm(_)) || !assigner.try_in_place(inst) {
                 assigner.file.free = free;
                 assigner.shuffle(inst)?;
             }

@@ -40,6 +40,9 @@ pub struct Shuffle {
     /// The part of `read` that no further use may share.
     exclusive: RegisterSet,
     written: RegisterSet,
+    /// The definitions whose registers are given, and the early ones among them.
+    fixed: RegisterSet,
+    clobbered: RegisterSet,
     /// The registers of the temps that will be live after the instruction, where they are now.
     surviving: RegisterSet,
     /// The registers of the uses.
@@ -73,7 +76,7 @@ impl Assigner<'_> {
         state.requests.clear();
         state.last.clear();
         state.wanted.resize(MAX_REGISTERS, None);
-        state.pinned = RegisterSet::EMPTY;
+        (state.pinned, state.fixed, state.clobbered) = Default::default();
         for first in inst.defs().start..inst.uses().end {
             let operand = self.operands[first];
             if operand.bank() != Some(self.bank) {
@@ -83,6 +86,12 @@ impl Assigner<'_> {
             if operand.width > 0 {
                 let (width, flags) = (operand.width.into(), operand.flags);
                 state.requests.push(Request { first, width, flags, is_def, base: NO_REG });
+                if is_def && flags.contains(OperandFlags::FIXED) {
+                    state.fixed |= RegisterSet::window(operand.reg, width);
+                    if flags.contains(OperandFlags::EARLY) {
+                        state.clobbered |= RegisterSet::window(operand.reg, width);
+                    }
+                }
             }
             if let Some(temp) = operand.temp().filter(|_| !is_def) {
                 if let Some(reg) = self.file.register(temp) {
@@ -95,7 +104,12 @@ impl Assigner<'_> {
         }
         state.requests.sort_by_key(|request| {
             let constrained = request.flags.intersects(OperandFlags::IN_VCC | OperandFlags::TIED);
-            (request.is_def, !constrained, Reverse(request.width))
+            (
+                request.is_def,
+                !request.flags.contains(OperandFlags::FIXED),
+                !constrained,
+                Reverse(request.width),
+            )
         });
     }
 
@@ -162,22 +176,22 @@ impl Assigner<'_> {
         for reg in state.last.iter().filter_map(|&temp| self.file.register(temp)) {
             state.surviving.remove(reg);
         }
-        let first_def = state
-            .requests
-            .iter()
-            .position(|request| request.is_def && request.first == inst.defs().start);
-        let mut partner = None;
+        // Each definition group that has a use to lie on.
+        let mut partners = SmallVec::<[(usize, Request); 2]>::new();
         for index in 0..self.shuffle.requests.len() {
             let request = self.shuffle.requests[index];
-            let def = first_def.map(|index| self.shuffle.requests[index]);
             let shares = request.flags.intersects(OperandFlags::TIED | OperandFlags::ACCUMULATES);
-            let def = def.filter(|def| shares && def.width == request.width);
-            let base = if request.is_def {
-                self.choose_def_window(
-                    request,
-                    partner.filter(|_| Some(index) == first_def),
-                    packed,
-                )
+            let def =
+                shares.then(|| inst.partner_of(request.first, self.operands)).and_then(|first| {
+                    let mut defs =
+                        self.shuffle.requests.iter().filter(|other| other.is_def).copied();
+                    defs.find(|def| def.first == first && def.width == request.width)
+                });
+            let base = if request.flags.contains(OperandFlags::FIXED) {
+                Some(self.operands[request.first].reg)
+            } else if request.is_def {
+                let partner = partners.iter().find(|partner| partner.0 == request.first);
+                self.choose_def_window(request, partner.map(|partner| partner.1), packed)
             } else {
                 self.choose_use_window(request, def, packed)
             };
@@ -192,7 +206,7 @@ impl Assigner<'_> {
             if let Some(def) = def {
                 let early = def.flags.contains(OperandFlags::EARLY);
                 if !early || (state.read & window).is_empty() {
-                    partner = Some(state.requests[index]);
+                    partners.push((def.first, state.requests[index]));
                 }
                 if early {
                     state.exclusive |= window;
@@ -263,6 +277,9 @@ impl Assigner<'_> {
         let mut cost = 0;
         for (reg, operand) in (base..base + request.width).zip(&self.operands[request.first..]) {
             let temp = operand.temp();
+            if if tied { &state.fixed } else { &state.clobbered }.contains(reg) {
+                return None;
+            }
             if state.read.contains(reg) {
                 if tied || state.exclusive.contains(reg) || state.wanted[usize::from(reg)] != temp {
                     return None;

@@ -1,0 +1,233 @@
+//! Assembly in the input: statements inside kernels, and the module's own.
+//!
+//! Selection reads a statement's [constraints](constraint), [surveys](survey) its text, and emits
+//! one [`Op::Asm`] with its operands. After allocation, [`Assembler::assemble`] puts the registers
+//! into the text. Its instructions then join the program, so that waits and hazards are handled
+//! inside it as anywhere else: see `late::asm`.
+//!
+//! The allocator knows no AGPRs, M0 or SCC. An operand in one of them is *staged*: it is allocated
+//! like any other, and copied there before the text, or from there after it.
+
+pub mod constraint;
+mod module;
+pub mod survey;
+
+use std::fmt::Write;
+
+use amd_asm::{Fragment, Scope};
+use amd_isa::{Bank, Reg, Target};
+use amd_object::Limits;
+use ir::{AsmData, AsmPiece, Error, Loc, PrimaryMap};
+
+pub use self::module::Reference;
+use crate::mir::{self, Op};
+
+/// What `$n` stands for.
+#[derive(Clone, Debug)]
+pub enum Binding {
+    /// The registers of the group that starts at this operand of the instruction.
+    Allocated {
+        operand: usize,
+        is_half: bool,
+    },
+    /// This register, with the group at `operand` as its carrier.
+    Staged {
+        operand: usize,
+        reg: Reg,
+    },
+    /// The same, for AGPRs that are counted from the first one that no statement names.
+    Accumulator {
+        operand: usize,
+        reg: Reg,
+    },
+    Number(i64),
+    Symbol(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub source: ir::Asm,
+    pub bindings: Vec<Binding>,
+    /// Whether it is only arithmetic on its operands, which may be moved or deleted.
+    pub is_free: bool,
+    /// Empty until after allocation.
+    pub code: Fragment,
+}
+
+/// The statements of one function, and the registers that they name.
+#[derive(Clone, Debug, Default)]
+pub struct Statements {
+    pub list: Vec<Statement>,
+    /// By bank, one past the highest register that a constraint or a text names.
+    pub named: [u16; 3],
+    /// The most AGPRs that one statement takes beyond those.
+    pub staged_agprs: u16,
+    pub names_flat_scratch: bool,
+    /// The definitions that stand for clobbered registers.
+    pub clobbers: Vec<mir::Operand>,
+}
+
+impl Statements {
+    fn first_staged_agpr(&self) -> u16 {
+        self.named[Bank::Agpr as usize].next_multiple_of(2)
+    }
+
+    pub fn agprs(&self) -> u32 {
+        match self.staged_agprs {
+            0 => self.named[Bank::Agpr as usize].into(),
+            staged => u32::from(self.first_staged_agpr()) + u32::from(staged),
+        }
+    }
+
+    /// The index of a staged operand's carrier, and its own register.
+    pub fn staging(&self, binding: &Binding) -> Option<(usize, Reg)> {
+        match *binding {
+            Binding::Staged { operand, reg } => Some((operand, reg)),
+            Binding::Accumulator { operand, reg } => {
+                Some((operand, Reg { index: reg.index + self.first_staged_agpr(), ..reg }))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What lasts from one statement to the next, through a whole module.
+#[derive(Default)]
+pub struct Assembler {
+    scope: Scope,
+    /// How many statements have been assembled: the value of `${:uid}`.
+    count: u32,
+    module: Option<amd_object::Object<'static>>,
+}
+
+/// An operand as the text sees it.
+#[derive(Clone, Copy)]
+pub enum Shown<'a> {
+    Register { reg: Reg, is_half: bool },
+    Number(i64),
+    Symbol(&'a str),
+}
+
+impl Assembler {
+    /// The macros and variables that a function's first statement sees.
+    pub fn scope(&self) -> Scope {
+        self.scope.clone()
+    }
+
+    /// Fills in the code of each statement of an allocated function.
+    pub fn assemble(
+        &mut self,
+        func: &mut mir::Function,
+        sources: &PrimaryMap<ir::Asm, AsmData>,
+        kernel: &ir::Kernel,
+        target: &Target,
+    ) -> Result<(), Error> {
+        let mut last = None;
+        for inst in func.blocks.values().flat_map(|block| &block.insts) {
+            let Op::Asm(index) = inst.op else { continue };
+            let statement = &func.asm.list[index as usize];
+            let shown = statement.bindings.iter().map(|binding| match *binding {
+                Binding::Allocated { operand, is_half } => {
+                    let reg = register_of(func.operands[inst.operands()][operand]);
+                    Shown::Register { reg, is_half }
+                }
+                Binding::Number(value) => Shown::Number(value),
+                Binding::Symbol(ref name) => Shown::Symbol(name),
+                Binding::Staged { reg, .. } => Shown::Register { reg, is_half: false },
+                Binding::Accumulator { reg, .. } => {
+                    let index = reg.index + func.asm.first_staged_agpr();
+                    Shown::Register { reg: Reg { index, ..reg }, is_half: false }
+                }
+            });
+            let text = expand(&sources[statement.source], &shown.collect::<Vec<_>>(), self.count)
+                .map_err(|message| Error::new(inst.loc, message))?;
+            let code;
+            (code, self.scope) = self
+                .scope
+                .assemble_fragment(&text, target)
+                .map_err(|error| located(inst.loc, &error))?;
+            func.asm.list[index as usize].code = code;
+            (self.count, last) = (self.count + 1, Some(inst.loc));
+        }
+        last.map_or(Ok(()), |loc| check_registers(func, kernel, target, loc))
+    }
+}
+
+/// The registers of the allocated group that starts with `head`.
+pub fn register_of(head: mir::Operand) -> Reg {
+    let bank = if head.bank() == Some(mir::Bank::Scalar) { Bank::Sgpr } else { Bank::Vgpr };
+    Reg::new(bank, head.reg, head.width)
+}
+
+/// Naming a register can take a kernel past what allocation keeps it within.
+fn check_registers(
+    func: &mir::Function,
+    kernel: &ir::Kernel,
+    target: &Target,
+    loc: Loc,
+) -> Result<(), Error> {
+    let (limits, lanes) = (Limits::of(target), kernel.max_group_size);
+    let needed = limits.total_vgprs(func.registers.vgprs, func.asm.agprs());
+    let most = limits.vgprs_for_waves(limits.waves_for_workgroup(lanes));
+    let message = if needed > most {
+        format!(
+            "{needed} vector registers, but a workgroup of {lanes} lanes leaves {most} to each wave; \
+             `amdgpu-flat-work-group-size` promises a smaller one"
+        )
+    } else if func.registers.sgprs > limits.addressable_sgprs {
+        format!("{} SGPRs, but {target} has {}", func.registers.sgprs, limits.addressable_sgprs)
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(loc, format!("with its inline assembly, the kernel needs {message}")))
+}
+
+/// The template with its operands put in.
+fn expand(source: &AsmData, operands: &[Shown<'_>], uid: u32) -> Result<String, String> {
+    let mut text = String::with_capacity(source.template.len() + 8 * operands.len());
+    for piece in source.pieces()? {
+        let _ = match piece {
+            AsmPiece::Text(piece) => text.write_str(piece),
+            AsmPiece::Special("uid") => write!(text, "{uid}"),
+            AsmPiece::Special("comment") => text.write_str(";"),
+            AsmPiece::Special("private") => text.write_str(".L"),
+            AsmPiece::Special(name) => {
+                return Err(format!(
+                    "`${{:{name}}}` is unknown; there are uid, comment and private"
+                ));
+            }
+            AsmPiece::Operand { index, modifier } => match (operands[index], modifier) {
+                (Shown::Register { reg, is_half }, "" | "r") => {
+                    write!(text, "{reg}{}", if is_half { ".l" } else { "" })
+                }
+                (Shown::Number(value @ -16..=64), "" | "r") | (Shown::Number(value), "c" | "a") => {
+                    write!(text, "{value}")
+                }
+                (Shown::Number(value), "" | "r") => write!(text, "{value:#x}"),
+                (Shown::Number(value), "n") => write!(text, "{}", value.wrapping_neg()),
+                (Shown::Symbol(name), "" | "c" | "a") => text.write_str(name),
+                _ => {
+                    return Err(format!(
+                        "operand {index} cannot take the modifier `{modifier}`: \
+                         a register takes `r`, and a constant `c` or `n`"
+                    ));
+                }
+            },
+        };
+    }
+    Ok(text)
+}
+
+/// The IR has only the template, so the message shows the line as the assembler saw it.
+#[cold]
+fn located(loc: Loc, error: &amd_asm::Error) -> Error {
+    let (message, line) = (&error.message, error.text.trim());
+    let message = match error.text.get(error.span.clone()).map(str::trim) {
+        _ if line.is_empty() => message.clone(),
+        Some(part) if !part.is_empty() && part != line => {
+            format!("at `{part}` in `{line}`: {message}")
+        }
+        _ => format!("in `{line}`: {message}"),
+    };
+    Error::new(loc, message)
+}
