@@ -27,6 +27,7 @@ fn hash_of(op: Op, ty: Type, args: &[Value]) -> u32 {
     let detail = match op {
         Op::Extract(offset) => offset.into(),
         Op::Ptx(op) => op.asm.as_u32(),
+        Op::R600(crate::R600Op::Input(index)) => index.into(),
         _ => 0,
     };
     args.iter().fold(

@@ -90,6 +90,8 @@ pub struct Function {
     pub linkage: Linkage,
     pub kernel: Option<Kernel>,
     pub denormals: Denormals,
+    /// Addresses in every space have 32 bits, as on R600.
+    pub has_narrow_pointers: bool,
     pub params: Vec<Type>,
     pub results: Vec<Type>,
     pub prototype: Option<Prototype>,
@@ -225,6 +227,11 @@ impl Function {
     /// For a value whose bits are about to change.
     pub fn forget(&mut self, value: Value) {
         self.known[value] = KnownBits::unknown(self[value].ty);
+    }
+
+    #[inline]
+    pub fn pointer_type(&self, space: crate::Space) -> Type {
+        if self.has_narrow_pointers { Type::I32 } else { space.pointer_type() }
     }
 
     /// The most lanes that a workgroup can have along an axis.

@@ -26,6 +26,7 @@ mod passes;
 mod print;
 mod prototype;
 mod ptx;
+mod r600;
 mod types;
 mod verify;
 
@@ -47,4 +48,5 @@ pub use op::{Effects, Flags, FloatCmp, IntCmp, Op};
 pub use passes::{Passes, Unit};
 pub use prototype::{Parameter, Prototype, PrototypeData};
 pub use ptx::{LaunchBounds, Needs, PtxOp, Reach};
+pub use r600::{R600Op, Sampling, Shader};
 pub use types::Type;

@@ -136,6 +136,8 @@ impl Denormals {
 /// What makes a function an entry point.
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
+    /// A shader has no arguments in memory.
+    pub shader: Option<crate::Shader>,
     pub arguments: Vec<KernelArgument>,
     /// The bytes that the explicit arguments take.
     pub arguments_size: u32,

@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 
 use crate::{
-    Access, AmdOp, Asm, AtomicOp, Func, Ordering, Prototype, PtxOp, Scope, Slot, Space, Symbol,
+    Access, AmdOp, Asm, AtomicOp, Func, Ordering, Prototype, PtxOp, R600Op, Scope, Slot, Space, Symbol,
     Type,
 };
 
@@ -168,6 +168,7 @@ pub enum Op {
     Asm(Asm),
     Amd(AmdOp),
     Ptx(PtxOp),
+    R600(R600Op),
 
     // Terminators. Their targets are the block's successors.
     Jump,
@@ -300,6 +301,9 @@ bitflags! {
         /// An atomic operation may flush or keep denormals.
         const ANY_DENORMALS = 1 << 22;
 
+        /// An `Fma` may round its product first.
+        const UNFUSED = 1 << 27;
+
         /// Inline assembly does nothing but compute its results.
         const PURE = 1 << 28;
         /// A `Result` of inline assembly is the same in all lanes.
@@ -380,6 +384,7 @@ impl Op {
             Self::Barrier | Self::Call(_) | Self::CallIndirect(_) | Self::Asm(_) => Effects::all(),
             Self::Amd(op) => op.effects(),
             Self::Ptx(op) => op.effects,
+            Self::R600(op) => op.effects(),
             Self::Trap | Self::Jump | Self::Branch | Self::Return | Self::Unreachable => {
                 Effects::ORDERED
             }

@@ -161,17 +161,17 @@ impl Function {
             Op::SignedToF | Op::UnsignedToF => ty.is_float() && matches!(widths, [32 | 64]),
             Op::Load(access) => {
                 (if access.count > 1 { ty == Type::Tuple } else { own > 1 })
-                    && widths == [access.space.pointer_type().bits()]
+                    && widths == [self.pointer_type(access.space).bits()]
             }
             Op::Store(access) => {
                 widths.len() == 1 + usize::from(access.count)
-                    && widths[0] == access.space.pointer_type().bits()
+                    && widths[0] == self.pointer_type(access.space).bits()
                     && widths[1..]
                         .iter()
                         .all(|&width| width == 32 || access.count == 1 && width > 1)
             }
             Op::Atomic(kind, access) => {
-                let pointer = access.space.pointer_type().bits();
+                let pointer = self.pointer_type(access.space).bits();
                 match kind {
                     AtomicOp::CompareExchange => widths == [pointer, own, own],
                     _ => widths == [pointer, own],

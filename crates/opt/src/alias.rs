@@ -182,6 +182,7 @@ impl Objects {
             | Op::Amd(AmdOp::BufferStore { .. } | AmdOp::BufferAtomic { .. }) => {
                 Some(Object::Unknown)
             }
+            Op::R600(ir::R600Op::StoreImage(_)) => Some(Object::Unknown),
             Op::Ptx(op) => op.effects.contains(Effects::WRITES).then_some(Object::Unknown),
             Op::Amd(op) => (op.effects().contains(Effects::WRITES)
                 && op.effects() != Effects::all())

@@ -63,6 +63,7 @@ impl Matcher<'_> {
             b'f' => ty == Type::FLOAT,
             b'd' => ty == Type::DOUBLE,
             b'H' => kind == TypeKind::Vector { element: Type::HALF, len: 2 },
+            b'q' => kind == TypeKind::Vector { element: Type::FLOAT, len: 4 },
             b'R' => {
                 kind == TypeKind::Ptr(8) || kind == TypeKind::Vector { element: Type::I32, len: 4 }
             }

@@ -16,6 +16,10 @@ impl Lowerer<'_> {
         if self.is_nvptx() && self.ir.func.kernel.is_none() {
             return self.receive_arguments();
         }
+        if self.ir.func.kernel.as_ref().is_some_and(|kernel| kernel.shader.is_some()) {
+            self.shader_parameters();
+            return Ok(());
+        }
         let mut registers = 0;
         for (index, param) in self.module.params(self.function).iter().enumerate() {
             let inst = &self.body.insts[index];
@@ -49,7 +53,7 @@ impl Lowerer<'_> {
     }
 
     fn kernel_parameter(&mut self, param: &Param, offset: u32, inst: &Inst) -> Result<Row> {
-        let start = self.emit(Op::KernelArguments, Type::I64, &[]);
+        let start = self.emit(Op::KernelArguments, self.ir.func.pointer_type(Space::Constant), &[]);
         let place =
             self.further(Place::plain(start, Space::Constant, ARGUMENTS_ALIGN_LOG2), offset.into());
         if param.flags.contains(ParamFlags::BY_REF) {
@@ -93,8 +97,8 @@ impl Lowerer<'_> {
         else {
             return refuse("is called, but is not a function");
         };
-        if function.convention == CallingConvention::Kernel {
-            return refuse("is a kernel, and so cannot be called");
+        if matches!(function.convention, CallingConvention::Kernel | CallingConvention::AmdVertex | CallingConvention::AmdPixel) {
+            return refuse("is a kernel or a shader, and so cannot be called");
         }
         let (params, arguments) = (module.params(function), self.operands(inst));
         let fixed = if function.variadic {

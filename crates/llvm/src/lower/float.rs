@@ -10,6 +10,11 @@ use crate::{Inst, Intrinsic};
 impl Lowerer<'_> {
     pub(super) fn float_intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<Row> {
         let unary = match intrinsic {
+            // Few of these processors can fuse, and those do it in fewer slots.
+            Intrinsic::FMulAdd if self.is_r600() && self.shapes[inst.ty].is_native => {
+                let flags = self.float_flags(inst) | ir::Flags::UNFUSED;
+                return Ok(self.elementwise::<3>(Op::Fma, inst, flags));
+            }
             Intrinsic::Fma | Intrinsic::FMulAdd => return self.float_operation::<3>(Op::Fma, inst),
             Intrinsic::CopySign => return self.float_operation::<2>(Op::CopySign, inst),
             Intrinsic::MinNum => return self.float_operation::<2>(Op::FMin, inst),
@@ -52,6 +57,7 @@ impl Lowerer<'_> {
             | Intrinsic::ReduceFMax
             | Intrinsic::ReduceFMinimum
             | Intrinsic::ReduceFMaximum => return self.expand_float(intrinsic, inst),
+            _ if self.is_r600() => return self.r600_intrinsic(intrinsic, inst),
             _ => return self.amd_intrinsic(intrinsic, inst),
         };
         self.float_operation::<1>(unary, inst)

@@ -56,7 +56,14 @@ pub fn describe(
             bad_attribute(key, module.attribute(function, key).unwrap_or_default(), global.offset)
         })?;
     let is_nvptx = module.architecture == Architecture::Nvptx;
+    let is_r600 = module.architecture == Architecture::R600;
+    out.has_narrow_pointers = is_r600;
+    out.denormals.flush_f32 |= is_r600;
     match function.convention {
+        CallingConvention::AmdVertex | CallingConvention::AmdPixel if is_r600 => {
+            kernel.shader = Some(super::r600::describe_shader(module, function, global.offset)?);
+            out.kernel = Some(kernel);
+        }
         CallingConvention::C if is_nvptx => nvptx::describe_function(function, shapes, linker, out),
         CallingConvention::C | CallingConvention::AmdGfx => {
             params.iter().for_each(|param| shapes.chunk_types(types, param.ty, &mut out.params));
@@ -71,6 +78,10 @@ pub fn describe(
         CallingConvention::Kernel => {
             set_group_size(function, &mut kernel, global.offset)?;
             lay_out_arguments(module, function, &mut kernel)?;
+            if is_r600 {
+                kernel.arguments.iter_mut().for_each(|it| it.offset += super::r600::LAUNCH_BYTES);
+                kernel.arguments_size += super::r600::LAUNCH_BYTES;
+            }
             if is_nvptx {
                 nvptx::describe_kernel(module, id, function, &mut kernel)?;
             }

@@ -128,7 +128,10 @@ impl Lowerer<'_> {
     ) -> Result<Place> {
         let (number, address) =
             (self.space_number(pointer), self.get(at, self.shapes[pointer].part));
-        let mut place = if number == FAT_POINTER && !self.is_nvptx() {
+        let mut place = if self.is_r600() {
+            let space = space(self.module, number, inst.offset)?;
+            Place::plain(self.buffer_address(number, address), space, access.align_log2)
+        } else if number == FAT_POINTER && !self.is_nvptx() {
             let (resource, zero) =
                 ([1, 2, 3, 4].map(|limb| self.get(at + limb, Type::I32)), self.dword(0));
             let buffer = Buffer { resource, index: None, scalar_offset: zero, policy: zero };

@@ -27,6 +27,7 @@ mod nvvm;
 mod operand;
 mod parts;
 mod pointer;
+mod r600;
 mod shape;
 mod soft_float;
 mod vector;
@@ -274,9 +275,9 @@ impl Lowerer<'_> {
             ir::Symbol::Func(_) => ir::Space::Flat,
             ir::Symbol::Global(global) => self.linker.out.globals[global].space,
         };
-        let start = self.emit(ir::Op::Address(symbol), space.pointer_type(), &[]);
-        let address =
-            self.offset_pointer(start, space.pointer_type(), addend as u64, ir::Flags::empty());
+        let ty = self.ir.func.pointer_type(space);
+        let start = self.emit(ir::Op::Address(symbol), ty, &[]);
+        let address = self.offset_pointer(start, ty, addend as u64, ir::Flags::empty());
         self.push_address(address, space, self.module[id].ty, self.offset)
     }
 }

@@ -17,6 +17,10 @@ const MAX_NARROWED_STEPS: u32 = 8;
 /// The space that has this number on a module's architecture.
 pub fn space(module: &Module, number: u32, offset: u32) -> Result<Space> {
     let is_nvptx = module.architecture == Architecture::Nvptx;
+    let refusal = || Error::new(offset, format!("address space {number} cannot be used in this way"));
+    if module.architecture == Architecture::R600 {
+        return super::r600::space(number).ok_or_else(refusal);
+    }
     Ok(match number {
         7 if is_nvptx => Space::Cluster,
         101 if is_nvptx => Space::Parameter,
@@ -26,12 +30,7 @@ pub fn space(module: &Module, number: u32, offset: u32) -> Result<Space> {
         4 => Space::Constant,
         6 if !is_nvptx => Space::Constant,
         5 => Space::Private,
-        _ => {
-            return Err(Error::new(
-                offset,
-                format!("address space {number} cannot be used in this way"),
-            ));
-        }
+        _ => return Err(refusal()),
     })
 }
 
@@ -43,7 +42,7 @@ impl Lowerer<'_> {
     /// A pointer of the module's width as one of its space's.
     #[inline]
     pub(super) fn widen_pointer(&mut self, pointer: ir::Value, space: Space) -> ir::Value {
-        let (from, to) = (self.ir.func[pointer].ty.bits(), space.pointer_type());
+        let (from, to) = (self.ir.func[pointer].ty.bits(), self.ir.func.pointer_type(space));
         if from == 32 && to == Type::I64 {
             let high = self.dword(self.high_address_bits);
             return self.emit(Op::Pack, to, &[pointer, high]);
@@ -113,6 +112,9 @@ impl Lowerer<'_> {
         offset: u32,
     ) -> Result<Row> {
         let to = space(self.module, self.space_number(ty), offset)?;
+        if self.is_r600() && from == Space::Private {
+            self.check_r600_cast(5, self.space_number(ty), offset)?;
+        }
         let pointer = self.convert_pointer(address, from, to, ir::Flags::NON_ZERO);
         let pointer = self.resize_value(pointer, self.shapes[ty].part, false);
         Ok(self.push(pointer))
@@ -121,6 +123,9 @@ impl Lowerer<'_> {
     pub(super) fn space_cast(&mut self, inst: &Inst, (row, shape): Input) -> Result<Row> {
         let (from, to) =
             (self.space_number(self.type_of(self.operands(inst)[0])), self.space_number(inst.ty));
+        if self.is_r600() {
+            self.check_r600_cast(from, to, inst.offset)?;
+        }
         if (from, to) == (RESOURCE, FAT_POINTER) {
             let (result, zero) = (self.next_row(), self.dword(0));
             for lane in 0..shape.lanes {
@@ -166,7 +171,7 @@ impl Lowerer<'_> {
                 .add_indices(base, element, inst, |this, position| this.input(operands[position]));
             return Ok(self.push(address));
         }
-        if self.space_number(inst.ty) == RESOURCE {
+        if self.space_number(inst.ty) == RESOURCE && !self.is_r600() {
             return Err(Error::new(inst.offset, "a buffer resource has no elements to point to"));
         }
         let inputs = self.inputs(operands);

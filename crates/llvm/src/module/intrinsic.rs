@@ -5,7 +5,7 @@
 //! | Letter | Type |
 //! |---|---|
 //! | `v b c s i l h f d` | void, `i1`, `i8`, `i16`, `i32`, `i64`, `half`, `float`, `double` |
-//! | `H`, `R` | `<2 x half>`; a buffer resource |
+//! | `H`, `q`, `R` | `<2 x half>`; `<4 x float>`; a buffer resource |
 //! | `_`, `A` | anything; anything that has a size |
 //! | `I`, `F`, `Q` | any integer, float or pointer, or a vector of them |
 //! | `N`, `P` | any one integer or pointer |
@@ -24,6 +24,8 @@ macro_rules! intrinsics {
             Matrix,
             /// `llvm.amdgcn.{raw,struct}[.ptr].buffer.atomic.*`. Its name gives its operation.
             BufferAtomic,
+            /// `llvm.r600.read.{ngroups,global.size,local.size}.{x,y,z}`, numbered in that order.
+            R600Size(u8),
             /// Any other name. Lowering checks the operands of those that it knows.
             Unknown,
         }
@@ -40,6 +42,7 @@ macro_rules! intrinsics {
                 match self {
                     $(Self::$variant => $signature.as_bytes(),)*
                     Self::Matrix | Self::BufferAtomic => b"A:*",
+                    Self::R600Size(_) => b"i:",
                     Self::Unknown => b"_:*",
                 }
             }
@@ -170,12 +173,12 @@ intrinsics! {
         | "amdgcn.flat.atomic.fadd" | "amdgcn.flat.atomic.fmin" | "amdgcn.flat.atomic.fmax"
         | "amdgcn.addrspacecast.nonnull" | "amdgcn.fdiv.fast" "_:*",
     // AMD: the launch
-    WorkitemIdX "amdgcn.workitem.id.x" "i:",
-    WorkitemIdY "amdgcn.workitem.id.y" "i:",
-    WorkitemIdZ "amdgcn.workitem.id.z" "i:",
-    WorkgroupIdX "amdgcn.workgroup.id.x" "i:",
-    WorkgroupIdY "amdgcn.workgroup.id.y" "i:",
-    WorkgroupIdZ "amdgcn.workgroup.id.z" "i:",
+    WorkitemIdX "amdgcn.workitem.id.x" | "r600.read.tidig.x" "i:",
+    WorkitemIdY "amdgcn.workitem.id.y" | "r600.read.tidig.y" "i:",
+    WorkitemIdZ "amdgcn.workitem.id.z" | "r600.read.tidig.z" "i:",
+    WorkgroupIdX "amdgcn.workgroup.id.x" | "r600.read.tgid.x" "i:",
+    WorkgroupIdY "amdgcn.workgroup.id.y" | "r600.read.tgid.y" "i:",
+    WorkgroupIdZ "amdgcn.workgroup.id.z" | "r600.read.tgid.z" "i:",
     DispatchPtr "amdgcn.dispatch.ptr" "P:",
     DispatchId "amdgcn.dispatch.id" "l:",
     QueuePtr "amdgcn.queue.ptr" "P:",
@@ -186,7 +189,7 @@ intrinsics! {
     IsShared "amdgcn.is.shared" "b:P",
     IsPrivate "amdgcn.is.private" "b:P",
     // AMD: synchronization and scheduling
-    Barrier "amdgcn.s.barrier" "v:",
+    Barrier "amdgcn.s.barrier" | "r600.group.barrier" "v:",
     WaveBarrier "amdgcn.wave.barrier" "v:",
     SchedBarrier "amdgcn.sched.barrier" "v:#i",
     SchedGroupBarrier "amdgcn.sched.group.barrier" "v:#i#i#i",
@@ -237,7 +240,7 @@ intrinsics! {
     FrexpExp "amdgcn.frexp.exp" "N:G",
     AmdClass "amdgcn.class" "b:Fi",
     AmdRcp "amdgcn.rcp" "F:0",
-    AmdRsq "amdgcn.rsq" "F:0",
+    AmdRsq "amdgcn.rsq" | "r600.recipsqrt.ieee" "F:0",
     AmdSqrt "amdgcn.sqrt" "F:0",
     AmdExp2 "amdgcn.exp2" "F:0",
     AmdLog2 "amdgcn.log" "F:0",
@@ -251,6 +254,18 @@ intrinsics! {
     DivFmas "amdgcn.div.fmas" "F:000b",
     DivFixup "amdgcn.div.fixup" "F:000",
     TrigPreop "amdgcn.trig.preop" "d:di",
+    // R600
+    R600ImplicitArgPtr "r600.implicitarg.ptr" "P:",
+    R600RsqClamped "r600.recipsqrt.clamped" "f:f",
+    R600Dot4 "r600.dot4" "f:qq",
+    R600Cube "r600.cube" "q:q",
+    R600Kill "r600.kill" "v:f",
+    R600Export "r600.store.swizzle" "v:q#i#i",
+    R600Stream "r600.store.stream.output" "v:q#i#i#i",
+    R600StoreTyped "r600.rat.store.typed" "v:RR#i",
+    R600Tex "r600.tex" "q:q#i#i#i#i#i#i#i#i#i",
+    R600TexCompare "r600.texc" "q:q#i#i#i#i#i#i#i#i#i",
+
     // AMD: buffers. The resource is a `ptr addrspace(8)` or a `<4 x i32>`.
     MakeBufferRsrc "amdgcn.make.buffer.rsrc" "P:PsNi",
     RawBufferLoad "amdgcn.raw.ptr.buffer.load" | "amdgcn.raw.buffer.load" "A:Rii#i",
@@ -271,6 +286,9 @@ impl Intrinsic {
         if let Some(intrinsic) = stems(name).find_map(Self::from_stem) {
             return intrinsic;
         }
+        if let Some(index) = r600_size(name) {
+            return Self::R600Size(index);
+        }
         let family = name.strip_prefix("amdgcn.").and_then(|rest| rest.split_once('.'));
         match family {
             Some(("mfma" | "smfmac" | "wmma" | "swmmac", _)) => Self::Matrix,
@@ -282,6 +300,12 @@ impl Intrinsic {
             _ => Self::Unknown,
         }
     }
+}
+
+fn r600_size(name: &str) -> Option<u8> {
+    let (size, axis) = name.strip_prefix("r600.read.")?.rsplit_once('.')?;
+    let size = ["ngroups", "global.size", "local.size"].iter().position(|&it| it == size)?;
+    Some((3 * size + ["x", "y", "z"].iter().position(|&it| it == axis)?) as u8)
 }
 
 /// The name, and then the name with one more of its type suffixes gone each time.

@@ -129,9 +129,9 @@ pub(crate) fn split_addresses(
                 }
                 let mut splitter =
                     Splitter { builder, variances: &mut variances, cfg, homes, bits };
-                let address = match access.space {
-                    Space::Shared | Space::Private => splitter.narrow(address, access.space),
-                    space => splitter.wide(address, space),
+                let address = match splitter.builder.func[address].ty.bits() {
+                    32 => splitter.narrow(address, access.space),
+                    _ => splitter.wide(address, access.space),
                 };
                 builder.func.args_mut(value)[0] = address;
                 splits.insert(base, (address, constant, access.space));

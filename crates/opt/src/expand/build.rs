@@ -132,7 +132,7 @@ impl Expander<'_, '_> {
 
     /// `a * b + c` where the product is exact, so that a target may round it first.
     pub fn add_exact_product(&mut self, ty: Type, a: Value, b: Value, c: Value) -> Value {
-        self.op_with(Op::Fma, ty, &[a, b, c], Flags::APPROXIMATE)
+        self.op_with(Op::Fma, ty, &[a, b, c], Flags::UNFUSED)
     }
 
     /// `c - a * b`, rounded once.
