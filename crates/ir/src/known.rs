@@ -206,7 +206,9 @@ impl KnownBits {
                 let aligned = Self::aligned(ty, func.slots[slot].align_log2.into());
                 aligned.both(Self::at_most(i32::MAX as u64))
             }
-            Op::KernelArguments | Op::R600(crate::R600Op::ConstantBuffer(_)) => Self::aligned(ty, 4),
+            Op::KernelArguments | Op::R600(crate::R600Op::ConstantBuffer(_)) => {
+                Self::aligned(ty, 4)
+            }
             Op::Load(access) if access.space == Space::Constant => {
                 func.pointer_argument_at(args[0], 0).map_or(unknown, |(_, pointer)| {
                     Self::aligned(ty, pointer.pointee_align_log2.into())

@@ -3,8 +3,8 @@
 use bitflags::bitflags;
 
 use crate::{
-    Access, AmdOp, Asm, AtomicOp, Func, Ordering, Prototype, PtxOp, R600Op, Scope, Slot, Space, Symbol,
-    Type,
+    Access, AmdOp, Asm, AtomicOp, Func, Ordering, Prototype, PtxOp, R600Op, Scope, Slot, Space,
+    Symbol, Type,
 };
 
 /// What an instruction does. Unless a comment says otherwise, operands are as wide as the result,

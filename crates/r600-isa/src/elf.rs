@@ -51,13 +51,19 @@ impl Object {
     fn symbol_table(&self, strings: &mut Strings) -> (Vec<Sym32<Le>>, usize, Vec<u32>) {
         let mut table = vec![Sym32::default()];
         if self.relocations.iter().any(|relocation| relocation.symbol.is_none()) {
-            table.push(Sym32 { st_info: elf::STT_SECTION, st_shndx: half(TEXT.into()), ..Sym32::default() });
+            table.push(Sym32 {
+                st_info: elf::STT_SECTION,
+                st_shndx: half(TEXT.into()),
+                ..Sym32::default()
+            });
         }
         let locals = table.len() + self.symbols.iter().filter(|symbol| !symbol.is_global).count();
         let mut entries = vec![0; self.symbols.len()];
         for binding in [elf::STB_LOCAL, elf::STB_GLOBAL] {
             let symbols = self.symbols.iter().zip(&mut entries);
-            for (symbol, entry) in symbols.filter(|(it, _)| it.is_global == (binding == elf::STB_GLOBAL)) {
+            for (symbol, entry) in
+                symbols.filter(|(it, _)| it.is_global == (binding == elf::STB_GLOBAL))
+            {
                 let (kind, section) = match symbol.kind {
                     SymbolKind::Function(_) => (elf::STT_FUNC, TEXT),
                     SymbolKind::Data => (elf::STT_OBJECT, TEXT),
@@ -83,12 +89,17 @@ impl Object {
         let (symbols, locals, entries) = self.symbol_table(&mut strings);
         let relocation = |relocation: &Relocation| Rel32 {
             r_offset: word(relocation.offset),
-            r_info: Rel32::r_info(Le, relocation.symbol.map_or(1, |index| entries[index]), ABS32 as u8),
+            r_info: Rel32::r_info(
+                Le,
+                relocation.symbol.map_or(1, |index| entries[index]),
+                ABS32 as u8,
+            ),
         };
         let relocations: Vec<_> = self.relocations.iter().map(relocation).collect();
         let settings = self.functions().flat_map(|(_, settings)| settings.as_flattened());
         let config: Vec<u8> = settings.flat_map(|word| word.to_le_bytes()).collect();
-        let names = [".strtab", ".text", CONFIG, ".symtab", ".rel.text"].map(|name| strings.add(name));
+        let names =
+            [".strtab", ".text", CONFIG, ".symtab", ".rel.text"].map(|name| strings.add(name));
 
         // Type, flags, alignment, link, info and the size of an entry.
         let (code, symtab) = (elf::SHF_ALLOC | elf::SHF_EXECINSTR, 4);
@@ -97,12 +108,17 @@ impl Object {
             (&self.text, [elf::SHT_PROGBITS, code, 256, 0, 0, 0]),
             (&config, [elf::SHT_PROGBITS, 0, 1, 0, 0, 0]),
             (bytes_of_slice(&symbols), [elf::SHT_SYMTAB, 0, 4, STRINGS.into(), locals as u32, 16]),
-            (bytes_of_slice(&relocations), [elf::SHT_REL, elf::SHF_INFO_LINK, 4, symtab, TEXT.into(), 8]),
+            (
+                bytes_of_slice(&relocations),
+                [elf::SHT_REL, elf::SHF_INFO_LINK, 4, symtab, TEXT.into(), 8],
+            ),
         ];
         let sections = &sections[..if relocations.is_empty() { 4 } else { 5 }];
         let mut file = vec![0; HEADER];
         let mut headers = vec![0; size_of::<SectionHeader32<Le>>()];
-        for (&(bytes, [kind, flags, align, link, info, entry]), sh_name) in sections.iter().zip(names) {
+        for (&(bytes, [kind, flags, align, link, info, entry]), sh_name) in
+            sections.iter().zip(names)
+        {
             file.resize(file.len().next_multiple_of(align.max(4) as usize), 0);
             headers.extend(bytes_of(&SectionHeader32 {
                 sh_name,
@@ -152,22 +168,32 @@ impl Object {
         let header = FileHeader32::<Le>::parse(bytes)?;
         let machine = header.e_flags(Le) & 0xff;
         let processor = Processor::all().iter().find(|processor| processor.machine == machine);
-        let mut object = Self::new(processor.ok_or_else(|| malformed("it names no known processor"))?);
+        let mut object =
+            Self::new(processor.ok_or_else(|| malformed("it names no known processor"))?);
         let sections = header.sections(Le, bytes)?;
-        let Some((text_index, text)) = sections.section_by_name(Le, b".text") else { return Ok(object) };
+        let Some((text_index, text)) = sections.section_by_name(Le, b".text") else {
+            return Ok(object);
+        };
         object.text = text.data(Le, bytes)?.to_vec();
 
         let table = sections.symbols(Le, bytes, elf::SHT_SYMTAB)?;
         let describe = |entry: &Sym32<Le>, kind| -> Result<Symbol, ObjectError> {
             let name = String::from_utf8_lossy(table.symbol_name(Le, entry)?).into_owned();
-            Ok(Symbol { name, kind, is_global: entry.st_bind() != elf::STB_LOCAL, offset: 0, size: 0 })
+            Ok(Symbol {
+                name,
+                kind,
+                is_global: entry.st_bind() != elf::STB_LOCAL,
+                offset: 0,
+                size: 0,
+            })
         };
         let is_in_text = |entry: &Sym32<Le>| usize::from(entry.st_shndx(Le)) == text_index.0;
         let mut defined: Vec<_> = table.enumerate().collect();
         defined.retain(|(_, entry)| is_in_text(entry) && entry.st_type() != elf::STT_SECTION);
         defined.sort_by_key(|(_, entry)| (entry.st_value(Le), entry.st_size(Le)));
         let config = sections.section_by_name(Le, CONFIG.as_bytes());
-        let settings = settings(config.map_or(Ok(&[][..]), |(_, section)| section.data(Le, bytes))?);
+        let settings =
+            settings(config.map_or(Ok(&[][..]), |(_, section)| section.data(Le, bytes))?);
         let mut settings = settings.chunk_by(|_, &[register, _]| !starts_function(register));
         let mut indices = vec![None; table.len()];
         for (index, entry) in defined {
@@ -183,16 +209,25 @@ impl Object {
             object.symbols.push(Symbol { offset, size, ..describe(entry, kind)? });
         }
 
-        for section in sections.iter().filter(|section| section.sh_info(Le) as usize == text_index.0) {
-            for relocation in section.rel(Le, bytes)?.map_or(&[][..], |(relocations, _)| relocations) {
+        for section in
+            sections.iter().filter(|section| section.sh_info(Le) as usize == text_index.0)
+        {
+            for relocation in
+                section.rel(Le, bytes)?.map_or(&[][..], |(relocations, _)| relocations)
+            {
                 let (offset, index) = (relocation.r_offset.get(Le), relocation.r_sym(Le) as usize);
                 if relocation.r_type(Le) != ABS32 || offset as usize + 4 > object.text.len() {
-                    return Err(malformed("a relocation is of an unknown type, or outside the text"));
+                    return Err(malformed(
+                        "a relocation is of an unknown type, or outside the text",
+                    ));
                 }
                 let entry = table.symbol(SymbolIndex(index))?;
                 if indices[index].is_none() && !is_in_text(entry) {
                     indices[index] = Some(object.symbols.len());
-                    object.symbols.push(Symbol { is_global: true, ..describe(entry, SymbolKind::Undefined)? });
+                    object.symbols.push(Symbol {
+                        is_global: true,
+                        ..describe(entry, SymbolKind::Undefined)?
+                    });
                 }
                 object.relocations.push(Relocation { offset, symbol: indices[index] });
             }

@@ -15,7 +15,12 @@ const fn field(dword: u8, shift: u8, width: u8) -> Field {
 }
 
 const fn swizzle(dword: u8, shift: u8) -> [Field; 4] {
-    [field(dword, shift, 3), field(dword, shift + 3, 3), field(dword, shift + 6, 3), field(dword, shift + 9, 3)]
+    [
+        field(dword, shift, 3),
+        field(dword, shift + 3, 3),
+        field(dword, shift + 6, 3),
+        field(dword, shift + 9, 3),
+    ]
 }
 
 impl Field {

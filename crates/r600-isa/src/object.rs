@@ -49,7 +49,8 @@ const FILLER: u32 = 0xbf80_0000;
 /// The bytes that take `offset` to a multiple of two to a power.
 pub(crate) fn padding(offset: usize, align_log2: u32) -> impl Iterator<Item = u8> {
     let len = offset.next_multiple_of(1 << align_log2) - offset;
-    std::iter::repeat_n(0, len % 4).chain(std::iter::repeat_n(FILLER.to_le_bytes(), len / 4).flatten())
+    std::iter::repeat_n(0, len % 4)
+        .chain(std::iter::repeat_n(FILLER.to_le_bytes(), len / 4).flatten())
 }
 
 impl Object {
@@ -66,7 +67,13 @@ impl Object {
         if matches!(kind, SymbolKind::Function(_)) {
             self.align(FUNCTION_ALIGN_LOG2);
         }
-        self.symbols.push(Symbol { name, kind, is_global, offset: self.text.len() as u32, size: 0 });
+        self.symbols.push(Symbol {
+            name,
+            kind,
+            is_global,
+            offset: self.text.len() as u32,
+            size: 0,
+        });
     }
 
     /// Ends the last symbol where the text ends.
@@ -91,7 +98,9 @@ impl Object {
     pub fn relocated_text(&self) -> Result<Vec<u8>, ObjectError> {
         let mut text = self.text.clone();
         for relocation in &self.relocations {
-            let Some(symbol) = relocation.symbol.map(|index| &self.symbols[index]) else { continue };
+            let Some(symbol) = relocation.symbol.map(|index| &self.symbols[index]) else {
+                continue;
+            };
             if symbol.kind == SymbolKind::Undefined {
                 return Err(ObjectError(format!("`{}` is undefined", symbol.name.escape_debug())));
             }

@@ -186,7 +186,11 @@ impl AluOp {
     #[inline]
     pub fn encode(self, generation: Generation) -> Word {
         let code = self.row().1[usize::from(!flow::is_early(generation))].into();
-        if self.sources() == 3 { alu::OPCODE_3.of(code) } else { alu::opcode_2(generation).of(code) }
+        if self.sources() == 3 {
+            alu::OPCODE_3.of(code)
+        } else {
+            alu::opcode_2(generation).of(code)
+        }
     }
 
     pub fn opcode_mask(self, generation: Generation) -> Word {
@@ -406,8 +410,12 @@ opcodes! {
 }
 
 impl CfOp {
-    pub const STREAMS: [Self; 4] =
-        [Self::MEM_STREAM_BUF0, Self::MEM_STREAM_BUF1, Self::MEM_STREAM_BUF2, Self::MEM_STREAM_BUF3];
+    pub const STREAMS: [Self; 4] = [
+        Self::MEM_STREAM_BUF0,
+        Self::MEM_STREAM_BUF1,
+        Self::MEM_STREAM_BUF2,
+        Self::MEM_STREAM_BUF3,
+    ];
 
     pub fn exists_on(self, generation: Generation) -> bool {
         self.row()[generation as usize] != NO

@@ -34,7 +34,12 @@ pub struct Processor {
     pub indexing: Indexing,
 }
 
-const fn row(name: &'static str, machine: u32, generation: Generation, wave_size: u32) -> Processor {
+const fn row(
+    name: &'static str,
+    machine: u32,
+    generation: Generation,
+    wave_size: u32,
+) -> Processor {
     Processor {
         name,
         machine,
@@ -63,7 +68,11 @@ static PROCESSORS: [Processor; 16] = {
         Processor { has_push_bug: true, ..row("redwood", 11, Evergreen, 64) },
         Processor { has_push_bug: true, has_vertex_cache: false, ..row("sumo", 12, Evergreen, 64) },
         Processor { has_push_bug: true, ..row("barts", 13, Evergreen, 64) },
-        Processor { has_push_bug: true, has_vertex_cache: false, ..row("caicos", 14, Evergreen, 64) },
+        Processor {
+            has_push_bug: true,
+            has_vertex_cache: false,
+            ..row("caicos", 14, Evergreen, 64)
+        },
         Processor { has_push_bug: true, ..row("turks", 16, Evergreen, 64) },
         Processor { has_fma: true, has_vertex_cache: false, ..row("cayman", 15, Cayman, 64) },
     ]

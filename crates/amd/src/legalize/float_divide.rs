@@ -171,7 +171,7 @@ pub(super) fn square_root(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { ty, flags, args: [square, ..], .. } = request;
     let loose = flags.contains(Flags::ULP_1);
     let is_normal =
-        x.builder.func.denormals.flush_f32 || !super::elementary::may_be_denormal(x, square);
+        x.builder.func.denormals.flush_f32 || !opt::expand::elementary::may_be_denormal(x, square);
     if ty == F16 || (ty == F32 && (request.approximate() || (loose && is_normal))) {
         return x.amd(AmdOp::Sqrt, ty, &[square]);
     }

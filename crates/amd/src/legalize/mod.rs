@@ -9,14 +9,13 @@
 //! Cost: one scan, and one walk if the scan finds anything.
 
 mod atomic;
-mod elementary;
 mod float_divide;
 mod quiet;
 pub mod waterfall;
 
 use amd_isa::{Feature, Target};
 use ir::{Access, AtomicOp, Error, Flags, Function, Op, Type, Value};
-use opt::expand::{Expander, Request, Rule, Rules, convert, divide, integer, promote};
+use opt::expand::{Expander, Request, Rule, Rules, convert, divide, elementary, integer, promote};
 
 pub use atomic::has_atomic;
 

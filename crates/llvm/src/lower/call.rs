@@ -97,7 +97,10 @@ impl Lowerer<'_> {
         else {
             return refuse("is called, but is not a function");
         };
-        if matches!(function.convention, CallingConvention::Kernel | CallingConvention::AmdVertex | CallingConvention::AmdPixel) {
+        if matches!(
+            function.convention,
+            CallingConvention::Kernel | CallingConvention::AmdVertex | CallingConvention::AmdPixel
+        ) {
             return refuse("is a kernel or a shader, and so cannot be called");
         }
         let (params, arguments) = (module.params(function), self.operands(inst));

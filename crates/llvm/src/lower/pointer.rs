@@ -17,7 +17,8 @@ const MAX_NARROWED_STEPS: u32 = 8;
 /// The space that has this number on a module's architecture.
 pub fn space(module: &Module, number: u32, offset: u32) -> Result<Space> {
     let is_nvptx = module.architecture == Architecture::Nvptx;
-    let refusal = || Error::new(offset, format!("address space {number} cannot be used in this way"));
+    let refusal =
+        || Error::new(offset, format!("address space {number} cannot be used in this way"));
     if module.architecture == Architecture::R600 {
         return super::r600::space(number).ok_or_else(refusal);
     }

@@ -5,7 +5,9 @@ use ir::{Op, R600Op, Sampling, Space, Type};
 use super::memory::Place;
 use super::{Lowerer, Row, Values};
 use crate::error::{Error, Result};
-use crate::{Architecture, CallingConvention, Function, Inst, Intrinsic, Module, Param, ParamFlags};
+use crate::{
+    Architecture, CallingConvention, Function, Inst, Intrinsic, Module, Param, ParamFlags,
+};
 
 /// The bytes before a kernel's own arguments, which hold the sizes of the launch.
 pub const LAUNCH_BYTES: u32 = 36;
@@ -31,14 +33,21 @@ pub fn describe_shader(module: &Module, function: &Function, offset: u32) -> Res
             && types.lanes(param.ty) == 4
             && matches!(types.scalar(param.ty), crate::Type::I32 | crate::Type::FLOAT)
     };
-    if function.result != crate::Type::VOID || params.len() > MAX_SHADER_PARAMETERS || !params.iter().all(fits) {
+    if function.result != crate::Type::VOID
+        || params.len() > MAX_SHADER_PARAMETERS
+        || !params.iter().all(fits)
+    {
         let message = format!(
             "a shader returns void, and takes up to {MAX_SHADER_PARAMETERS} parameters of type \
              `<4 x float> inreg` or `<4 x i32> inreg`"
         );
         return Err(Error::new(offset, message));
     }
-    Ok(if function.convention == CallingConvention::AmdPixel { ir::Shader::Pixel } else { ir::Shader::Vertex })
+    Ok(if function.convention == CallingConvention::AmdPixel {
+        ir::Shader::Pixel
+    } else {
+        ir::Shader::Vertex
+    })
 }
 
 impl Lowerer<'_> {
@@ -70,7 +79,8 @@ impl Lowerer<'_> {
         if from == to || [from, to].iter().all(|number| matches!(number, 0 | 1 | 4)) {
             return Ok(());
         }
-        let message = format!("R600 has no flat addresses: address space {from} cannot be cast to {to}");
+        let message =
+            format!("R600 has no flat addresses: address space {from} cannot be cast to {to}");
         Err(Error::new(offset, message))
     }
 
@@ -82,7 +92,8 @@ impl Lowerer<'_> {
     }
 
     fn sampling(&self, compares: bool, inst: &Inst) -> Result<Sampling> {
-        let bits = |index: usize| self.module.literal(self.operands(inst)[index]).unwrap_or(0) as u8;
+        let bits =
+            |index: usize| self.module.literal(self.operands(inst)[index]).unwrap_or(0) as u8;
         Ok(Sampling {
             compares,
             offsets: [1, 2, 3].map(|index| bits(index) & 31),
@@ -94,26 +105,37 @@ impl Lowerer<'_> {
 
     pub(super) fn r600_intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<Row> {
         let (op, data_operands) = match intrinsic {
-            Intrinsic::R600Size(_) | Intrinsic::R600ImplicitArgPtr => return self.launch_value(intrinsic, inst),
+            Intrinsic::R600Size(_) | Intrinsic::R600ImplicitArgPtr => {
+                return self.launch_value(intrinsic, inst);
+            }
             Intrinsic::R600Export => {
-                let (base, kind) = (self.small_literal(inst, 1, 64)?, self.small_literal(inst, 2, 3)?);
+                let (base, kind) =
+                    (self.small_literal(inst, 1, 64)?, self.small_literal(inst, 2, 3)?);
                 (R600Op::Export { kind: kind as u8, base }, 1)
             }
             Intrinsic::R600Stream => {
                 let base = self.small_literal(inst, 1, 8192)?;
-                let (buffer, channels) = (self.small_literal(inst, 2, 4)?, self.small_literal(inst, 3, 16)?);
+                let (buffer, channels) =
+                    (self.small_literal(inst, 2, 4)?, self.small_literal(inst, 3, 16)?);
                 (R600Op::Stream { buffer: buffer as u8, base, channels: channels as u8 }, 1)
             }
-            Intrinsic::R600StoreTyped => (R600Op::StoreImage(self.small_literal(inst, 2, 12)? as u8), 2),
+            Intrinsic::R600StoreTyped => {
+                (R600Op::StoreImage(self.small_literal(inst, 2, 12)? as u8), 2)
+            }
             Intrinsic::R600Kill => (R600Op::Kill, 1),
             Intrinsic::R600Tex => (R600Op::Sample(self.sampling(false, inst)?), 1),
             Intrinsic::R600TexCompare => (R600Op::Sample(self.sampling(true, inst)?), 1),
             Intrinsic::R600Dot4 => (R600Op::Dot4, 2),
             Intrinsic::R600Cube => (R600Op::Cube, 1),
             Intrinsic::R600RsqClamped => (R600Op::RsqClamped, 1),
-            Intrinsic::WorkitemIdX | Intrinsic::WorkitemIdY | Intrinsic::WorkitemIdZ
-            | Intrinsic::WorkgroupIdX | Intrinsic::WorkgroupIdY | Intrinsic::WorkgroupIdZ
-            | Intrinsic::Barrier | Intrinsic::AmdRsq => return self.amd_intrinsic(intrinsic, inst),
+            Intrinsic::WorkitemIdX
+            | Intrinsic::WorkitemIdY
+            | Intrinsic::WorkitemIdZ
+            | Intrinsic::WorkgroupIdX
+            | Intrinsic::WorkgroupIdY
+            | Intrinsic::WorkgroupIdZ
+            | Intrinsic::Barrier
+            | Intrinsic::AmdRsq => return self.amd_intrinsic(intrinsic, inst),
             _ => return Err(self.unsupported(inst, "on R600")),
         };
         let mut args: Values = self.flatten(&self.operands(inst)[..data_operands]);

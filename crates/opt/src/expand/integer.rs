@@ -91,17 +91,17 @@ pub fn saturate_byte(x: &mut Expander<'_, '_>, request: Request) -> Value {
 }
 
 pub fn saturate_wide(x: &mut Expander<'_, '_>, request: Request) -> Value {
-    let [a, b, _] = request.args;
+    let Request { ty, args: [a, b, _], .. } = request;
     let adds = matches!(request.op, Op::UAddSat | Op::SAddSat);
     let wrapped = x.binary(if adds { Op::Add } else { Op::Sub }, a, b);
     let (overflows, limit) = match request.op {
-        Op::UAddSat => (x.compare(IntCmp::Ult, wrapped, a), x.int(I64, u64::MAX)),
-        Op::USubSat => (x.compare(IntCmp::Ult, a, b), x.int(I64, 0)),
+        Op::UAddSat => (x.compare(IntCmp::Ult, wrapped, a), x.int(ty, u64::MAX)),
+        Op::USubSat => (x.compare(IntCmp::Ult, a, b), x.int(ty, 0)),
         _ => {
             let fell = x.compare(IntCmp::Slt, wrapped, a);
             let should_fall = x.compare_to(if adds { IntCmp::Slt } else { IntCmp::Sgt }, b, 0);
             let sign = x.sign_mask(wrapped);
-            (x.binary(Op::Xor, fell, should_fall), x.immediate(Op::Xor, sign, 1 << 63))
+            (x.binary(Op::Xor, fell, should_fall), x.immediate(Op::Xor, sign, ty.sign_bit()))
         }
     };
     x.select(overflows, limit, wrapped)

@@ -10,6 +10,7 @@ pub mod atomic;
 mod build;
 pub mod convert;
 pub mod divide;
+pub mod elementary;
 pub mod integer;
 pub mod promote;
 
@@ -33,6 +34,11 @@ pub trait Rules {
         ty: Type,
         flags: Flags,
     ) -> bool;
+
+    /// Whether a `float` multiply-add can round once.
+    fn has_fma(&self) -> bool {
+        true
+    }
 }
 
 pub fn expand(func: &mut Function, rules: &impl Rules, cx: &mut Context) -> Result<(), Error> {

@@ -64,14 +64,16 @@ fn fused(x: &mut Expander<'_, '_>, ty: Type, args: [Value; 3]) -> Value {
     x.convert(wide, ty, odd)
 }
 
-/// Comparisons, classes and exponents of a `BF16` are those of the same number as an `F32`.
+/// Comparisons, classes and exponents of a `BF16` are those of the same number as an `F32`. So are
+/// those of an `F16`, but for its classes.
 pub fn test_as_float(x: &mut Expander<'_, '_>, request: Request) -> Value {
-    let (op, floats) = match request.op {
-        Op::FCmp(cmp, _) => (Op::FCmp(cmp, F32), 2),
-        Op::FClass(_) => (Op::FClass(F32), 1),
-        _ => (Op::FrexpExponent(F32), 1),
+    let (op, from, floats) = match request.op {
+        Op::FCmp(cmp, from) => (Op::FCmp(cmp, F32), from, 2),
+        Op::FClass(from) => (Op::FClass(F32), from, 1),
+        Op::FrexpExponent(from) => (Op::FrexpExponent(F32), from, 1),
+        _ => unreachable!("the rule is for tests"),
     };
     let mut args = request.args;
-    args[..floats].iter_mut().for_each(|arg| *arg = x.convert(BF16, F32, *arg));
+    args[..floats].iter_mut().for_each(|arg| *arg = x.convert(from, F32, *arg));
     x.op_with(op, request.ty, &args[..request.count], request.flags)
 }

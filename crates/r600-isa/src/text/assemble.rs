@@ -56,7 +56,11 @@ pub fn assemble(processor: &'static Processor, source: &str) -> Assembly {
     let syntax = Syntax::new(processor.generation);
     let mut first = Assembler::new(processor, &syntax);
     statements(source).for_each(|statement| drop(first.statement(statement)));
-    let mut second = Assembler { labels: first.labels, is_first_pass: false, ..Assembler::new(processor, &syntax) };
+    let mut second = Assembler {
+        labels: first.labels,
+        is_first_pass: false,
+        ..Assembler::new(processor, &syntax)
+    };
     let mistakes = statements(source).filter_map(|statement| second.statement(statement).err());
     let mut mistakes: Vec<_> = mistakes.take(MAX_ERRORS).collect();
     if mistakes.is_empty() {
@@ -66,12 +70,18 @@ pub fn assemble(processor: &'static Processor, source: &str) -> Assembly {
         let start = part.as_ptr() as usize - source.as_ptr() as usize;
         SyntaxError { span: start..start + part.len(), message }
     };
-    let object = if mistakes.is_empty() { Ok(second.object) } else { Err(mistakes.into_iter().map(locate).collect()) };
+    let object = if mistakes.is_empty() {
+        Ok(second.object)
+    } else {
+        Err(mistakes.into_iter().map(locate).collect())
+    };
     Assembly { object, listing: second.listing }
 }
 
 fn unescaped(token: &str) -> Result<String, Mistake<'_>> {
-    let bad = || (token, "expected a name, with `%` and two hexadecimal digits for any odd byte".to_owned());
+    let bad = || {
+        (token, "expected a name, with `%` and two hexadecimal digits for any odd byte".to_owned())
+    };
     let mut pieces = token.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces.filter(|_| token != "%") {
@@ -83,13 +93,19 @@ fn unescaped(token: &str) -> Result<String, Mistake<'_>> {
 }
 
 fn integer<T: TryFrom<u64>>(token: &str) -> Result<T, Mistake<'_>> {
-    number(token).ok_or_else(|| (token, format!("expected a number of {} bits", 8 * size_of::<T>())))
+    number(token)
+        .ok_or_else(|| (token, format!("expected a number of {} bits", 8 * size_of::<T>())))
 }
 
 /// An integer of either sign, or a float.
 fn literal(token: &str) -> Result<u32, Mistake<'_>> {
     let float = || token.parse().ok().filter(|_| token.contains('.')).map(f32::to_bits);
-    token.parse::<i32>().ok().map(|value| value as u32).or_else(float).map_or_else(|| integer(token), Ok)
+    token
+        .parse::<i32>()
+        .ok()
+        .map(|value| value as u32)
+        .or_else(float)
+        .map_or_else(|| integer(token), Ok)
 }
 
 fn is_global(token: &str) -> Result<bool, Mistake<'_>> {
@@ -179,20 +195,28 @@ impl<'t> Assembler<'t> {
                 if self.names.insert(name.clone(), self.object.symbols.len()).is_some() {
                     return Err((token, "another symbol has this name".into()));
                 }
-                let kind = if directive == ".data" { SymbolKind::Data } else { SymbolKind::Function(vec![]) };
+                let kind = if directive == ".data" {
+                    SymbolKind::Data
+                } else {
+                    SymbolKind::Function(vec![])
+                };
                 self.object.begin(name, kind, is_global);
                 self.is_open = true;
             }
             [".end"] => self.close(),
             [".alias", name, binding, offset, size] => {
-                let (name, kind, is_global) = (unescaped(name)?, SymbolKind::Data, is_global(binding)?);
+                let (name, kind, is_global) =
+                    (unescaped(name)?, SymbolKind::Data, is_global(binding)?);
                 let (offset, size) = (integer(offset)?, integer(size)?);
                 self.aliases.push((Symbol { name, kind, is_global, offset, size }, text));
             }
             [".config", register, value] => {
-                let register = value_of(&config::NAMES, register).map_or_else(|| integer(register), Ok)?;
+                let register =
+                    value_of(&config::NAMES, register).map_or_else(|| integer(register), Ok)?;
                 match self.object.symbols.last_mut().map(|symbol| &mut symbol.kind) {
-                    Some(SymbolKind::Function(settings)) if settings.is_empty() == config::starts_function(register) => {
+                    Some(SymbolKind::Function(settings))
+                        if settings.is_empty() == config::starts_function(register) =>
+                    {
                         settings.push([register, integer(value)?])
                     }
                     _ => {
@@ -202,7 +226,9 @@ impl<'t> Assembler<'t> {
                 }
             }
             [".p2align", log2] => {
-                let log2 = number(log2).filter(|&log2| log2 <= 12).ok_or((log2, "expected a number up to 12".into()))?;
+                let log2 = number(log2)
+                    .filter(|&log2| log2 <= 12)
+                    .ok_or((log2, "expected a number up to 12".into()))?;
                 self.object.align(log2);
             }
             [".byte", ref values @ ..] => {
@@ -220,7 +246,9 @@ impl<'t> Assembler<'t> {
                     self.object.text.extend(integer::<u64>(value)?.to_le_bytes());
                 }
             }
-            [".reloc", offset, name] => self.relocations.push((integer(offset)?, offset, unescaped(name)?)),
+            [".reloc", offset, name] => {
+                self.relocations.push((integer(offset)?, offset, unescaped(name)?))
+            }
             _ => return Err((text, "unknown directive, or the wrong number of operands".into())),
         }
         Ok(())
@@ -236,7 +264,11 @@ impl<'t> Assembler<'t> {
             symbols.push(alias);
         }
         symbols.sort_by_key(|symbol| (symbol.offset, symbol.size));
-        self.names = symbols.iter().enumerate().map(|(index, symbol)| (symbol.name.clone(), index)).collect();
+        self.names = symbols
+            .iter()
+            .enumerate()
+            .map(|(index, symbol)| (symbol.name.clone(), index))
+            .collect();
         self.relocations.sort_by_key(|relocation| relocation.0);
         for (offset, place, name) in self.relocations.drain(..) {
             if offset as usize + 4 > text.len() {
@@ -244,7 +276,13 @@ impl<'t> Assembler<'t> {
             }
             let symbol = (name != ".text").then(|| {
                 *self.names.entry(name.clone()).or_insert_with(|| {
-                    symbols.push(Symbol { name, kind: SymbolKind::Undefined, is_global: true, offset: 0, size: 0 });
+                    symbols.push(Symbol {
+                        name,
+                        kind: SymbolKind::Undefined,
+                        is_global: true,
+                        offset: 0,
+                        size: 0,
+                    });
                     symbols.len() - 1
                 })
             });

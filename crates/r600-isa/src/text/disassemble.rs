@@ -48,9 +48,13 @@ pub fn disassemble(object: &Object, hex: bool) -> String {
         emit!(printer, "");
         printer.gap(done, &object.text[done..offset]);
         if let SymbolKind::Function(settings) = &symbol.kind {
-            let Config { stage, registers, stack_size, lds_bytes, .. } = Config::from_settings(settings);
+            let Config { stage, registers, stack_size, lds_bytes, .. } =
+                Config::from_settings(settings);
             let stage = stage.name();
-            emit!(printer, "; {stage}: registers {registers}, stack {stack_size}, LDS {lds_bytes} bytes");
+            emit!(
+                printer,
+                "; {stage}: registers {registers}, stack {stack_size}, LDS {lds_bytes} bytes"
+            );
             emit!(printer, "\t.function {name}, {binding}");
             for &[register, value] in settings {
                 let name = name_of(&config::NAMES, register);
@@ -83,7 +87,9 @@ impl Printer {
 
     fn with_relocations(mut self, object: &Object) -> String {
         for relocation in &object.relocations {
-            let name = relocation.symbol.map_or(".text".into(), |index| escaped(&object.symbols[index].name));
+            let name = relocation
+                .symbol
+                .map_or(".text".into(), |index| escaped(&object.symbols[index].name));
             emit!(self, "\t.reloc {}, {name}", relocation.offset);
         }
         self.text
@@ -108,11 +114,15 @@ impl Printer {
         let generation = self.syntax.generation;
         let roles = roles(generation, code);
         let mut labels = vec![false; roles.len()];
-        for address in (0..roles.len()).filter(|&address| roles[address] == Role::Start(Kind::Flow)) {
+        for address in (0..roles.len()).filter(|&address| roles[address] == Role::Start(Kind::Flow))
+        {
             let word = word_at(code, address, Kind::Flow);
-            let jumps = CfOp::decode(generation, word)
-                .is_some_and(|op| op.name().starts_with("LOOP") || matches!(op, CfOp::JUMP | CfOp::ELSE | CfOp::POP | CfOp::PUSH | CfOp::CALL));
-            let target = clause_of(generation, word).map(|clause| clause.1).filter(|&start| start > address);
+            let jumps = CfOp::decode(generation, word).is_some_and(|op| {
+                op.name().starts_with("LOOP")
+                    || matches!(op, CfOp::JUMP | CfOp::ELSE | CfOp::POP | CfOp::PUSH | CfOp::CALL)
+            });
+            let target =
+                clause_of(generation, word).map(|clause| clause.1).filter(|&start| start > address);
             if let Some(target) = target.or(jumps.then_some(flow::ADDRESS.get(word) as usize))
                 && matches!(roles.get(target), Some(Role::Start(_)))
             {
@@ -125,11 +135,15 @@ impl Printer {
             let word = word_at(code, address, kind);
             let text = match role {
                 Role::Start(_) => self.syntax.print_with(kind, word, &has_label),
-                Role::Literals => Some(format!("LITERALS {:#x}, {:#x}", word as u32, (word >> 32) as u32)),
+                Role::Literals => {
+                    Some(format!("LITERALS {:#x}, {:#x}", word as u32, (word >> 32) as u32))
+                }
                 _ => None,
             };
             let text = text.unwrap_or_else(|| match kind {
-                Kind::Fetch => format!(".quad {:#018x}, {:#018x}", word as u64, (word >> 64) as u64),
+                Kind::Fetch => {
+                    format!(".quad {:#018x}, {:#018x}", word as u64, (word >> 64) as u64)
+                }
                 _ => format!(".quad {word:#018x}"),
             });
             if labels[address] {
@@ -137,8 +151,14 @@ impl Printer {
             }
             let indent = if kind == Kind::Flow { "" } else { "  " };
             if self.hex {
-                let dwords = (0..kind.bytes() / 4).map(|index| format!(" {:08X}", (word >> (32 * index)) as u32));
-                emit!(self, "\t{:72} ; {address:04}:{}", format!("{indent}{text}"), dwords.collect::<String>());
+                let dwords = (0..kind.bytes() / 4)
+                    .map(|index| format!(" {:08X}", (word >> (32 * index)) as u32));
+                emit!(
+                    self,
+                    "\t{:72} ; {address:04}:{}",
+                    format!("{indent}{text}"),
+                    dwords.collect::<String>()
+                );
             } else {
                 emit!(self, "\t{indent}{text}");
             }

@@ -60,8 +60,14 @@ impl Syntax {
     }
 
     /// Names the addresses that have a label `L` and their number.
-    fn print_with(&self, kind: Kind, word: Word, has_label: &dyn Fn(u32) -> bool) -> Option<String> {
-        let form = self.forms.iter().find(|form| form.kind == kind && word & form.mask == form.bits)?;
+    fn print_with(
+        &self,
+        kind: Kind,
+        word: Word,
+        has_label: &dyn Fn(u32) -> bool,
+    ) -> Option<String> {
+        let form =
+            self.forms.iter().find(|form| form.kind == kind && word & form.mask == form.bits)?;
         let mut text = form.name.to_owned();
         if kind == Kind::Alu && alu::LAST.is_set(word) {
             text += " *";
@@ -87,7 +93,8 @@ impl Syntax {
     fn parse<'t>(&self, text: &'t str, address: Address<'_>) -> Result<Word, Mistake<'t>> {
         let mut tokens = tokens(text).peekable();
         let form = self.form(tokens.next().unwrap_or(text))?;
-        let mut word = form.modifiers.iter().fold(form.bits, |word, it| word | it.field.of(it.default));
+        let mut word =
+            form.modifiers.iter().fold(form.bits, |word, it| word | it.field.of(it.default));
         if form.kind == Kind::Alu && tokens.next_if_eq(&"*").is_some() {
             word |= alu::LAST.mask();
         }
@@ -98,7 +105,8 @@ impl Syntax {
         }
         for token in tokens {
             let (name, value) = token.split_once(':').unwrap_or((token, "1"));
-            let Some(modifier) = form.modifiers.iter().find(|modifier| modifier.name == name) else {
+            let Some(modifier) = form.modifiers.iter().find(|modifier| modifier.name == name)
+            else {
                 let names: Vec<_> = form.modifiers.iter().map(|modifier| modifier.name).collect();
                 return Err((token, format!("expected one of the modifiers {}", names.join(", "))));
             };

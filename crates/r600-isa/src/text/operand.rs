@@ -10,7 +10,11 @@ pub type Address<'a> = &'a dyn Fn(&str) -> Option<u32>;
 pub enum Operand {
     /// `T1.X`, or with the address register added, `T1[AR].X`.
     Destination,
-    Source { index: usize, negates: bool, has_absolute: bool },
+    Source {
+        index: usize,
+        negates: bool,
+        has_absolute: bool,
+    },
     /// `T1`, or `T1.XY0_` with a letter for each field.
     Register(Field, &'static [Field]),
     /// `@label` or `@12`.
@@ -54,7 +58,9 @@ fn letter(value: u32) -> char {
 }
 
 fn letters(fields: &[Field], text: &str) -> Option<Word> {
-    let each = |(&field, letter): (&Field, char)| fitted(field, LETTERS.find(letter.to_ascii_uppercase())? as u32);
+    let each = |(&field, letter): (&Field, char)| {
+        fitted(field, LETTERS.find(letter.to_ascii_uppercase())? as u32)
+    };
     (text.len() == fields.len()).then(|| fields.iter().zip(text.chars()).map(each).sum())?
 }
 
@@ -101,7 +107,9 @@ impl Operand {
     pub fn description(&self) -> String {
         match self {
             Self::Destination => "a register and a channel, such as `T1.X`".into(),
-            Self::Source { .. } => "a source, such as `T1.X`, `KC0[2].Y`, `PV.W` or `literal.x`".into(),
+            Self::Source { .. } => {
+                "a source, such as `T1.X`, `KC0[2].Y`, `PV.W` or `literal.x`".into()
+            }
             Self::Register(_, fields) => {
                 format!("a register, such as `T1{}`", ["", ".X", "", "", ".XYZW"][fields.len()])
             }
@@ -115,16 +123,26 @@ impl Operand {
         }
     }
 
-    pub fn print(&self, generation: Generation, word: Word, has_label: &dyn Fn(u32) -> bool) -> String {
+    pub fn print(
+        &self,
+        generation: Generation,
+        word: Word,
+        has_label: &dyn Fn(u32) -> bool,
+    ) -> String {
         match *self {
-            Self::Destination => {
-                print_place(alu::REGISTER.get(word), alu::INDEXED.is_set(word), alu::CHANNEL.get(word))
-            }
+            Self::Destination => print_place(
+                alu::REGISTER.get(word),
+                alu::INDEXED.is_set(word),
+                alu::CHANNEL.get(word),
+            ),
             Self::Source { index, negates, has_absolute } => {
                 let alu::Source { select, indexed, channel, negate } = alu::SOURCES[index];
                 let place = print_place(select.get(word), indexed.is_set(word), channel.get(word));
                 let bar = if has_absolute && alu::ABSOLUTE[index].is_set(word) { "|" } else { "" };
-                format!("{}{bar}{place}{bar}", if negates && negate.is_set(word) { "-" } else { "" })
+                format!(
+                    "{}{bar}{place}{bar}",
+                    if negates && negate.is_set(word) { "-" } else { "" }
+                )
             }
             Self::Register(register, []) => format!("T{}", register.get(word)),
             Self::Register(register, fields) => {
@@ -135,9 +153,8 @@ impl Operand {
                 format!("@{}{}", if has_label(field.get(word)) { "L" } else { "" }, field.get(word))
             }
             Self::Number(field) => field.get(word).to_string(),
-            Self::Named(field, ref names) => {
-                name_of(names, field.get(word)).map_or_else(|| field.get(word).to_string(), str::to_owned)
-            }
+            Self::Named(field, ref names) => name_of(names, field.get(word))
+                .map_or_else(|| field.get(word).to_string(), str::to_owned),
             Self::FetchCount => flow::count(generation, word).to_string(),
             Self::Lock(index) => {
                 let clause::Lock { buffer, lines, first_line } = clause::LOCKS[index];
@@ -160,7 +177,9 @@ impl Operand {
                     _ => (text, 0),
                 };
                 let (text, absolute) = match text.strip_prefix('|') {
-                    Some(rest) if has_absolute => (rest.strip_suffix('|')?, alu::ABSOLUTE[index].mask()),
+                    Some(rest) if has_absolute => {
+                        (rest.strip_suffix('|')?, alu::ABSOLUTE[index].mask())
+                    }
                     _ => (text, 0),
                 };
                 Some(sign | absolute | parse_place(text, [select, indexed, channel])?)
@@ -174,8 +193,12 @@ impl Operand {
                 fitted(field, number(target).or_else(|| address(target))?)
             }
             Self::Number(field) => fitted(field, number(text)?),
-            Self::Named(field, ref names) => fitted(field, value_of(names, text).or_else(|| number(text))?),
-            Self::FetchCount => Some(flow::with_count(generation, number(text).filter(|&count| count < 16)?)),
+            Self::Named(field, ref names) => {
+                fitted(field, value_of(names, text).or_else(|| number(text))?)
+            }
+            Self::FetchCount => {
+                Some(flow::with_count(generation, number(text).filter(|&count| count < 16)?))
+            }
             Self::Lock(index) => {
                 let clause::Lock { buffer, lines, first_line } = clause::LOCKS[index];
                 let inner = text.strip_prefix(["KC0[", "KC1["][index])?.strip_suffix(']')?;
@@ -183,10 +206,16 @@ impl Operand {
                     return Some(0);
                 }
                 let (bank, range) = inner.strip_prefix("CB")?.split_once(':')?;
-                let line = |text| number::<u32>(text).filter(|first| first % 16 == 0).map(|first| first / 16);
+                let line = |text| {
+                    number::<u32>(text).filter(|first| first % 16 == 0).map(|first| first / 16)
+                };
                 let (first, end) = range.split_once('-')?;
                 let (first, end) = (line(first)?, line(end)?);
-                Some(fitted(buffer, number(bank)?)? | fitted(first_line, first)? | fitted(lines, end.checked_sub(first)?)?)
+                Some(
+                    fitted(buffer, number(bank)?)?
+                        | fitted(first_line, first)?
+                        | fitted(lines, end.checked_sub(first)?)?,
+                )
             }
         }
     }

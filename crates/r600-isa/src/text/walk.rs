@@ -23,17 +23,27 @@ pub fn word_at(code: &[u8], address: usize, kind: Kind) -> Word {
 /// The clause that a control-flow instruction runs: its kind, address and words.
 pub fn clause_of(generation: Generation, word: Word) -> Option<(Kind, usize, usize)> {
     if clause::IS_CLAUSE.is_set(word) {
-        return Some((Kind::Alu, clause::ADDRESS.get(word) as usize, clause::COUNT.get(word) as usize + 1));
+        return Some((
+            Kind::Alu,
+            clause::ADDRESS.get(word) as usize,
+            clause::COUNT.get(word) as usize + 1,
+        ));
     }
     let words = 2 * (flow::count(generation, word) as usize + 1);
-    CfOp::decode(generation, word)?.runs_fetch_clause().then_some((Kind::Fetch, flow::ADDRESS.get(word) as usize, words))
+    CfOp::decode(generation, word)?.runs_fetch_clause().then_some((
+        Kind::Fetch,
+        flow::ADDRESS.get(word) as usize,
+        words,
+    ))
 }
 
 /// How many words of literals an instruction needs after its bundle.
 fn literal_words(generation: Generation, word: Word) -> usize {
     let count = AluOp::decode(generation, word).map(AluOp::sources);
     let count = count.or_else(|| LdsOp::decode(generation, word).map(LdsOp::sources));
-    let literals = alu::SOURCES[..count.unwrap_or(0)].iter().filter(|it| it.select.get(word) == select::LITERAL);
+    let literals = alu::SOURCES[..count.unwrap_or(0)]
+        .iter()
+        .filter(|it| it.select.get(word) == select::LITERAL);
     literals.map(|source| source.channel.get(word) as usize / 2 + 1).max().unwrap_or(0)
 }
 
@@ -93,7 +103,9 @@ pub fn count_instructions(generation: Generation, code: &[u8]) -> Counts {
     let mut counts = Counts::default();
     for (address, role) in roles(generation, code).into_iter().enumerate() {
         match role {
-            Role::Start(Kind::Flow) => counts.control_flow += u32::from(word_at(code, address, Kind::Flow) != 0),
+            Role::Start(Kind::Flow) => {
+                counts.control_flow += u32::from(word_at(code, address, Kind::Flow) != 0)
+            }
             Role::Start(Kind::Fetch) => counts.fetches += 1,
             Role::Start(Kind::Alu) => {
                 counts.alu += 1;

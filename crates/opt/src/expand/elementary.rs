@@ -4,13 +4,12 @@
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2, TAU};
 
 use ir::{AmdOp, Flags, FloatCmp, Op, Type, Value};
-use opt::expand::power_of_two;
 
-use super::{Expander, Request};
+use super::{Expander, Request, power_of_two};
 
 use Type::{F16, F32, I1, I32};
 
-pub(super) fn evaluate(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn evaluate(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { op, ty, args: [value, exponent, _], .. } = request;
     if ty == Type::F64 {
         let name = format!("{op:?}").to_lowercase();
@@ -34,7 +33,7 @@ pub(super) fn evaluate(x: &mut Expander<'_, '_>, request: Request) -> Value {
     }
 }
 
-pub(super) fn may_be_denormal(x: &Expander<'_, '_>, value: Value) -> bool {
+pub fn may_be_denormal(x: &Expander<'_, '_>, value: Value) -> bool {
     let inst = x.builder.func[value];
     let is_normal =
         matches!(inst.op, Op::FConvert(F16) | Op::SignedToF | Op::UnsignedToF | Op::FrexpMantissa)
@@ -56,6 +55,14 @@ fn exp2(x: &mut Expander<'_, '_>, ty: Type, exponent: Value) -> Value {
 
 /// `value * factor` as a rounded product and what that lacks.
 fn precise_product(x: &mut Expander<'_, '_>, value: Value, factor: f64) -> (Value, Value) {
+    if !x.rules.has_fma() {
+        // Twelve digits of each make an exact product.
+        let head = f64::from(f32::from_bits((factor as f32).to_bits() & !0xfff));
+        let high = x.immediate(Op::And, value, !0xfff);
+        let low = x.op(Op::FSub, F32, &[value, high]);
+        let rest = [x.times(F32, high, factor - head), x.times(F32, low, factor)];
+        return (x.times(F32, high, head), x.op(Op::FAdd, F32, &rest));
+    }
     let head = f64::from(factor as f32);
     let [head, tail] = [head, factor - head].map(|part| x.float(F32, part));
     let product = x.op(Op::FMul, F32, &[value, head]);
