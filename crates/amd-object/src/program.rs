@@ -119,6 +119,8 @@ pub struct Resources {
     pub dynamic_stack: bool,
     pub vgpr_spills: u32,
     pub sgpr_spills: u32,
+    /// The descriptor asks for enough VGPRs to keep further waves off a SIMD, as far as it can.
+    pub max_waves: Option<u32>,
 }
 
 /// The mode that a wave starts in. Rounding is to nearest even.
@@ -505,8 +507,12 @@ impl<'a> Kernel<'a> {
 
         let mut descriptor = Descriptor::new(limits);
         descriptor.set_inputs(self.inputs);
-        let (vgpr_blocks, sgpr_blocks) =
-            Descriptor::register_blocks(limits, metadata.vgprs, metadata.sgprs);
+        let ballast = match self.resources.max_waves {
+            Some(waves) if waves < limits.max_waves => limits.vgprs_for_waves(waves + 1) + 1,
+            _ => 0,
+        };
+        let vgprs = metadata.vgprs.max(ballast.min(limits.addressable_vgprs));
+        let (vgpr_blocks, sgpr_blocks) = Descriptor::register_blocks(limits, vgprs, metadata.sgprs);
         let cache_lines = code_size.div_ceil(128) as u32;
         for (field, value) in [
             (Field::LDS_BYTES, metadata.lds_bytes),

@@ -89,6 +89,12 @@ fn finish(
             scratch_bytes: machine.scratch_bytes,
             vgpr_spills: registers.spilled_vgprs,
             sgpr_spills: registers.spilled_sgprs,
+            // A limit that would leave no room for a workgroup is raised.
+            max_waves: func
+                .kernel
+                .as_ref()
+                .and_then(|it| it.max_waves)
+                .map(|it| it.max(machine.min_waves)),
             ..Resources::default()
         },
         inputs: frame.inputs,

@@ -95,7 +95,8 @@ fn set_occupancy_goal(
     target: &Target,
 ) {
     let limits = Limits::of(target);
-    let possible = limits.waves_with_workgroup(frame.lds_bytes, kernel.max_group_size);
+    let reached = if frame.uses_dynamic_lds { machine.shared_reach } else { 0 };
+    let possible = limits.waves_with_workgroup(frame.lds_bytes.max(reached), kernel.max_group_size);
     let needed = limits.waves_for_workgroup(kernel.max_group_size);
     machine.min_waves = kernel.min_waves.unwrap_or(1).min(possible).max(needed);
     let wanted = kernel.max_waves.filter(|&waves| waves > 0).unwrap_or(possible);

@@ -21,6 +21,7 @@
 
 mod effects;
 mod inst;
+pub mod matrix;
 mod operand;
 mod print;
 mod queries;
@@ -93,6 +94,8 @@ pub struct Function {
     pub max_waves: u32,
     /// The waves per SIMD that a workgroup, or an attribute, needs. Spill to reach them.
     pub min_waves: u32,
+    /// A guess at the bytes of LDS that it uses, for where the launch decides how many it gets.
+    pub shared_reach: u32,
     /// Private memory per lane. Spill slots go after what selection put here.
     pub scratch_bytes: u32,
     pub asm: crate::asm::Statements,
@@ -120,7 +123,7 @@ impl Function {
         self.temps.clear();
         self.operands.clear();
         self.asm = Default::default();
-        self.registers = Registers::default();
+        (self.registers, self.shared_reach) = (Registers::default(), 0);
         (self.has_accumulators, self.is_allocated) = (false, false);
     }
 

@@ -109,6 +109,11 @@ impl Budget {
         all.saturating_sub(self.reserved) as Reg
     }
 
+    /// The registers of each occupancy, fewest first.
+    fn steps(&self) -> impl Iterator<Item = Reg> {
+        (1..=self.limits.max_waves).rev().map(|waves| self.registers_for(waves))
+    }
+
     /// The occupancy that the limit allows.
     pub fn waves(&self) -> u32 {
         (1..=self.limits.max_waves)
@@ -122,16 +127,16 @@ impl Budget {
         if self.limit >= self.ceiling {
             return false;
         }
-        let mut steps = (1..=self.limits.max_waves).rev().map(|waves| self.registers_for(waves));
-        let next = steps.find(|&step| step > self.limit);
+        let next = self.steps().find(|&step| step > self.limit);
         self.limit = next.unwrap_or(self.limit + AGPR_STEP).min(self.ceiling);
         true
     }
 
     /// The registers worth using at this pressure. A few more than it needs keep tuples apart,
-    /// and leave the scheduler that runs after allocation some freedom.
+    /// and leave the scheduler that runs after allocation some freedom. They cost no wave.
     pub fn enough(&self, pressure: u32) -> Reg {
-        (pressure + pressure / 8 + 4).next_multiple_of(8).min(self.limit.into()) as Reg
+        let step = self.steps().find(|&step| u32::from(step) >= pressure).unwrap_or(self.limit);
+        (pressure + pressure / 8 + 4).next_multiple_of(8).min(step.min(self.limit).into()) as Reg
     }
 
     /// Grows as far toward `pressure` as is allowed.

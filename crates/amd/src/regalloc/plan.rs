@@ -103,6 +103,8 @@ pub struct Plan {
     candidates: Vec<Candidate>,
     booked: Vec<(Reg, Position)>,
     pub reservations: Reservations,
+    /// The lowest home of a row that outlives a block.
+    floor: Option<Reg>,
     /// One past the highest home.
     pub top: Reg,
 }
@@ -118,7 +120,7 @@ impl Plan {
     ) {
         self.collect(sets, lifetimes);
         self.booked.clear();
-        self.top = 0;
+        (self.floor, self.top) = (None, 0);
         for index in 0..self.candidates.len() {
             self.place(sets, self.candidates[index].column, enough, limit);
         }
@@ -168,7 +170,12 @@ impl Plan {
             let bases = RegisterSet::below((limit + 1).saturating_sub(width))
                 - self.blocked_bases(sets, cells);
             let Some(shape) = sets.rows.get(row as usize) else {
-                return (bases & RegisterSet::below(enough)).last().or(bases.first());
+                // An input can keep the rows from the bottom, and leave a gap that suits no other.
+                let gap = bases & RegisterSet::below(self.floor.unwrap_or(0));
+                return gap
+                    .last()
+                    .or((bases & RegisterSet::below(enough)).last())
+                    .or(bases.first());
             };
             let bases = bases & RegisterSet::aligned(shape.align, shape.phase);
             let tidy = RegisterSet::aligned(width.next_power_of_two().min(32), 0)
@@ -195,6 +202,9 @@ impl Plan {
             let cell = if row == NONE { first } else { sets.cells(row)[usize::from(offset)] };
             let column = &mut sets.columns[cell as usize];
             (column.home, column.planned) = (base + offset, true);
+        }
+        if row != NONE && sets.columns[first as usize].global {
+            self.floor = Some(self.floor.map_or(base, |floor| floor.min(base)));
         }
         self.top = self.top.max(base + width);
     }

@@ -2,10 +2,11 @@
 //!
 //! A node is an instruction, or the run from one that sets SCC or M0 to the last that reads it.
 //! Such a run stays together, so these registers need no edges. An instruction that changes
-//! EXEC or a mode, and a scheduling barrier, is a region of its own that nothing crosses.
+//! EXEC, a mode or the priority, and a scheduling barrier, is a region of its own that nothing crosses.
 
 use std::ops::Range;
 
+use amd_isa::op;
 use cranelift_entity::EntityRef;
 
 use super::aliasing::{Access, Accesses};
@@ -144,8 +145,8 @@ impl Graph {
         let mut pinned = scc;
         for (inst, link) in block.insts.iter().zip(&mut self.links).rev() {
             let effects = func.effects(inst);
-            let is_barrier =
-                effects.contains(Effects::CHANGES_STATE) || inst.op == Op::SchedBarrier;
+            let is_barrier = effects.contains(Effects::CHANGES_STATE)
+                || matches!(inst.op, Op::SchedBarrier | Op::Machine(op::S_SETPRIO));
             self.has_hints |= inst.op == Op::SchedGroup;
             *link =
                 Link { goes_on: scc || m0, is_fixed: std::mem::take(&mut pinned) || is_barrier };
@@ -171,7 +172,7 @@ impl Graph {
             access.memory.flags |=
                 if matches!(inst.op, Op::Wait(_)) { MemoryFlags::all() } else { inst.memory.flags };
             if let Op::Machine(opcode) = inst.op {
-                let cost = timings.cost(opcode);
+                let cost = timings.cost(opcode, &inst.modifiers);
                 let issue = node.cost.issue.saturating_add(cost.issue);
                 node.cost = Cost {
                     issue,

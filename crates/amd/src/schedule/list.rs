@@ -50,6 +50,7 @@ struct State {
     /// Its priority while registers are plentiful.
     rank: u32,
     has_live_result: bool,
+    is_product: bool,
 }
 
 #[derive(Debug, Default)]
@@ -64,10 +65,17 @@ pub struct Lister {
     holes: i32,
     clock: u32,
     stalls: u32,
+    /// The part of `stalls` that is not spent waiting for memory.
+    short_stalls: u32,
     /// The first node of the region being filled.
     floor: u32,
     /// By rank.
     available: Ranks,
+    /// Likewise the products that need the matrix unit, which is taken until `matrix_free`.
+    products: Ranks,
+    matrix_free: u32,
+    /// The same on the clock that counts stalls.
+    matrix_clock: u32,
     /// By position.
     parked: Ranks,
     calendar: Calendar,
@@ -100,7 +108,9 @@ impl Lister {
                 }
             }
         }
-        (out.time, out.stalls) = (self.clock, self.stalls);
+        // A few other waves are enough to fill most of the short ones.
+        let hidden = self.short_stalls * 3 / 4;
+        (out.time, out.stalls) = (self.clock - hidden, self.stalls - hidden);
         true
     }
 
@@ -130,21 +140,29 @@ impl Lister {
             first_rank[usize::from(node.level)] += 1;
             self.by_rank[rank as usize] = id;
             let time = if node.is_live_out { node.cost.lead.into() } else { 0 };
-            self.states[id as usize] =
-                State { waiting: node.successors, time, position, rank, ..State::default() };
+            self.states[id as usize] = State {
+                waiting: node.successors,
+                time,
+                position,
+                rank,
+                is_product: node.cost.passes > 0,
+                ..State::default()
+            };
         }
         self.weights.clone_from(&graph.weights);
         (self.live, self.holes, self.clock, self.stalls) = (graph.live_out, 0, 0, 0);
         self.available.reset(nodes.len());
+        self.products.reset(nodes.len());
+        (self.matrix_free, self.matrix_clock, self.short_stalls) = (0, 0, 0);
         self.parked.reset(nodes.len());
         self.calendar.reset(nodes.len());
     }
 
     #[inline]
     fn release(&mut self, node: u32) {
-        let State { time, rank, .. } = self.states[node as usize];
+        let State { time, rank, is_product, .. } = self.states[node as usize];
         if time <= self.calendar.now {
-            self.available.insert(rank);
+            if is_product { &mut self.products } else { &mut self.available }.insert(rank);
         } else {
             self.calendar.insert(node, time);
         }
@@ -152,7 +170,10 @@ impl Lister {
 
     #[inline]
     fn advance(&mut self, time: u32) {
-        self.calendar.advance(time, |node| self.available.insert(self.states[node as usize].rank));
+        self.calendar.advance(time, |node| {
+            let State { rank, is_product, .. } = self.states[node as usize];
+            if is_product { &mut self.products } else { &mut self.available }.insert(rank);
+        });
     }
 
     /// Takes the next node out of its queue. `None` ends the region.
@@ -166,10 +187,20 @@ impl Lister {
             return Some(self.by_position[position as usize]);
         }
         loop {
-            let node = match self.available.highest() {
+            let (product, other) = (self.products.highest(), self.available.highest());
+            let node = match other {
+                _ if let Some(rank) = product.filter(|_| self.matrix_free <= self.calendar.now) => {
+                    self.products.remove(rank);
+                    self.by_rank[rank as usize]
+                }
                 Some(rank) => {
                     self.available.remove(rank);
                     self.by_rank[rank as usize]
+                }
+                None if product.is_some() => {
+                    let next = self.calendar.next_time().unwrap_or(u32::MAX);
+                    self.advance(next.min(self.matrix_free));
+                    continue;
                 }
                 None if parked.is_none() => {
                     self.advance(self.calendar.next_time()?);
@@ -226,7 +257,16 @@ impl Lister {
     #[inline]
     fn place(&mut self, graph: &Graph, id: u32) {
         let node = &graph.nodes[id as usize];
-        let start = self.clock.max(self.states[id as usize].arrival);
+        let mut start = self.clock.max(self.states[id as usize].arrival);
+        if node.cost.passes > 0 {
+            self.clock = self.clock.max(self.matrix_clock);
+            start = start.max(self.clock);
+            self.matrix_clock = start + u32::from(node.cost.passes);
+            self.matrix_free = self.calendar.now + u32::from(node.cost.passes);
+        }
+        if node.cost.wait == 0 {
+            self.short_stalls += start - self.clock;
+        }
         (self.stalls, self.clock) =
             (self.stalls + start - self.clock, start + u32::from(node.cost.issue));
         let (now, step) = (self.calendar.now, self.step(id));
@@ -244,8 +284,12 @@ impl Lister {
             let Some(source) = self.states.get_mut(edge.from as usize) else { continue };
             let def = &graph.nodes[edge.from as usize];
             if edge.waits {
-                source.time = source.time.max(now + u32::from(def.cost.lead));
-                source.arrival = start + u32::from(def.cost.latency);
+                // A sum goes from one product to the next without delay.
+                let is_chain = def.cost.passes > 0 && node.cost.passes > 0;
+                let (lead, latency) =
+                    if is_chain { (0, 0) } else { (def.cost.lead, def.cost.latency) };
+                source.time = source.time.max(now + u32::from(lead));
+                source.arrival = start + u32::from(latency);
             }
             if def.results[1] > 1 && weight[1] > 0 && !def.is_live_out {
                 self.holes +=

@@ -115,6 +115,9 @@ impl Context {
         }
         std::mem::swap(&mut self.best, &mut self.attempt);
         let block = &func.blocks[id];
+        if self.best.is_cramped && block.loop_depth > 0 && self.best.stalls > self.best.time / 32 {
+            self.try_lean_order(limits(budgets));
+        }
         if self.best.is_cramped {
             self.trade_occupancy(
                 budgets,
@@ -149,6 +152,22 @@ impl Context {
             }
         };
         self.lister.run(&self.graph, goal, &mut self.attempt)
+    }
+
+    /// The source order may fit, and yet leave too few registers for the loads to be early.
+    fn try_lean_order(&mut self, limit: Pressure) {
+        if !self.lean.order.is_empty() {
+            return;
+        }
+        self.find_lean_order(limit);
+        if self.lean.peak[1] <= limit[1]
+            && self.attempt(limit)
+            && self.attempt.time < self.best.time
+        {
+            std::mem::swap(&mut self.best, &mut self.attempt);
+        } else {
+            self.lean.order.clear();
+        }
     }
 
     /// Tries one rule after another until an order fits in `limit`.

@@ -1,6 +1,8 @@
 //! The little that scheduling needs to know about time.
 
-use amd_isa::{Class, Generation, Opcode, Target, Timing};
+use amd_isa::{Class, Generation, Modifiers, Opcode, Target, Timing};
+
+use crate::mir::matrix::passes;
 
 /// In issue slots of one wave.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,12 +15,15 @@ pub struct Cost {
     /// How much a wait for it weighs against other waits for memory. 0 if it is no access.
     pub wait: u8,
     pub is_matrix: bool,
+    /// For how long it keeps a matrix unit busy that works beside the others.
+    pub passes: u8,
     /// Whether loads of its kind write their registers in order.
     pub is_in_order: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timings {
+    target: Target,
     /// Before GFX10 an ALU result is ready for the wave's next instruction.
     is_pipelined: bool,
     loads_in_order: bool,
@@ -27,32 +32,41 @@ pub struct Timings {
 impl Timings {
     pub fn new(target: &Target) -> Self {
         Self {
+            target: *target,
             loads_in_order: target.generation() < Generation::Gfx12,
             is_pipelined: target.generation() >= Generation::Gfx10,
         }
     }
 
     #[inline]
-    pub fn cost(&self, opcode: Opcode) -> Cost {
-        let alu = |issue: u8, latency| {
-            let latency = if self.is_pipelined { latency } else { issue.into() };
-            Cost { issue, latency, lead: latency, ..Cost::default() }
-        };
-        let access = |issue, latency, lead, wait| Cost {
-            issue,
-            latency,
-            lead,
-            wait,
-            is_matrix: false,
-            is_in_order: true,
+    pub fn cost(&self, opcode: Opcode, modifiers: &Modifiers) -> Cost {
+        let alu = |issue, latency| Cost { issue, latency, lead: latency, ..Cost::default() };
+        let access = |issue, latency: u16, lead: u16, wait| {
+            // CDNA's slots are longer, though not so much longer that a wave has them all.
+            let [latency, lead] =
+                [latency, lead].map(|slots| slots >> u8::from(!self.is_pipelined));
+            Cost { issue, latency, lead, wait, is_in_order: true, ..Cost::default() }
         };
         match opcode.timing() {
             Timing::Vmem => Cost { is_in_order: self.loads_in_order, ..access(2, 320, 1000, 4) },
-            Timing::Lds => access(2, 32, 128, 1),
-            Timing::Smem => access(1, 32, 128, 1),
+            Timing::Lds => access(2, 32, 256, 1),
+            // Scalar loads are waited for all at once, so they had better all come first.
+            Timing::Smem => access(1, 32, 2000, 1),
+            Timing::Matrix if self.is_pipelined => Cost { is_matrix: true, ..alu(32, 36) },
             Timing::Matrix => {
-                Cost { is_matrix: true, ..alu(if self.is_pipelined { 32 } else { 8 }, 36) }
+                let passes = passes(opcode, modifiers, &self.target);
+                let latency = u16::from(passes) + 3;
+                Cost {
+                    issue: 1,
+                    latency,
+                    lead: latency,
+                    is_matrix: true,
+                    passes,
+                    ..Cost::default()
+                }
             }
+            Timing::Trans32 | Timing::Trans64 if !self.is_pipelined => alu(4, 4),
+            _ if !self.is_pipelined => alu(1, 1),
             Timing::Trans32 | Timing::ScalarTrans => alu(1, 10),
             Timing::Valu64 => alu(2, 6),
             Timing::IntMul | Timing::QuarterRate => alu(4, 8),

@@ -42,6 +42,7 @@ impl Selector<'_> {
             },
             Space::Shared | Space::Cluster => {
                 let (base, start) = self.without_start(base).unwrap_or((base, 0));
+                self.note_shared_reach(base, offset + start);
                 match self.get(base) {
                     val if val.constant().is_some() => {
                         Address::of(0.into(), offset + start + i64::from(val.lo.value))
@@ -56,6 +57,14 @@ impl Selector<'_> {
             Space::Flat => Address::of(self.get(address), 0),
             Space::Private => self.private_address(address),
         }
+    }
+
+    /// Tiles are indexed by bits of the lane's number, so an index is taken to reach its known bound.
+    fn note_shared_reach(&mut self, index: Value, offset: i64) {
+        const LARGEST_TILE: u64 = 1 << 16;
+        let highest = Some(self.func.known(index).max()).filter(|&max| max < LARGEST_TILE);
+        let reach = offset + highest.unwrap_or(0) as i64 + 1;
+        self.out.shared_reach = self.out.shared_reach.max(reach.try_into().unwrap_or(0));
     }
 
     /// Shared variables have their places by now, which are often better aligned than declared.

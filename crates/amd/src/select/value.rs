@@ -141,6 +141,14 @@ impl Selector<'_> {
         Val::of(&made)
     }
 
+    /// The block before the innermost loop, if the operands do not change in that loop.
+    fn preheader_for(&self, operands: &[Operand]) -> Option<mir::BlockId> {
+        let open = self.flow.loops.last()?;
+        let is_older =
+            |operand: &Operand| operand.temp().is_none() || operand.value < open.first_temp;
+        operands.iter().all(is_older).then_some(open.preheader)
+    }
+
     /// Computes something from up to four operands, unless it is at hand already. What does not
     /// change in the innermost loop is computed before it.
     pub(super) fn once(
@@ -150,9 +158,7 @@ impl Selector<'_> {
         make: impl FnOnce(&mut Self) -> [Operand; 4],
     ) -> [Operand; 4] {
         let here = self.block;
-        let is_older = |first: u32| from.iter().all(|o| o.temp().is_none() || o.value < first);
-        let invariant = self.flow.loops.last().filter(|open| is_older(open.first_temp));
-        let block = invariant.map_or(here, |open| open.preheader);
+        let block = self.preheader_for(from).unwrap_or(here);
         let mut key = Key { operands: [0; 4], kinds: purpose as u32 + 1, block };
         for (slot, operand) in key.operands.iter_mut().zip(from) {
             *slot = operand.value;
@@ -189,8 +195,12 @@ impl Selector<'_> {
             return;
         }
         let purpose = if bank == Bank::Scalar { Purpose::Scalar } else { Purpose::Vector };
+        // A resource's base often lies among the results of a wide load. Left there, it would be
+        // copied beside the rest in every iteration.
+        let is_fresh =
+            bank == Bank::Scalar && dwords.len() == 4 && self.preheader_for(dwords).is_some();
         let move_in = |this: &mut Self, dword: Operand| {
-            if dword.bank() == Some(bank) { dword } else { this.copy(bank, dword) }
+            if dword.bank() == Some(bank) && !is_fresh { dword } else { this.copy(bank, dword) }
         };
         if dwords.len() > 4 {
             return dwords.iter_mut().for_each(|dword| *dword = move_in(self, *dword));

@@ -28,11 +28,19 @@ struct Matmul<'a> {
     columns: u32,
     group_size: u32,
     hints: &'a str,
+    attributes: &'a str,
 }
 
 impl Matmul<'_> {
     fn new(shape: Shape, sum_registers: u32) -> Self {
-        Self { shape, rows: 4, columns: sum_registers / shape.3 / 4, group_size: 64, hints: "" }
+        Self {
+            shape,
+            rows: 4,
+            columns: sum_registers / shape.3 / 4,
+            group_size: 64,
+            hints: "",
+            attributes: "",
+        }
     }
 
     fn text(&self) -> String {
@@ -62,7 +70,7 @@ impl Matmul<'_> {
                 store {sum} %u{tile}, ptr addrspace(1) %q{tile}, align 16"
             );
         }
-        let Self { hints, group_size, .. } = self;
+        let Self { hints, group_size, attributes, .. } = self;
         // On GFX11 all groups of 16 lanes must hold the same factors.
         let lane_mask = if factors == 16 { 15 } else { 63 };
         format!(
@@ -85,7 +93,7 @@ impl Matmul<'_> {
               {stores}
               ret void
             }}
-            attributes #0 = {{ "amdgpu-flat-work-group-size"="1,{group_size}" }}"#
+            attributes #0 = {{ "amdgpu-flat-work-group-size"="1,{group_size}" {attributes} }}"#
         )
     }
 
@@ -151,7 +159,7 @@ fn assert_no_moves(matmul: Matmul, listing: &str) {
 #[test]
 fn sums_that_fit_stay_in_place() {
     for shape in RDNA.into_iter().chain(CDNA) {
-        let matmul = Matmul::new(shape, 128);
+        let matmul = Matmul::new(shape, 192);
         let listing = matmul.run(None);
         assert_no_moves(matmul, &listing);
         assert!(!listing.contains("v_accvgpr"), "{listing}");
@@ -190,4 +198,30 @@ fn scheduling_groups_are_followed() {
         assert_eq!(outline(&matmul.run(None)), "LLLLLLMMMMMMMM");
         assert_eq!(outline(&Matmul { hints: &hints, ..matmul }.run(None)), "LLLLLMMMLMMMMM");
     }
+}
+
+#[test]
+fn products_stay_on_their_side_of_a_barrier_or_a_change_of_priority() {
+    let late_load = "%late = load volatile i32, ptr addrspace(1) %from, align 4";
+    for (hint, expected) in
+        [("s.setprio(i16 1)", "LLLLLLMMMMMMMMPL"), ("sched.barrier(i32 0)", "LLLLLLMMMMMMMML")]
+    {
+        let hints = format!("call void @llvm.amdgcn.{hint}\n{late_load}");
+        let matmul = Matmul { rows: 4, columns: 2, hints: &hints, ..Matmul::new(CDNA[2], 0) };
+        assert_eq!(outline(&matmul.run(None)), expected);
+    }
+}
+
+#[test]
+fn waves_per_eu_bounds_the_registers_on_both_sides() {
+    let declared = |listing: &str| -> u32 {
+        let (_, rest) = listing.split_once(".amdhsa_next_free_vgpr").unwrap();
+        rest.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let run =
+        |registers, attributes| Matmul { attributes, ..Matmul::new(CDNA[1], registers) }.run(None);
+    let squeezed = run(128, r#""amdgpu-waves-per-eu"="4""#);
+    assert!(declared(&squeezed) <= 128 && squeezed.contains("scratch_store"), "{squeezed}");
+    assert!(declared(&run(64, "")) <= 512 / 3);
+    assert!(declared(&run(64, r#""amdgpu-waves-per-eu"="1,2""#)) > 512 / 3);
 }

@@ -1,46 +1,13 @@
 //! The wait states after a matrix product on gfx90a, gfx942 and gfx950: section 7.5 of the CDNA 3
 //! manual, and its counterparts.
 
-use amd_isa::{Feature, Inst, Opcode, Target, Traits, op};
+use amd_isa::{Feature, Traits, op};
 
 use super::rules::{Pair, source};
 use crate::late::program::{Kind, Span};
+use crate::mir::matrix::{Unit, passes, unit};
 
 pub const MOST_WAIT_STATES: u8 = 20;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Unit {
-    /// The matrix cores proper.
-    Xdl,
-    /// From gfx940 on, single-precision factors go through the vector unit.
-    Single,
-    Double,
-}
-
-fn unit(op: Opcode, target: &Target) -> Unit {
-    if op.is(Traits::DOUBLE) {
-        Unit::Double
-    } else if op.name().ends_with("_f32") && target.has(Feature::GFX940Insts) {
-        Unit::Single
-    } else {
-        Unit::Xdl
-    }
-}
-
-/// How many times four cycles a product that is not of doubles keeps its unit busy.
-fn passes(inst: &Inst, target: &Target) -> u8 {
-    let name = inst.op.name();
-    let (full, block) = match name {
-        _ if name.contains("_32x32x") => (16, 16),
-        _ if name.contains("_16x16x") => (8, 4),
-        _ => return 2,
-    };
-    // Formats 0 and 1 have eight bits.
-    let has_bytes = name.ends_with("f8f6f4") && inst.mods.cbsz.min(inst.mods.blgp) < 2;
-    let is_one_block = inst.op.dst(0).is_some_and(|result| result.count == block);
-    let is_doubled = target.has(Feature::GFX940Insts) && unit(inst.op, target) == Unit::Xdl;
-    if is_doubled && is_one_block && !has_bytes { full / 2 } else { full }
-}
 
 pub fn wait_states(pair: &Pair<'_>) -> u8 {
     let (reads, overwrites, clobbers) = (pair.reads(), pair.overwrites(), pair.clobbers(2));
@@ -55,7 +22,7 @@ pub fn wait_states(pair: &Pair<'_>) -> u8 {
     if !reads && !overwrites && !clobbers {
         return 0;
     }
-    let passes = passes(pair.program.inst(pair.first), pair.target);
+    let passes = passes(pair.first.op, &pair.program.inst(pair.first).mods, pair.target);
     let gfx950 = pair.target.has(Feature::GFX950Insts);
     let is_small = pair.first.op == op::V_MFMA_F64_4X4X4_4B_F64;
     // Until the result can be read like any other.
