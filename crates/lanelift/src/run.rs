@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use amd_object::CodeObject;
-use sim::amd::Trace;
-use sim::{Launch, Outcome, interp};
+use sim::{Launch, Outcome, Trace, interp, ptx};
 
 use crate::{CompileOptions, Diagnostic, Input, compile};
 
@@ -16,17 +15,18 @@ pub struct RunOptions<'a> {
     pub trace: Option<Trace<'a>>,
 }
 
-/// Runs an AMD object in the simulator, or LLVM IR there or in the reference interpreter.
+/// Runs an object or PTX in its simulator, or LLVM IR there or in the reference interpreter.
 pub fn run(
     input: Input<'_>,
     launch: &Launch,
     options: RunOptions<'_>,
 ) -> Result<Outcome, Diagnostic> {
     let RunOptions { compile: settings, trace } = options;
-    let code = match (amd_object::is_elf(input.bytes), &settings.target) {
+    let is_compiled = amd_object::is_elf(input.bytes) || ptx::is_ptx(input.bytes);
+    let code = match (is_compiled, &settings.target) {
         (true, None) if settings.wave.is_none() => Cow::Borrowed(input.bytes),
         (true, _) => {
-            return Err(input.error("an object has its own target and wave size: give neither"));
+            return Err(input.error("compiled code has its own target and wave size: give neither"));
         }
         (false, Some(_)) => Cow::Owned(compile(input, &settings)?),
         (false, None) if trace.is_some() => {
@@ -34,6 +34,10 @@ pub fn run(
         }
         (false, None) => return interpret(input, launch, settings.wave),
     };
+    if ptx::is_ptx(&code) {
+        let text = String::from_utf8_lossy(&code);
+        return ptx::run(&text, launch, trace).map_err(|error| input.error(error));
+    }
     let object = CodeObject::parse(&code).map_err(|error| input.error(error))?;
     sim::amd::run_loaded(&object, launch, trace).map_err(|error| input.error(error))
 }

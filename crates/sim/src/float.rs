@@ -14,6 +14,17 @@ pub enum Rounding {
     TowardZero,
 }
 
+impl From<Rounding> for Round {
+    fn from(rounding: Rounding) -> Self {
+        match rounding {
+            Rounding::NearestEven => Self::NearestTiesToEven,
+            Rounding::Up => Self::TowardPositive,
+            Rounding::Down => Self::TowardNegative,
+            Rounding::TowardZero => Self::TowardZero,
+        }
+    }
+}
+
 /// How a format spells what is not a finite number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Specials {
@@ -36,6 +47,8 @@ pub struct Format {
 }
 
 pub const F32: Format = Format::new(8, 23, 127, Specials::Ieee);
+/// NVIDIA's TensorFloat-32.
+pub const TF32: Format = Format::new(8, 10, 127, Specials::Ieee);
 pub const F16: Format = Format::new(5, 10, 15, Specials::Ieee);
 pub const BF16: Format = Format::new(8, 7, 127, Specials::Ieee);
 /// OCP's fp8.
@@ -189,12 +202,7 @@ pub fn narrow_sum(a: f64, b: f64, rounding: Rounding) -> f64 {
 /// `(a * b + c) * 2^scale`, rounded once to `f64`.
 #[cold]
 pub fn scaled_fma([a, b, c]: [f64; 3], scale: i32, rounding: Rounding) -> f64 {
-    let round = match rounding {
-        Rounding::NearestEven => Round::NearestTiesToEven,
-        Rounding::Up => Round::TowardPositive,
-        Rounding::Down => Round::TowardNegative,
-        Rounding::TowardZero => Round::TowardZero,
-    };
+    let round = rounding.into();
     let [a, b, c]: [Quad; 3] =
         [a, b, c].map(|x| Double::from_bits(x.to_bits().into()).convert(&mut false).value);
     let cut = a.mul_add_r(b, c, Round::TowardZero);

@@ -139,6 +139,13 @@ impl Launch {
     }
 }
 
+/// Asks for each instruction that one wave executes, with the values that it wrote.
+pub struct Trace<'a> {
+    pub group: [u32; 3],
+    pub wave: usize,
+    pub line: Box<dyn FnMut(&str) + 'a>,
+}
+
 /// What buffers must hold after a run: `|got - expected| <= atol + rtol * |expected|`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Expectation {

@@ -11,10 +11,11 @@ pub mod interp;
 mod launch;
 pub mod memory;
 mod outcome;
+pub mod ptx;
 mod stop;
 mod value;
 
 pub use array::{Array, Element};
 pub use error::Error;
-pub use launch::{Arg, Expectation, Launch, LaunchFile};
+pub use launch::{Arg, Expectation, Launch, LaunchFile, Trace};
 pub use outcome::{Outcome, Output, Statistics};

@@ -27,6 +27,8 @@ pub struct Outcome {
     /// By argument index.
     pub buffers: BTreeMap<usize, Output>,
     pub statistics: Statistics,
+    /// What the kernel wrote with `printf`.
+    pub printed: String,
 }
 
 impl Outcome {
@@ -41,7 +43,7 @@ impl Outcome {
             let array = Array { element: before.element, shape: before.shape.clone(), bytes };
             (index, Output { array, undefined })
         });
-        Self { buffers: buffers.collect(), statistics }
+        Self { buffers: buffers.collect(), statistics, printed: String::new() }
     }
 
     /// Fails on the first buffer with an element that is undefined or out of tolerance.

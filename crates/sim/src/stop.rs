@@ -1,5 +1,6 @@
 //! Why an instruction cannot run. The step loop adds which instruction it was.
 
+use crate::Error;
 use crate::memory::AccessError;
 
 /// Boxed, to keep results on the hot path small.
@@ -12,6 +13,15 @@ pub struct Cause {
     pub unsupported: bool,
     /// The index of the earlier instruction that it conflicts with.
     pub earlier: Option<usize>,
+}
+
+impl Cause {
+    pub fn at(self, place: String) -> Error {
+        match self.unsupported {
+            true => Error::Unsupported { place, what: self.text },
+            false => Error::Fault { place, cause: self.text },
+        }
+    }
 }
 
 #[cold]

@@ -4,6 +4,8 @@
 //! result bits that change are undefined. That is exact for bitwise operations and never blames a
 //! bit that is in fact fixed, so `x & 0` and the unselected side of a select do no harm.
 
+use crate::memory::{Span, SpanMut, from_le_bytes};
+
 /// What an undefined register holds: a poor address, and a large float.
 pub const GARBAGE: u32 = 0xdead_beef;
 
@@ -18,6 +20,18 @@ impl Value {
 
     pub const fn defined(bits: u64) -> Self {
         Self { bits, undefined: 0 }
+    }
+
+    /// The contents of up to eight bytes.
+    #[inline]
+    pub fn load(span: Span) -> Self {
+        Self { bits: from_le_bytes(span.data), undefined: from_le_bytes(span.undefined) }
+    }
+
+    #[inline]
+    pub fn store(self, span: SpanMut) {
+        span.data.copy_from_slice(&self.bits.to_le_bytes()[..span.data.len()]);
+        span.undefined.copy_from_slice(&self.undefined.to_le_bytes()[..span.undefined.len()]);
     }
 
     /// Moves or masks the bits, and what is known of them alike.

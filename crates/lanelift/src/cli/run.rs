@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use lanelift::{CompileOptions, Diagnostic, RunOptions};
-use sim::amd::Trace;
-use sim::{Arg, Expectation, Launch, LaunchFile, Outcome};
+use sim::{Arg, Expectation, Launch, LaunchFile, Outcome, Trace};
 
 use super::files;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A code object, or LLVM IR
+    /// A code object, PTX, or LLVM IR
     file: PathBuf,
     /// A JSON file with the kernel, the grid, the arguments and the expected results
     #[arg(long, value_name = "FILE", conflicts_with_all = ["kernel", "groups", "group_size", "shared", "args"])]
@@ -121,6 +120,13 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
     };
     let outcome = lanelift::run(file.input(), &launch, RunOptions { compile, trace })?;
 
+    if !outcome.printed.is_empty() {
+        // Standard output is the JSON's alone.
+        match args.json {
+            true => drop(write!(std::io::stderr(), "{}", outcome.printed)),
+            false => files::print(&outcome.printed)?,
+        }
+    }
     // Wrong values are saved too: that is when they are wanted most.
     if let Some(dir) = &args.save {
         save(&outcome, dir)?;

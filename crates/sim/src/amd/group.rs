@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use amd_isa::Generation;
 
-use super::Trace;
 use super::control::Control;
 use super::dispatch::Dispatch;
 use super::hazards::Hazards;
@@ -15,10 +14,10 @@ use super::vector::Workspace;
 use super::visibility::Visibility;
 use super::waits::{Ticket, Waits};
 use super::wave::{EXEC, Scalar, Wave};
-use crate::Error;
 use crate::memory::{Bytes, Memory};
 use crate::stop::{Stop, conflict, fault};
 use crate::value::Value;
+use crate::{Error, Trace};
 
 /// An executed instruction, as the timing model needs it.
 #[derive(Debug, Clone, Copy)]
@@ -255,10 +254,7 @@ impl Group {
             place +=
                 &format!("\n  after {}", program.describe(program.instructions[earlier].address));
         }
-        match stop.unsupported {
-            true => Error::Unsupported { place, what: stop.text },
-            false => Error::Fault { place, cause: stop.text },
-        }
+        stop.at(place)
     }
 }
 

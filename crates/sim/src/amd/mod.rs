@@ -29,14 +29,7 @@ mod wave;
 
 use amd_object::CodeObject;
 
-use crate::{Error, Launch, Outcome, Statistics};
-
-/// Asks for each instruction that one wave executes, with the values that it wrote.
-pub struct Trace<'a> {
-    pub group: [u32; 3],
-    pub wave: usize,
-    pub line: Box<dyn FnMut(&str) + 'a>,
-}
+use crate::{Error, Launch, Outcome, Statistics, Trace};
 
 /// Runs a kernel of a code object, or of a relocatable object.
 pub fn run(code_object: &[u8], launch: &Launch) -> Result<Outcome, Error> {

@@ -1,0 +1,70 @@
+//! Runs PTX text, and refuses what the PTX manual leaves undefined.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `syntax` | Reads the text |
+//! | `signature`, `load` | Check the launch, and place what the kernel reaches |
+//! | `decode`, `operands`, `program` | Turn each instruction, once, into an action |
+//! | `alu`, `lanes`, `memory`, `matrix`, `control` | What the actions do |
+//! | `group`, `barriers` | Let warps take turns |
+//! | `warp`, `paths`, `calls`, `registers` | Let the lanes of a warp part and meet |
+//! | `special`, `runtime` | What the chip and the driver provide |
+
+mod alu;
+mod barriers;
+mod calls;
+mod control;
+mod decode;
+mod group;
+mod lanes;
+mod load;
+mod matrix;
+mod memory;
+mod operands;
+mod paths;
+mod program;
+mod registers;
+mod runtime;
+mod signature;
+mod special;
+mod syntax;
+mod types;
+mod warp;
+
+use crate::{Error, Launch, Outcome, Statistics, Trace};
+
+/// Whether a file starts as PTX must, with `.version`.
+pub fn is_ptx(file: &[u8]) -> bool {
+    let text = file.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    syntax::skip_blanks(text).starts_with(".version")
+}
+
+/// Checks that a kernel exists, and that the grid and the arguments of a launch fit it.
+pub fn check_launch(text: &str, launch: &Launch) -> Result<(), Error> {
+    signature::kernel(&syntax::parse(text)?, launch).map(drop)
+}
+
+/// Runs a kernel. Workgroups run one after another.
+pub fn run(text: &str, launch: &Launch, mut trace: Option<Trace>) -> Result<Outcome, Error> {
+    let module = syntax::parse(text)?;
+    let (program, mut memories) = load::load(text, &module, launch)?;
+    let fresh = memories.shared.clone();
+    let mut machine = group::Machine {
+        text,
+        program: &program,
+        launch,
+        memories: &mut memories,
+        group: [0; 3],
+        executed: 0,
+        printed: String::new(),
+        results: vec![],
+    };
+    for group in launch.group_ids() {
+        machine.group = group;
+        (machine.memories.shared, machine.memories.flights) = (fresh.clone(), Default::default());
+        machine.run_group(&mut trace)?;
+    }
+    let group::Machine { executed: instructions, printed, .. } = machine;
+    let statistics = Statistics { instructions, ..Statistics::default() };
+    Ok(Outcome { printed, ..Outcome::new(launch, memories.global, statistics) })
+}
