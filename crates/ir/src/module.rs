@@ -176,6 +176,8 @@ pub struct KernelArgument {
     pub no_alias: bool,
     pub read_only: bool,
     pub write_only: bool,
+    /// It is `byval` or `byref`, an array, a struct or a vector.
+    pub is_aggregate: bool,
     pub role: Role,
     pub name: String,
     pub opencl: Option<Box<ArgumentInfo>>,

@@ -309,6 +309,8 @@ bitflags! {
         /// A `Result` of inline assembly is the same in all lanes.
         const UNIFORM = 1 << 29;
 
+        /// The dwords of a load that nothing uses may lie outside the object.
+        const SPARSE = 1 << 29;
         /// A `PtrAdd` of a constant is a base for accesses to share: nothing merges its constant
         /// with theirs.
         const BASE = 1 << 30;

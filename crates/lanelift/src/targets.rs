@@ -5,7 +5,7 @@ use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TargetInfo {
-    pub name: &'static str,
+    pub name: String,
     pub wave_sizes: Vec<u32>,
     /// What may follow the name in a target ID, with `+` or `-`.
     pub settings: Vec<&'static str>,
@@ -14,23 +14,25 @@ pub struct TargetInfo {
     pub tested: Tested,
 }
 
-/// The strongest check of a target. Each implies those before it, and none involves hardware.
+/// The strongest check of a target. None involves hardware.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tested {
     Instructions,
     Files,
     Simulated,
+    Accepted,
 }
 
 impl Tested {
-    pub const ALL: [Self; 3] = [Self::Instructions, Self::Files, Self::Simulated];
+    pub const ALL: [Self; 4] = [Self::Instructions, Self::Files, Self::Simulated, Self::Accepted];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Instructions => "instructions",
             Self::Files => "files",
             Self::Simulated => "simulated",
+            Self::Accepted => "accepted",
         }
     }
 
@@ -39,6 +41,9 @@ impl Tested {
             Self::Instructions => "the instructions of its generation are compared with llvm-mc's",
             Self::Files => {
                 "also, llc's output for real kernels assembles as with llvm-mc, and disassembles back"
+            }
+            Self::Accepted => {
+                "NVIDIA's ptxas accepts the PTX that lanelift writes for its test kernels"
             }
             Self::Simulated => {
                 "also, kernels compiled by lanelift give the right values in its simulator"
@@ -55,14 +60,24 @@ pub fn targets() -> Vec<TargetInfo> {
     let mut processors: Vec<_> = Processor::all().iter().collect();
     processors
         .sort_by_key(|processor| (processor.generation, processor.is_generic(), processor.version));
-    processors.into_iter().map(describe).collect()
+    processors.into_iter().map(describe).chain(ptx::Target::all().map(describe_nvidia)).collect()
+}
+
+fn describe_nvidia(target: ptx::Target) -> TargetInfo {
+    TargetInfo {
+        name: target.to_string(),
+        wave_sizes: vec![32],
+        settings: Vec::new(),
+        commands: vec!["info", "compile"],
+        tested: Tested::Accepted,
+    }
 }
 
 fn describe(processor: &'static Processor) -> TargetInfo {
     let target = Target::new(processor);
     let settings = [("sramecc", target.sramecc()), ("xnack", target.xnack())];
     TargetInfo {
-        name: processor.name,
+        name: processor.name.to_owned(),
         wave_sizes: [32, 64]
             .into_iter()
             .filter(|&lanes| processor.supports_wave_size(lanes))

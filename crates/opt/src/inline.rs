@@ -1,9 +1,12 @@
-//! Inlines every call.
+//! Inlines every call, or on a target that has calls, those of the functions chosen.
 //!
 //! Bodies are copied from the top down, straight into the one caller, so a chain of calls costs
 //! time in step with its length. Nothing is folded here.
 
-use ir::{Block, BlockData, EntityRef, Error, Func, Function, Op, PrimaryMap, Slot, Type, Value};
+use ir::{
+    Block, BlockData, EntityRef, Error, Func, Function, Inlining, Linkage, Op, PrimaryMap, Slot,
+    Type, Value,
+};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -11,6 +14,11 @@ use crate::rewrite::Forwarding;
 
 /// Calls that multiply can make a function of any size.
 const MAX_INSTRUCTIONS: u64 = 8_000_000;
+
+/// Where the target has calls: the size of the largest callee that is inlined on request or at its
+/// only call, and of the largest that is inlined everywhere.
+const MAX_REQUESTED: u64 = 200_000;
+const MAX_SMALL: u64 = 1000;
 
 /// The copies of a callee share its larger slots, which seldom become registers.
 const MAX_COPIED_SLOT: u32 = 256;
@@ -62,21 +70,85 @@ pub(crate) fn check_calls(functions: &PrimaryMap<Func, Function>, root: Func) ->
     Ok(())
 }
 
-/// The calls must have passed [`check_calls`].
-pub(crate) fn inline_calls(func: &mut Function, callees: &PrimaryMap<Func, Function>) {
+/// The functions whose calls are worth inlining. No cycle of calls lies wholly among them.
+#[derive(Default)]
+pub struct Inlined(Vec<bool>);
+
+impl Inlined {
+    pub(crate) fn contains(&self, id: Func) -> bool {
+        self.0[id.index()]
+    }
+
+    /// Takes those that ask for it, are small, or are internal and called from one place.
+    pub fn choose(&mut self, functions: &PrimaryMap<Func, Function>) {
+        self.0.clear();
+        self.0.resize(functions.len(), false);
+        if functions.len() == 1 {
+            return;
+        }
+        let callees = |id: Func| {
+            let func = &functions[id];
+            calls(func).filter_map(|call| {
+                if let Op::Call(callee) = func[call].op { Some(callee) } else { None }
+            })
+        };
+        let mut sites = vec![0u32; functions.len()];
+        functions.keys().flat_map(callees).for_each(|callee| sites[callee.index()] += 1);
+        // A function's size with its callees inlined; zero until they have all been visited.
+        let mut sizes = vec![0; functions.len()];
+        let (mut is_seen, mut is_recursive) = (self.0.clone(), self.0.clone());
+        let mut stack = Vec::new();
+        for root in functions.keys() {
+            if !std::mem::replace(&mut is_seen[root.index()], true) {
+                stack.push((root, callees(root)));
+            }
+            while let Some((id, remaining)) = stack.last_mut() {
+                let (id, func) = (*id, &functions[*id]);
+                if let Some(callee) = remaining.next() {
+                    if !std::mem::replace(&mut is_seen[callee.index()], true) {
+                        stack.push((callee, callees(callee)));
+                    } else if sizes[callee.index()] == 0 {
+                        is_recursive[callee.index()] = true;
+                    }
+                    continue;
+                }
+                stack.pop();
+                let inlined =
+                    callees(id).filter(|&it| self.contains(it)).map(|it| sizes[it.index()]);
+                sizes[id.index()] = inlined.fold(func.insts.len() as u64 + 1, u64::saturating_add);
+                let limit = match (func.inlining, func.linkage) {
+                    _ if func.blocks.is_empty() || is_recursive[id.index()] => 0,
+                    (Inlining::Always, _) => MAX_REQUESTED,
+                    (Inlining::Never, _) | (_, Linkage::Weak) => 0,
+                    (_, Linkage::Internal) if sites[id.index()] == 1 => MAX_REQUESTED,
+                    _ => MAX_SMALL,
+                };
+                self.0[id.index()] = sizes[id.index()] <= limit;
+            }
+        }
+    }
+}
+
+/// The calls of chosen functions must form no cycle; see [`check_calls`].
+pub(crate) fn inline_calls(
+    func: &mut Function,
+    callees: &PrimaryMap<Func, Function>,
+    is_chosen: impl Fn(Func) -> bool,
+) {
+    let is_inlined = |op: Op| matches!(op, Op::Call(callee) if is_chosen(callee));
     let mut copier = Copier::default();
     let mut forwarding = Forwarding::default();
     let mut tails = Vec::new();
     while tails.len() < func.blocks.len() {
         let mut block = Block::new(tails.len());
-        if func[block].insts.iter().any(|&value| matches!(func[value].op, Op::Call(_))) {
+        if func[block].insts.iter().any(|&value| is_inlined(func[value].op)) {
             let succs = std::mem::take(&mut func[block].succs);
             for value in std::mem::take(&mut func[block].insts) {
                 match func[value].op {
-                    Op::Call(callee) => {
+                    Op::Call(callee) if is_chosen(callee) => {
                         block = copier.copy_body(func, callee, &callees[callee], value, block)
                     }
-                    Op::Result(index) if matches!(func[func.args(value)[0]].op, Op::Call(_)) => {
+                    Op::Result(index) if is_inlined(func[func.args(value)[0]].op) => {
                         forwarding.set(value, func[block].phis[index as usize]);
                     }
                     _ => func[block].insts.push(value),

@@ -34,6 +34,7 @@ use ir::{Block, Cfg, EntityRef, Loop, Value};
 
 pub use address::OffsetBits;
 pub use alias::Object;
+pub use inline::Inlined;
 pub use optimize::optimize;
 pub use prepare::prepare;
 pub use rewrite::{Replacement, rewrite};
@@ -42,6 +43,11 @@ pub use rewrite::{Replacement, rewrite};
 #[derive(Default)]
 pub struct Context {
     pub offset_bits: OffsetBits,
+    /// The target is PTX. It has calls, its accesses must be aligned to their size, a kernel's
+    /// arguments are separate variables, and its assembler optimizes the code again.
+    pub is_virtual: bool,
+    /// The callees to inline, where the target has calls.
+    pub inlined: Inlined,
     prepared: Prepared,
 }
 

@@ -48,6 +48,7 @@ struct Chunk {
 struct Planner<'a> {
     func: &'a Function,
     divergence: &'a Divergence,
+    is_virtual: bool,
     chunks: Vec<Chunk>,
     /// By value: its chunk and its offset there.
     places: Vec<Option<(u32, u8)>>,
@@ -58,9 +59,15 @@ pub(crate) fn merge_accesses(
     cfg: &Cfg,
     objects: &mut Objects,
     divergence: &mut Divergence,
+    is_virtual: bool,
 ) {
-    let mut planner =
-        Planner { func, divergence, chunks: Vec::new(), places: vec![None; func.insts.len()] };
+    let mut planner = Planner {
+        func,
+        divergence,
+        is_virtual,
+        chunks: Vec::new(),
+        places: vec![None; func.insts.len()],
+    };
     let mut open: Vec<Group> = Vec::new();
     for &value in func.blocks.values().flat_map(|data| &data.insts) {
         let effects = func[value].effects() - Effects::CONVERGENT;
@@ -145,7 +152,7 @@ impl Planner<'_> {
                 func[base].op,
                 Op::KernelArguments | Op::Amd(AmdOp::ImplicitArguments | AmdOp::DispatchPointer)
             );
-        if group.members.len() == 1 && !is_arguments {
+        if if is_arguments { self.is_virtual } else { group.members.len() == 1 } {
             return;
         }
         group.members.sort_unstable_by_key(|member| (member.start, member.end, member.value));
@@ -170,6 +177,7 @@ impl Planner<'_> {
             let align_log2 = anchor_log2.min((start - anchor).trailing_zeros());
             let limit = match space {
                 _ if align_log2 < 2 => 1 << align_log2,
+                _ if self.is_virtual => MAX_VECTOR.min(1 << align_log2),
                 _ if is_scalar => MAX_SCALAR,
                 Space::Shared if align_log2 == 2 => 8,
                 _ => MAX_VECTOR,

@@ -14,7 +14,7 @@ use crate::{
 const MAX_UNROLL_ROUNDS: u32 = 4;
 const MAX_CLEAN_ROUNDS: u32 = 3;
 
-/// Afterwards the function calls no other.
+/// Afterwards the function calls no other, unless the target has calls.
 pub fn optimize(
     module: &mut Module,
     id: Func,
@@ -22,20 +22,26 @@ pub fn optimize(
     passes: &mut Passes,
 ) -> Result<(), Error> {
     let mut contents = Contents::of(&module.functions[id]);
-    if contents.calls {
+    let is_virtual = cx.is_virtual;
+    if contents.calls && !is_virtual {
         inline::check_calls(&module.functions, id)?;
     }
     let mut func = std::mem::take(&mut module.functions[id]);
     let mut run = |func: &mut Function| {
         if contents.calls {
             passes.run("inline", func, |func| {
-                inline::inline_calls(func, &module.functions);
+                let (callees, denormals) = (&module.functions, func.denormals);
+                inline::inline_calls(func, callees, |callee| {
+                    !is_virtual
+                        || cx.inlined.contains(callee) && callees[callee].denormals == denormals
+                });
                 contents = Contents { inlined: true, ..Contents::of(func) };
                 Ok(())
             })?;
         }
-        describe_globals(func, &mut module.globals);
-        Pipeline { func, globals: &module.globals, cx: &mut cx.prepared, passes }.run(contents)
+        describe_globals(func, &mut module.globals, is_virtual);
+        Pipeline { func, globals: &module.globals, cx: &mut cx.prepared, passes, is_virtual }
+            .run(contents)
     };
     let result = run(&mut func);
     module.functions[id] = func;
@@ -72,17 +78,20 @@ struct Pipeline<'a> {
     globals: &'a PrimaryMap<Global, GlobalData>,
     cx: &'a mut Prepared,
     passes: &'a mut Passes,
+    is_virtual: bool,
 }
 
 impl Pipeline<'_> {
     fn run(&mut self, contents: Contents) -> Result<(), Error> {
-        let globals = self.globals;
+        let (globals, is_virtual) = (self.globals, self.is_virtual);
         self.passes.run("normalize", self.func, |func| {
             self.cx.cfg.normalize(func);
             Ok(())
         })?;
         if contents.flat_accesses {
-            self.pass("spaces", |func, cx| spaces::infer_spaces(func, &cx.cfg, globals))?;
+            self.pass("spaces", |func, cx| {
+                spaces::infer_spaces(func, &cx.cfg, globals, is_virtual)
+            })?;
         }
         let is_raw = self.promote(false)? || contents.flat_accesses || contents.inlined;
         self.clean(is_raw)?;
@@ -104,7 +113,9 @@ impl Pipeline<'_> {
             self.clean(true)?;
             // Pointers that went through a slot are in sight now.
             if contents.flat_accesses {
-                self.pass("spaces", |func, cx| spaces::infer_spaces(func, &cx.cfg, globals))?;
+                self.pass("spaces", |func, cx| {
+                    spaces::infer_spaces(func, &cx.cfg, globals, is_virtual)
+                })?;
             }
         }
         self.pass("forward", |func, Prepared { cfg, objects, .. }| {
@@ -184,7 +195,11 @@ impl Pipeline<'_> {
 
 /// Notes what is known of the addresses of globals. The shared ones that are defined elsewhere all
 /// begin at one address, so the most aligned stands for the rest.
-fn describe_globals(func: &mut Function, globals: &mut PrimaryMap<Global, GlobalData>) {
+fn describe_globals(
+    func: &mut Function,
+    globals: &mut PrimaryMap<Global, GlobalData>,
+    has_clusters: bool,
+) {
     if globals.is_empty() {
         return;
     }
@@ -211,8 +226,11 @@ fn describe_globals(func: &mut Function, globals: &mut PrimaryMap<Global, Global
         func[value].op = Op::Address(Symbol::Global(global));
         func.assume(value, KnownBits::aligned(func[value].ty, globals[global].align_log2.into()));
         if globals[global].space == Space::Shared {
-            // No target has sixteen megabytes of it.
-            func.assume(value, KnownBits::at_most(0xff_ffff));
+            // No workgroup has sixteen megabytes of it. In a cluster, its rank lies above those bits.
+            func.assume(
+                value,
+                KnownBits::at_most(if has_clusters { 0x7fff_ffff } else { 0xff_ffff }),
+            );
         }
     }
 }

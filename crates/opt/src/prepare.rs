@@ -34,7 +34,9 @@ pub fn prepare<'cx>(
         address::split_addresses(func, cfg, homes, divergence, cx.offset_bits);
     })?;
     objects.clear();
-    passes.optional("merge", func, |func| merge::merge_accesses(func, cfg, objects, divergence))?;
+    passes.optional("merge", func, |func| {
+        merge::merge_accesses(func, cfg, objects, divergence, cx.is_virtual)
+    })?;
     passes.optional("multiples", func, |func| multiples::step_multiples(func, cfg, divergence))?;
     passes.run("dead-code", func, |func| {
         dead_code::remove(func, uses);

@@ -15,8 +15,9 @@ use super::files::{self, report};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Kind {
-    /// A loadable code object
-    Hsaco,
+    /// What the runtime loads: a code object, or PTX
+    #[value(alias = "hsaco", alias = "ptx")]
+    Loadable,
     /// A relocatable object
     Obj,
     /// Assembly, which `lanelift as` and llvm-mc take
@@ -40,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
     /// What to write
-    #[arg(long, value_enum, default_value = "hsaco")]
+    #[arg(long, value_enum, default_value = "loadable")]
     emit: Kind,
     /// With --emit asm, show each instruction's address and words beside it
     #[arg(long)]
@@ -53,6 +54,9 @@ pub struct Args {
     wave: Option<u32>,
     #[arg(long, value_name = "5|6", default_value_t = 5)]
     code_object_version: u8,
+    /// The PTX version to write, such as 8.7 [default: the module's +ptx feature, or the lowest that serves]
+    #[arg(long, value_name = "X.Y")]
+    ptx_version: Option<String>,
     /// How many files to compile at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -90,6 +94,7 @@ impl Args {
             emit: self.format().0,
             debug_info: self.debug_info,
             code_object_version: Some(self.code_object_version),
+            ptx_version: self.ptx_version.clone(),
             inspect: Inspect {
                 time_passes: self.time_passes,
                 verify: self.verify,
@@ -103,18 +108,20 @@ impl Args {
 
     fn format(&self) -> (Emit, &'static str) {
         match self.emit {
-            Kind::Hsaco => (Emit::Loadable, "hsaco"),
+            Kind::Loadable => (Emit::Loadable, "hsaco"),
             Kind::Obj => (Emit::Object, "o"),
             Kind::Asm => (Emit::Assembly { hex: self.hex }, "s"),
             Kind::Ir => (Emit::Ir, "lir"),
         }
     }
 
-    fn output_of(&self, input: &Path) -> PathBuf {
+    /// `content` is empty until it is known.
+    fn output_of(&self, input: &Path, content: &[u8]) -> PathBuf {
+        let extension = if content.starts_with(b".version") { "ptx" } else { self.format().1 };
         match (&self.output, input.file_name()) {
             (Some(output), _) => output.clone(),
             (None, Some(name)) if name != "-" => {
-                self.out_dir.clone().unwrap_or_default().join(name).with_extension(self.format().1)
+                self.out_dir.clone().unwrap_or_default().join(name).with_extension(extension)
             }
             _ => "-".into(),
         }
@@ -124,7 +131,7 @@ impl Args {
 pub fn run(args: &Args) -> Result<(), Diagnostic> {
     let mut outputs = HashSet::new();
     if let Some(output) =
-        args.inputs.iter().map(|it| args.output_of(it)).find(|it| !outputs.insert(it.clone()))
+        args.inputs.iter().map(|it| args.output_of(it, &[])).find(|it| !outputs.insert(it.clone()))
     {
         let message = format!("more than one input would be written to `{}`", output.display());
         super::Command::command().error(ErrorKind::ArgumentConflict, message).exit();
@@ -182,7 +189,8 @@ fn compile_file(
     }
     let output = compiler.compile(file.input(), options);
     report(compiler.dumps());
-    files::write(&args.output_of(path), &output?)
+    let output = output?;
+    files::write(&args.output_of(path, &output), &output)
 }
 
 fn timing_table(timings: &[(&str, Duration)], repeats: u32) -> String {

@@ -23,7 +23,7 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
     for target in targets {
         let waves: Vec<_> = target.wave_sizes.iter().map(u32::to_string).collect();
         text += &row([
-            target.name,
+            &target.name,
             &waves.join(" "),
             &target.settings.join(" "),
             &target.commands.join(" "),

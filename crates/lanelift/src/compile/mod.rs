@@ -1,6 +1,7 @@
 //! Compiling LLVM IR: what all targets share. Each family of them has a module of its own.
 
 mod amdgcn;
+mod nvptx;
 
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use crate::{Diagnostic, Input};
 /// What a compilation gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Emit {
-    /// A code object that the runtime can load.
+    /// What the runtime loads: a code object for AMD, and PTX text for NVIDIA.
     #[default]
     Loadable,
     /// A relocatable object, for [`link`](crate::link).
@@ -31,6 +32,9 @@ pub struct CompileOptions {
     pub debug_info: bool,
     /// 5, the default, or 6.
     pub code_object_version: Option<u8>,
+    /// Such as `8.7`. By default, the `+ptx87` of the module's `target-features`, or else the
+    /// lowest that serves.
+    pub ptx_version: Option<String>,
     pub inspect: Inspect,
 }
 
@@ -54,17 +58,19 @@ pub struct Inspect {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Family {
     Amd,
+    Nvidia,
 }
 
 impl Family {
     /// A name that no family knows is left for AMD's to refuse.
-    fn of(_target: &str) -> Self {
-        Self::Amd
+    fn of(target: &str) -> Self {
+        if target.starts_with("sm_") { Self::Nvidia } else { Self::Amd }
     }
 
     fn architecture(self) -> llvm::Architecture {
         match self {
             Self::Amd => llvm::Architecture::Amdgcn,
+            Self::Nvidia => llvm::Architecture::Nvptx,
         }
     }
 }
@@ -75,6 +81,7 @@ pub struct Compiler {
     reader: llvm::Reader,
     module: ir::Module,
     amd: amd::Context,
+    ptx: ptx::Context,
     passes: ir::Passes,
 }
 
@@ -93,6 +100,7 @@ impl Compiler {
         let family = self.parse(input, options)?;
         match family {
             Family::Amd => self.compile_amd(input, options),
+            Family::Nvidia => self.compile_ptx(input, options),
         }
     }
 

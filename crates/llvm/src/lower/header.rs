@@ -209,6 +209,7 @@ fn lay_out_arguments(module: &Module, function: &Function, kernel: &mut ir::Kern
             no_alias: has(ParamFlags::NO_ALIAS),
             read_only: has(ParamFlags::READ_ONLY | ParamFlags::READ_NONE),
             write_only: has(ParamFlags::WRITE_ONLY),
+            is_aggregate: is_inline || types.bits(ty) == 0 || types.is_vector(ty),
             role: ir::Role::Plain,
             name: module[name].to_owned(),
             opencl: info.map(|info| {

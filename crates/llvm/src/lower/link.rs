@@ -233,6 +233,10 @@ fn is_root(module: &Module, id: GlobalId) -> bool {
     let is_exported = linkage(module, global) != ir::Linkage::Internal
         && !module[global.name].starts_with("llvm.");
     match &global.kind {
+        // Inline PTX may name any variable, and so may the host.
+        GlobalKind::Variable(_) if module.architecture == Architecture::Nvptx => {
+            !module[global.name].starts_with("llvm.") && !module[global.name].starts_with("nvvm.")
+        }
         GlobalKind::Variable(variable) => {
             is_exported
                 && variable.initializer.is_some()

@@ -33,7 +33,7 @@ pub struct OffsetBits {
 impl OffsetBits {
     fn holds(self, space: Space, offset: i64) -> bool {
         match space {
-            Space::Shared | Space::Private => offset >> self.shared == 0,
+            Space::Shared | Space::Cluster | Space::Private => offset >> self.shared == 0,
             _ => matches!(offset >> (self.global - 1), 0 | -1),
         }
     }

@@ -1,0 +1,292 @@
+//! Gives values their virtual registers, and finds those that no instruction reads.
+//!
+//! A phi shares a register with its operands, and an output of inline assembly with the input
+//! tied to it, where their lifetimes are disjoint. That is more than tidiness: a copy of an
+//! accumulator that `wgmma` is still writing makes NVIDIA's assembler serialize the whole loop.
+//!
+//! A lifetime is one interval of the block layout, stretched over the loops that it enters.
+//!
+//! Cost: one backward walk, and for each copy a comparison of two bounded lists of intervals.
+
+use ir::{Block, Cfg, EntityRef, Function, Module, Op, Type, Value};
+use smallvec::SmallVec;
+
+use crate::select::{for_each_read, tied_output};
+use crate::text::Piece;
+
+/// The most values that share a register.
+const MAX_SHARERS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    Predicate,
+    /// Also holds a byte, with anything above it.
+    B16,
+    B32,
+    B64,
+    B128,
+}
+
+impl Class {
+    pub const ALL: [Self; 5] = [Self::Predicate, Self::B16, Self::B32, Self::B64, Self::B128];
+
+    #[inline]
+    pub fn of(ty: Type) -> Self {
+        Self::with_bits(ty.bits())
+    }
+
+    #[inline]
+    pub fn with_bits(bits: u32) -> Self {
+        match bits {
+            1 => Self::Predicate,
+            ..=16 => Self::B16,
+            17..=32 => Self::B32,
+            33..=64 => Self::B64,
+            _ => Self::B128,
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        [1, 16, 32, 64, 128][self as usize]
+    }
+
+    /// The number at the end of a type, as in `.s32`.
+    #[inline]
+    pub fn width(self) -> &'static str {
+        ["1", "16", "32", "64", "128"][self as usize]
+    }
+
+    /// The type of its bits.
+    #[inline]
+    pub fn name(self) -> &'static str {
+        [".pred", ".b16", ".b32", ".b64", ".b128"][self as usize]
+    }
+
+    #[inline]
+    pub fn prefix(self) -> &'static str {
+        ["%p", "%rs", "%r", "%rd", "%rq"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Register {
+    pub class: Class,
+    number: u32,
+}
+
+impl Piece for Register {
+    #[inline]
+    fn put(self, out: &mut String) {
+        put!(out, self.class.prefix(), self.number);
+    }
+}
+
+/// How an instruction reads an operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Read {
+    /// Before it writes any result.
+    Early,
+    /// Early, and as a float whose NaNs are all alike.
+    AsNumber,
+    /// Perhaps after it has written a result.
+    Late,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    start: u32,
+    /// Past the last read, before any stretching. Zero if there is none.
+    end: u32,
+    /// One more than an index into `Registers::groups`, or zero.
+    group: u32,
+    number: u32,
+    bits_matter: bool,
+}
+
+/// Values with one register.
+struct Group {
+    members: SmallVec<[(u32, u32, Value); 4]>,
+    number: u32,
+}
+
+#[derive(Default)]
+pub struct Registers {
+    entries: Vec<Entry>,
+    groups: Vec<Group>,
+    /// Where each block's phis stand, and then where the function ends.
+    block_starts: Vec<u32>,
+    /// The copies that sharing would save: a result, and what it starts as.
+    copies: Vec<(Value, Value)>,
+    counts: [u32; 5],
+}
+
+impl Registers {
+    pub fn compute(&mut self, module: &Module, func: &Function, cfg: &Cfg) {
+        self.entries.clear();
+        self.entries.resize(func.insts.len(), Entry::default());
+        self.groups.clear();
+        self.copies.clear();
+        self.counts = [0; 5];
+        // Instructions stand at even places. Phis come before them, and the edges' copies after.
+        self.block_starts.clear();
+        self.block_starts.push(0);
+        let mut place = 0;
+        for data in func.blocks.values() {
+            place += 2 * data.insts.len() as u32 + 4;
+            self.block_starts.push(place);
+        }
+        for (block, data) in &func.blocks {
+            for &phi in &data.phis {
+                self.entries[phi.index()].start = self.block_starts[block.index()];
+                for (&arg, pred) in func.args(phi).iter().zip(&data.preds) {
+                    self.read(arg, self.block_starts[pred.index() + 1] - 1, Read::Early);
+                }
+            }
+        }
+        func.blocks.keys().rev().for_each(|block| self.walk(module, func, block));
+        // Ties come first, and then the edges within loops, where a copy costs most.
+        for is_back in [true, false] {
+            for (block, data) in &func.blocks {
+                for (index, _) in
+                    data.preds.iter().enumerate().filter(|it| (*it.1 >= block) == is_back)
+                {
+                    self.copies.extend(data.phis.iter().map(|&phi| (phi, func.args(phi)[index])));
+                }
+            }
+        }
+        for index in 0..self.copies.len() {
+            let (result, source) = self.copies[index];
+            if !func[source].op.is_floating()
+                && Class::of(func[result].ty) == Class::of(func[source].ty)
+            {
+                self.share(cfg, result, source);
+            }
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, value: Value, place: u32, read: Read) {
+        let entry = &mut self.entries[value.index()];
+        entry.end = entry.end.max(place + u32::from(read == Read::Late));
+        entry.bits_matter |= read != Read::AsNumber;
+    }
+
+    fn walk(&mut self, module: &Module, func: &Function, block: Block) {
+        let (insts, first) = (&func[block].insts, self.block_starts[block.index()]);
+        let mut results_end = insts.len();
+        for (index, &value) in insts.iter().enumerate().rev() {
+            let (inst, place) = (&func[value], first + 2 + 2 * index as u32);
+            if matches!(inst.op, Op::Result(_)) {
+                continue;
+            }
+            let results = &insts[index + 1..std::mem::replace(&mut results_end, index)];
+            if !self.is_needed(func, value) {
+                continue;
+            }
+            self.entries[value.index()].start = place;
+            results.iter().for_each(|result| self.entries[result.index()].start = place);
+            for_each_read(module, func, value, |arg, read| self.read(arg, place, read));
+            if let Op::Asm(asm) = inst.op {
+                let asm = &module.asms[asm];
+                let is_simple =
+                    |operands: &[ir::AsmOperand]| operands.iter().all(|it| it.parts.len() == 1);
+                if is_simple(&asm.outputs) && is_simple(&asm.inputs) {
+                    for (input, &arg) in asm.inputs.iter().zip(func.args(value)) {
+                        let result =
+                            tied_output(input).and_then(|output| result(func, results, output));
+                        self.copies.extend(result.map(|result| (result, arg)));
+                    }
+                }
+            }
+        }
+    }
+
+    /// The group of a value, which may be a new one of its own.
+    fn group_of(&mut self, cfg: &Cfg, value: Value) -> usize {
+        let Entry { start, mut end, group, .. } = self.entries[value.index()];
+        if group == 0 {
+            let starts = &self.block_starts;
+            let last = Block::new(starts.partition_point(|&first| first <= end) - 1);
+            let loops = cfg.loops_of(last).map(|id| cfg.loops[id]);
+            if let Some(entered) = loops.take_while(|it| starts[it.header.index()] > start).last() {
+                end = starts[entered.latch.index() + 1];
+            }
+            let members = SmallVec::from_slice(&[(start, end.max(start + 1), value)]);
+            self.groups.push(Group { members, number: 0 });
+            self.entries[value.index()].group = self.groups.len() as u32;
+        }
+        self.entries[value.index()].group as usize - 1
+    }
+
+    fn share(&mut self, cfg: &Cfg, a: Value, b: Value) {
+        let (a, b) = (self.group_of(cfg, a), self.group_of(cfg, b));
+        let Ok([kept, joined]) = self.groups.get_disjoint_mut([a, b]) else { return };
+        let is_clear = |&(start, end, _): &(u32, u32, Value)| {
+            let next = kept.members.partition_point(|member| member.1 <= start);
+            kept.members.get(next).is_none_or(|member| end <= member.0)
+        };
+        if kept.members.len() + joined.members.len() <= MAX_SHARERS
+            && joined.members.iter().all(is_clear)
+        {
+            joined
+                .members
+                .iter()
+                .for_each(|member| self.entries[member.2.index()].group = a as u32 + 1);
+            kept.members.append(&mut joined.members);
+            kept.members.sort_unstable();
+        }
+    }
+
+    #[inline]
+    pub fn is_read(&self, value: Value) -> bool {
+        self.entries[value.index()].end != 0
+    }
+
+    /// False of what its users have absorbed.
+    #[inline]
+    pub fn is_needed(&self, func: &Function, value: Value) -> bool {
+        self.is_read(value) || func[value].ty == Type::Tuple || !func[value].effects().is_empty()
+    }
+
+    /// Whether some user could tell one NaN from another.
+    pub fn bits_matter(&self, value: Value) -> bool {
+        self.entries[value.index()].bits_matter
+    }
+
+    #[inline]
+    pub fn of(&mut self, value: Value, class: Class) -> Register {
+        let entry = &mut self.entries[value.index()];
+        if entry.number == 0 {
+            let count = &mut self.counts[class as usize];
+            let shared = self.groups.get_mut((entry.group as usize).wrapping_sub(1));
+            let number = shared.map_or(&mut entry.number, |group| &mut group.number);
+            if *number == 0 {
+                *count += 1;
+                *number = *count;
+            }
+            entry.number = *number;
+        }
+        Register { class, number: entry.number }
+    }
+
+    pub fn temporary(&mut self, class: Class) -> Register {
+        self.counts[class as usize] += 1;
+        Register { class, number: self.counts[class as usize] }
+    }
+
+    pub fn declare(&self, out: &mut String) {
+        for (class, count) in Class::ALL.into_iter().zip(self.counts).filter(|it| it.1 > 0) {
+            put!(out, "\t.reg ", class.name(), " ", class.prefix(), "<", count + 1, ">;\n");
+        }
+    }
+}
+
+/// One of the results that follow a tuple, in rising order, unless it is dead.
+pub fn result(func: &Function, results: &[Value], index: usize) -> Option<Value> {
+    let number = |result: &Value| match func[*result].op {
+        Op::Result(number) => number as usize,
+        _ => unreachable!("only results are given"),
+    };
+    let guess = results.get(index).filter(|result| number(result) == index).copied();
+    guess.or_else(|| results.binary_search_by_key(&index, number).ok().map(|found| results[found]))
+}

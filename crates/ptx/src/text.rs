@@ -1,0 +1,124 @@
+//! Appends text to a buffer, without the formatting machinery.
+
+/// Something that PTX spells in one way.
+pub trait Piece {
+    fn put(self, out: &mut String);
+}
+
+/// Appends pieces to a `&mut String`.
+macro_rules! put {
+    ($out:expr, $($piece:expr),+ $(,)?) => {{
+        let out: &mut String = $out;
+        $($crate::text::Piece::put($piece, out);)+
+    }};
+}
+
+impl Piece for &str {
+    #[inline]
+    fn put(self, out: &mut String) {
+        out.push_str(self);
+    }
+}
+
+macro_rules! numbers {
+    ($($ty:ty),*) => {$(
+        impl Piece for $ty {
+            #[inline]
+            fn put(self, out: &mut String) {
+                out.push_str(itoa::Buffer::new().format(self));
+            }
+        }
+    )*};
+}
+
+numbers!(u8, u32, u64, usize, i64);
+
+impl<P: Piece> Piece for Option<P> {
+    #[inline]
+    fn put(self, out: &mut String) {
+        if let Some(piece) = self {
+            piece.put(out);
+        }
+    }
+}
+
+/// Pieces with commas between them.
+#[derive(Clone, Copy)]
+pub struct List<I>(pub I);
+
+impl<I: IntoIterator<Item: Piece>> Piece for List<I> {
+    #[inline]
+    fn put(self, out: &mut String) {
+        for (index, piece) in self.0.into_iter().enumerate() {
+            put!(out, (index > 0).then_some(", "), piece);
+        }
+    }
+}
+
+/// A list in braces.
+#[derive(Clone, Copy)]
+pub struct Vector<I>(pub I);
+
+impl<I: IntoIterator<Item: Piece>> Piece for Vector<I> {
+    #[inline]
+    fn put(self, out: &mut String) {
+        put!(out, "{", List(self.0), "}");
+    }
+}
+
+/// What is added to an address: nothing for zero.
+#[derive(Clone, Copy)]
+pub struct Offset(pub i64);
+
+impl Piece for Offset {
+    #[inline]
+    fn put(self, out: &mut String) {
+        if self.0 != 0 {
+            put!(out, "+", self.0);
+        }
+    }
+}
+
+/// Any text as a string of printable ASCII.
+pub struct Quoted<'a>(pub &'a str);
+
+impl Piece for Quoted<'_> {
+    fn put(self, out: &mut String) {
+        out.push('"');
+        for byte in self.0.bytes() {
+            match byte {
+                b' '..=b'~' if byte != b'"' && byte != b'\\' => out.push(byte.into()),
+                _ => out.push_str(&format!("\\{byte:03o}")),
+            }
+        }
+        out.push('"');
+    }
+}
+
+/// The operands of an instruction, as a tuple of pieces.
+pub trait Operands {
+    fn put(self, out: &mut String);
+}
+
+macro_rules! operands {
+    ($first:ident $($rest:ident)*) => {
+        #[allow(non_snake_case)]
+        impl<$first: Piece, $($rest: Piece),*> Operands for ($first, $($rest,)*) {
+            #[inline]
+            fn put(self, out: &mut String) {
+                let ($first, $($rest,)*) = self;
+                put!(out, " ", $first, $(", ", $rest,)* ";\n");
+            }
+        }
+        operands!($($rest)*);
+    };
+    () => {
+        impl Operands for () {
+            fn put(self, out: &mut String) {
+                out.push_str(";\n");
+            }
+        }
+    };
+}
+
+operands!(A B C D);
