@@ -6,6 +6,7 @@ mod assembly;
 mod compile;
 mod diagnostic;
 mod info;
+mod library;
 mod link;
 mod run;
 mod targets;
@@ -18,6 +19,7 @@ pub use assembly::{
 pub use compile::{CompileOptions, Compiler, Emit, Inspect, compile};
 pub use diagnostic::{Diagnostic, Location};
 pub use info::{ArgumentInfo, Info, KernelInfo, info};
+pub use library::Library;
 pub use link::link;
 pub use run::{RunOptions, run};
 pub use targets::{TargetInfo, Tested, targets};

@@ -1,13 +1,15 @@
 //! LLVM IR, read without LLVM.
 
+mod bitcode;
+mod build;
 mod check;
 mod error;
 pub mod limits;
 mod lower;
 mod module;
 mod text;
-mod upgrade;
 
+pub use bitcode::{Library, is_bitcode};
 pub use error::{Error, Position};
 pub use module::{
     Access, Architecture, AtomicOp, Attributes, BinaryOp, Block, Body, CallingConvention, CastOp,
@@ -26,16 +28,31 @@ pub struct Reader {
     pub compute_capability: u32,
     module: Module,
     text: text::Scratch,
+    bitcode: bitcode::Scratch,
     lower: lower::Scratch,
 }
 
 impl Reader {
-    /// Parses and checks LLVM's text form. `!dbg` attachments are read only if `debug_locations` is set.
-    pub fn parse(&mut self, text: &[u8], debug_locations: bool) -> Result<&Module, Error> {
-        let result =
-            text::parse(text, debug_locations, self.assumed, &mut self.module, &mut self.text);
-        result.inspect_err(|_| self.module.clear())?;
-        Ok(&self.module)
+    /// Parses and checks text or bitcode. `!dbg` attachments are read only if `debug_locations` is set.
+    pub fn parse(&mut self, file: &[u8], debug_locations: bool) -> Result<&Module, Error> {
+        let Self { assumed, module, .. } = self;
+        let result = match is_bitcode(file) {
+            true => bitcode::parse(file, debug_locations, *assumed, module, &mut self.bitcode),
+            false => text::parse(file, debug_locations, *assumed, module, &mut self.text),
+        };
+        result.inspect_err(|_| module.clear())?;
+        Ok(module)
+    }
+
+    /// Defines what the last module read only declares, from the first library that has it. An
+    /// integer variable that none has gets the value that `control` gives for its name.
+    pub fn link<L: AsRef<Library>>(
+        &mut self,
+        libraries: &[L],
+        control: &dyn Fn(&str) -> Option<u64>,
+    ) -> Result<(), Error> {
+        let result = bitcode::link(&mut self.module, libraries, control, &mut self.bitcode);
+        result.inspect_err(|_| self.module.clear())
     }
 
     /// Replaces `out` with the last module read: its kernels, what it exports and all that they reach.

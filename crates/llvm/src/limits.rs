@@ -1,6 +1,8 @@
 //! The limits on input. Anything past one is refused with a message that names it.
 
 pub const TEXT_BYTES: usize = 1 << 29;
+/// Of a global's name in bitcode.
+pub const NAME_BYTES: usize = 1 << 16;
 /// Of types within types, and of constants within constants.
 pub const NESTING: u32 = 64;
 pub const INTEGER_BITS: u32 = 4096;

@@ -19,6 +19,17 @@ pub struct Global {
     pub kind: GlobalKind,
 }
 
+impl Global {
+    /// Whether it is a variable or a function that is only declared.
+    pub fn is_undefined(&self) -> bool {
+        match &self.kind {
+            GlobalKind::Variable(variable) => variable.initializer.is_none(),
+            GlobalKind::Function(function) => !function.is_defined(),
+            GlobalKind::Alias(_) | GlobalKind::Intrinsic(_) => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum GlobalKind {
     Variable(Variable),
@@ -84,6 +95,26 @@ pub enum CallingConvention {
     Other,
 }
 
+impl CallingConvention {
+    /// The one that LLVM gives this number.
+    pub(crate) fn from_number(number: u64) -> Self {
+        match number {
+            0 | 8 | 9 | 72 | 75 => Self::C,
+            71 | 76 | 91 => Self::Kernel,
+            87 => Self::AmdVertex,
+            88 => Self::AmdGeometry,
+            89 => Self::AmdPixel,
+            90 => Self::AmdCompute,
+            93 => Self::AmdHull,
+            95 => Self::AmdLocal,
+            96 => Self::AmdExport,
+            100 => Self::AmdGfx,
+            104 | 105 => Self::AmdChain,
+            _ => Self::Other,
+        }
+    }
+}
+
 bitflags::bitflags! {
     /// The keyword attributes of a defined function.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -142,6 +173,12 @@ bitflags::bitflags! {
         const BY_REF = 1 << 9;
         /// A kernel's `byval` argument that nothing writes, and whose address all lanes share.
         const GRID_CONSTANT = 1 << 10;
+    }
+}
+
+impl ParamFlags {
+    pub(crate) fn of_string_attribute(key: &[u8]) -> Self {
+        if key == b"nvvm.grid_constant" { Self::GRID_CONSTANT } else { Self::empty() }
     }
 }
 

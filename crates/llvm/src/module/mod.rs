@@ -248,6 +248,8 @@ pub struct Module {
     /// The compile unit's own file comes first.
     pub files: Vec<SourceFile>,
     pub(crate) strings: String,
+    /// The highest offset so far. What comes from bitcode is numbered on from the end of any text.
+    pub(crate) end: u32,
 }
 
 impl Module {
@@ -285,6 +287,39 @@ impl Module {
         self.scopes.clear();
         self.files.clear();
         self.strings.clear();
+        self.end = 0;
+    }
+
+    #[inline]
+    pub(crate) fn next_offset(&mut self) -> u32 {
+        self.end += 1;
+        self.end
+    }
+
+    /// The name of the global from bitcode whose definition has this offset.
+    pub fn owner(&self, offset: u32) -> Option<&str> {
+        let earlier =
+            self.globals.iter().filter(|global| global.offset <= offset && offset <= self.end);
+        let is_defined = |global: &&Global| {
+            !matches!(global.kind, GlobalKind::Intrinsic(_)) && !global.is_undefined()
+        };
+        earlier
+            .filter(is_defined)
+            .max_by_key(|global| global.offset)
+            .map(|global| &self[global.name])
+    }
+
+    #[inline]
+    pub(crate) fn add_operands(&mut self, operands: impl IntoIterator<Item = Value>) -> List {
+        let start = self.operands.len();
+        self.operands.extend(operands);
+        List::between(start, self.operands.len())
+    }
+
+    pub(crate) fn update_function(&mut self, id: GlobalId, update: impl FnOnce(&mut Function)) {
+        if let GlobalKind::Function(function) = &mut self.globals[id.0 as usize].kind {
+            update(function);
+        }
     }
 
     pub(crate) fn add_string(&mut self, text: &str) -> Str {

@@ -3,7 +3,9 @@
 use super::Parser;
 use super::keyword::Keyword;
 use crate::error::{Error, Result};
-use crate::{Attributes, CallingConvention, GlobalId, GlobalKind, List, Param, ParamFlags, Str};
+use crate::{
+    Attributes, CallingConvention, GlobalId, GlobalKind, List, Param, ParamFlags, Str, build,
+};
 
 /// An `attributes #N = { ... }`, which is read only if a defined function names it.
 #[derive(Clone, Copy, Default)]
@@ -19,9 +21,7 @@ impl Parser<'_> {
         loop {
             match self.peek() {
                 b'"' => {
-                    if self.looking_at(b"\"nvvm.grid_constant\"") {
-                        param.flags |= ParamFlags::GRID_CONSTANT;
-                    }
+                    param.flags |= ParamFlags::of_string_attribute(self.quoted_at(self.at)?);
                     self.skip_string_attribute()?
                 }
                 b'a'..=b'z' => {
@@ -75,9 +75,8 @@ impl Parser<'_> {
             self.expect(b'(')?;
             let offset = self.offset();
             param.pointee = self.ty()?;
-            if !self.module.types.is_sized(param.pointee) {
-                return Err(Error::new(offset, "`byval` and `byref` need a type that has a size"));
-            }
+            build::pointee(&self.module.types, param.pointee)
+                .map_err(|message| Error::new(offset, message))?;
             self.expect(b')')?;
         }
         Ok(true)
@@ -104,11 +103,7 @@ impl Parser<'_> {
             Keyword::OtherConvention => CallingConvention::Other,
             Keyword::Cc => {
                 self.advance(len);
-                return Ok(Some(match self.number()? {
-                    0 | 8 | 9 | 72 | 75 => CallingConvention::C,
-                    71 | 76 | 91 => CallingConvention::Kernel,
-                    _ => CallingConvention::Other,
-                }));
+                return Ok(Some(CallingConvention::from_number(self.number()?)));
             }
             _ => return Ok(None),
         };

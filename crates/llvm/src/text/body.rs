@@ -6,7 +6,7 @@ use super::keyword::Keyword;
 use super::names::{Name, NameTable};
 use crate::check::FlowError;
 use crate::error::{Error, Result};
-use crate::{Block, Flags, Function, Inst, List, Op, Type, TypeKind, Value, ValueKind};
+use crate::{Block, Flags, Function, Inst, List, Op, Type, Value, ValueKind};
 
 /// A use of a name that is not defined yet is the local with this index plus its place in `Locals::forward`.
 const FORWARD: u32 = 1 << 29;
@@ -290,12 +290,12 @@ impl Parser<'_> {
         self.expect(b',')?;
         let ty = self.ty()?;
         self.set(inst, Op::VaArg, ty, [list]);
-        self.require_sized(inst, ty)
+        self.require_subject(Op::VaArg, ty, inst)
     }
 
     fn phi(&mut self, inst: &mut Inst) -> Result<()> {
         let ty = self.first_type(Flags::FAST, inst)?;
-        self.require_sized(inst, ty)?;
+        self.require_subject(Op::Phi, ty, inst)?;
         let first = self.scratch.stack.len();
         let mut more = self.peek() == b'[';
         while more {
@@ -337,9 +337,7 @@ impl Parser<'_> {
 
     fn switch(&mut self, inst: &mut Inst) -> Result<()> {
         let (ty, value) = self.typed_value()?;
-        if !matches!(self.module.types.kind(ty), TypeKind::Int(_)) {
-            return Err(self.needs(inst, "an integer", ty));
-        }
+        self.require_subject(Op::Switch, ty, inst)?;
         let (first, default) = (self.scratch.stack.len(), self.next_target()?);
         self.scratch.stack.extend([value, default]);
         self.expect(b'[')?;

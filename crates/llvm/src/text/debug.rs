@@ -3,7 +3,8 @@
 //! A location's index is its node's number, so that an attachment needs no look-up.
 
 use super::Parser;
-use super::metadata::{Item, Node};
+use super::metadata::Node;
+use crate::build::{Item, Nodes};
 use crate::error::Result;
 use crate::{Location, Scope, SourceFile};
 

@@ -1,20 +1,12 @@
 //! Variables, aliases and function headers.
 
 use super::Parser;
-use super::call::CheckedCall;
 use super::keyword::Keyword;
 use crate::error::{Error, Result};
 use crate::{
-    ConstantKind, Function, Global, GlobalId, GlobalKind, Inst, Intrinsic, Linkage, List, Op,
-    Param, ParamFlags, Str, Type, TypeKind, Variable, Visibility,
+    Function, Global, GlobalId, GlobalKind, Inst, Intrinsic, Linkage, List, Op, Param, Str, Type,
+    TypeKind, Variable, Visibility, build,
 };
-
-/// What the parser knows about a global, beside its entry in the module.
-#[derive(Clone, Copy, Default)]
-pub struct Symbol {
-    defined: bool,
-    pub checked: CheckedCall,
-}
 
 /// The keywords that start a global's definition.
 #[derive(Default)]
@@ -54,7 +46,7 @@ impl Parser<'_> {
         };
         let (linkage, visibility) = Default::default();
         self.module.globals.push(Global { name, ty: Type::PTR, linkage, visibility, offset, kind });
-        self.scratch.symbols.push(Symbol::default());
+        self.scratch.defined.push(false);
         Ok(next)
     }
 
@@ -75,7 +67,7 @@ impl Parser<'_> {
         kind: GlobalKind,
     ) -> Result<()> {
         let name = self.module[id].name;
-        if std::mem::replace(&mut self.scratch.symbols[id.0 as usize].defined, true) {
+        if std::mem::replace(&mut self.scratch.defined[id.0 as usize], true) {
             return Err(Error::new(offset, format!("`@{}` is defined twice", &self.module[name])));
         }
         let Prefix { linkage, visibility, .. } = *prefix;
@@ -139,12 +131,8 @@ impl Parser<'_> {
             }
             return self.define_global(id, offset, &prefix, pointer, GlobalKind::Alias(target));
         }
-        if !self.module.types.is_sized(ty) && !(prefix.is_declaration && ty == Type::OPAQUE) {
-            return Err(Error::new(
-                type_offset,
-                format!("a variable cannot have the type `{}`", self.show(ty)),
-            ));
-        }
+        build::variable_type(&self.module.types, ty, prefix.is_declaration)
+            .map_err(|message| Error::new(type_offset, message))?;
         let mut variable = Variable {
             ty,
             initializer: if prefix.is_declaration { None } else { Some(self.constant(ty)?) },
@@ -214,12 +202,8 @@ impl Parser<'_> {
             self.skip_brackets()?;
             return self.function_suffix(None, &mut function);
         }
-        if function.result != Type::VOID && !self.module.types.is_sized(function.result) {
-            return Err(Error::new(
-                offset,
-                format!("a function cannot return `{}`", self.show(function.result)),
-            ));
-        }
+        build::result_type(&self.module.types, function.result)
+            .map_err(|message| Error::new(offset, message))?;
         self.begin_locals(function.result);
         self.expect(b'(')?;
         let first_param = self.module.params.len();
@@ -264,16 +248,8 @@ impl Parser<'_> {
         let offset = self.offset();
         let mut param = Param { ty: self.ty()?, ..Param::default() };
         self.param_attributes(&mut param)?;
-        let types = &self.module.types;
-        let is_indirect = param.flags.intersects(ParamFlags::BY_VAL | ParamFlags::BY_REF);
-        if !types.is_sized(param.ty)
-            || is_indirect && !matches!(types.kind(param.ty), TypeKind::Ptr(_))
-        {
-            return Err(Error::new(
-                offset,
-                format!("this parameter cannot have the type `{}`", self.show(param.ty)),
-            ));
-        }
+        build::parameter(&self.module.types, &param)
+            .map_err(|message| Error::new(offset, message))?;
         let name = if self.peek() == b'%' { Some(self.name()?) } else { None };
         if is_definition {
             if let Some(name) = name.filter(|name| name.number.is_none()) {
@@ -316,8 +292,8 @@ impl Parser<'_> {
     /// Checks, once all is read, that each global is defined and is what its uses take it for.
     pub(super) fn check_globals(&mut self) -> Result<()> {
         let module = &*self.module;
-        for (global, symbol) in module.globals.iter().zip(&self.scratch.symbols) {
-            if !symbol.defined && !matches!(global.kind, GlobalKind::Intrinsic(_)) {
+        for (global, defined) in module.globals.iter().zip(&self.scratch.defined) {
+            if !defined && !matches!(global.kind, GlobalKind::Intrinsic(_)) {
                 let message = format!(
                     "`@{}` is undefined: nothing declares or defines it",
                     &module[global.name]
@@ -334,34 +310,6 @@ impl Parser<'_> {
                 return Err(self.mismatch(offset, &format!("`@{name}`"), module[id].ty, ty));
             }
         }
-        module.globals.iter().try_for_each(|global| self.check_alias(global))
-    }
-
-    /// An alias must reach a variable or a function, through casts and constant offsets.
-    fn check_alias(&self, global: &Global) -> Result<()> {
-        let module = &*self.module;
-        let GlobalKind::Alias(mut target) = global.kind else { return Ok(()) };
-        for _ in 0..crate::limits::NESTING {
-            match module[target].kind {
-                ConstantKind::Global(id) => match module[id].kind {
-                    GlobalKind::Alias(next) => target = next,
-                    _ => return Ok(()),
-                },
-                ConstantKind::Expression(index) => {
-                    let expression = &module.expressions[index as usize];
-                    let operands = module.operands(expression.operands);
-                    if operands[1..].iter().any(|&operand| module.literal(operand).is_none()) {
-                        break;
-                    }
-                    target = crate::ConstantId(operands[0].index() as u32);
-                }
-                _ => break,
-            }
-        }
-        let message = format!(
-            "the alias `@{}` does not lead to a variable or a function",
-            &module[global.name]
-        );
-        Err(Error::new(global.offset, message))
+        build::finish(self.module)
     }
 }

@@ -4,14 +4,14 @@ use super::Parser;
 use super::keyword::Keyword;
 use crate::error::{Error, Result};
 use crate::{
-    Access, AtomicOp, ConstantKind, Flags, Inst, Op, Ordering, SyncScope, Type, TypeKind, Value,
+    Access, AtomicOp, ConstantKind, Flags, Inst, Op, Ordering, SyncScope, Type, Value, build,
     limits,
 };
 
 impl Parser<'_> {
     pub(super) fn alloca(&mut self, inst: &mut Inst) -> Result<()> {
         let element = self.ty()?;
-        self.require_sized(inst, element)?;
+        self.require_subject(Op::Alloca { element, align_log2: 0 }, element, inst)?;
         let (mut count, mut space, mut align_log2) =
             (None, 0, self.module.types.align_log2(element));
         while self.eat_operand_comma() {
@@ -21,9 +21,7 @@ impl Parser<'_> {
                 space = written;
             } else {
                 let (ty, value) = self.typed_value()?;
-                if !matches!(self.module.types.kind(ty), TypeKind::Int(_)) {
-                    return Err(self.needs(inst, "an integer count", ty));
-                }
+                self.require(build::integer(&self.module.types, ty), ty, inst)?;
                 count = Some(value);
             }
         }
@@ -41,11 +39,7 @@ impl Parser<'_> {
         self.expect(b',')?;
         let pointer = self.pointer(inst)?;
         let access = self.access(ty, atomic, inst)?;
-        if matches!(access.ordering, Ordering::Release | Ordering::AcqRel) {
-            return Err(Error::new(inst.offset, "a load cannot release"));
-        }
-        self.set(inst, Op::Load(access), ty, [pointer]);
-        Ok(())
+        self.set_access(inst, Op::Load(access), [ty, ty], [pointer])
     }
 
     pub(super) fn store(&mut self, inst: &mut Inst) -> Result<()> {
@@ -55,11 +49,7 @@ impl Parser<'_> {
         self.expect(b',')?;
         let pointer = self.pointer(inst)?;
         let access = self.access(ty, atomic, inst)?;
-        if matches!(access.ordering, Ordering::Acquire | Ordering::AcqRel) {
-            return Err(Error::new(inst.offset, "a store cannot acquire"));
-        }
-        self.set(inst, Op::Store(access), Type::VOID, [value, pointer]);
-        Ok(())
+        self.set_access(inst, Op::Store(access), [ty, Type::VOID], [value, pointer])
     }
 
     pub(super) fn read_modify_write(&mut self, inst: &mut Inst) -> Result<()> {
@@ -70,25 +60,8 @@ impl Parser<'_> {
         let pointer = self.pointer(inst)?;
         self.expect(b',')?;
         let (ty, value) = self.typed_value()?;
-        let types = &self.module.types;
-        match op {
-            AtomicOp::Xchg => {}
-            AtomicOp::FAdd
-            | AtomicOp::FSub
-            | AtomicOp::FMax
-            | AtomicOp::FMin
-            | AtomicOp::FMaximum
-            | AtomicOp::FMinimum => {
-                if !types.is_float(ty) {
-                    return Err(self.needs(inst, "a floating-point operand here", ty));
-                }
-            }
-            _ if matches!(types.kind(ty), TypeKind::Int(_)) => {}
-            _ => return Err(self.needs(inst, "an integer operand here", ty)),
-        }
         let access = self.access(ty, true, inst)?;
-        self.set(inst, Op::AtomicRmw(op, access), ty, [pointer, value]);
-        Ok(())
+        self.set_access(inst, Op::AtomicRmw(op, access), [ty, ty], [pointer, value])
     }
 
     pub(super) fn compare_exchange(&mut self, inst: &mut Inst) -> Result<()> {
@@ -97,39 +70,47 @@ impl Parser<'_> {
         self.expect(b',')?;
         let (ty, expected) = self.typed_value()?;
         let new = self.next_operand(ty)?;
-        if !matches!(self.module.types.kind(ty), TypeKind::Int(_) | TypeKind::Ptr(_)) {
-            return Err(self.needs(inst, "an integer or a pointer", ty));
-        }
         let mut access = self.atomic_access(ty, inst)?;
         let failure = self.ordering()?;
         self.optional_alignment(&mut access)?;
         let result = self.module.types.structure(&[ty, Type::I1], false);
-        self.set(inst, Op::CmpXchg { access, failure }, result, [pointer, expected, new]);
-        Ok(())
+        self.set_access(
+            inst,
+            Op::CmpXchg { access, failure },
+            [ty, result],
+            [pointer, expected, new],
+        )
     }
 
     pub(super) fn fence(&mut self, inst: &mut Inst) -> Result<()> {
         let access = self.atomic_access(Type::I8, inst)?;
-        if matches!(access.ordering, Ordering::Unordered | Ordering::Monotonic) {
-            return Err(Error::new(inst.offset, "a fence must acquire or release"));
-        }
-        self.set(inst, Op::Fence(access), Type::VOID, []);
+        self.set_access(inst, Op::Fence(access), [Type::I8, Type::VOID], [])
+    }
+
+    #[inline(always)]
+    fn set_access<const N: usize>(
+        &mut self,
+        inst: &mut Inst,
+        op: Op,
+        [accessed, result]: [Type; 2],
+        operands: [Value; N],
+    ) -> Result<()> {
+        self.require_subject(op, accessed, inst)?;
+        build::ordering(op).map_err(|message| Error::new(inst.offset, message))?;
+        self.set(inst, op, result, operands);
         Ok(())
     }
 
     #[inline]
     pub(super) fn pointer(&mut self, inst: &Inst) -> Result<Value> {
         let ty = self.ty()?;
-        match self.module.types.kind(ty) {
-            TypeKind::Ptr(_) => self.value(ty),
-            _ => Err(self.needs(inst, "a pointer", ty)),
-        }
+        self.require(build::pointer(&self.module.types, ty), ty, inst)?;
+        self.value(ty)
     }
 
     /// Reads the scope, ordering and alignment of an access to a `ty`.
     #[inline]
     fn access(&mut self, ty: Type, atomic: bool, inst: &mut Inst) -> Result<Access> {
-        self.require_sized(inst, ty)?;
         let mut access = match atomic {
             true => self.atomic_access(ty, inst)?,
             false => Access { align_log2: self.module.types.align_log2(ty), ..Access::default() },
@@ -139,38 +120,16 @@ impl Parser<'_> {
     }
 
     fn atomic_access(&mut self, ty: Type, inst: &mut Inst) -> Result<Access> {
-        let bits = self.module.types.bits(ty);
-        if bits < 8 || !bits.is_power_of_two() {
-            return Err(self.needs(inst, "a type whose size is a power of two bytes", ty));
-        }
+        let align_log2 = self.require(build::atomic_size(&self.module.types, ty), ty, inst)?;
         let mut scope = SyncScope::System;
         if self.eat_keyword(Keyword::SyncScope) {
             self.expect(b'(')?;
             let offset = self.offset();
-            let written = self.quoted()?;
-            let stem = if written == b"one-as" {
-                Some(&written[..0])
-            } else {
-                written.strip_suffix(b"-one-as")
-            };
-            inst.flags.set(Flags::ONE_ADDRESS_SPACE, stem.is_some());
-            scope = match stem.unwrap_or(written) {
-                b"" => SyncScope::System,
-                b"agent" | b"device" => SyncScope::Agent,
-                b"cluster" => SyncScope::Cluster,
-                b"workgroup" | b"block" => SyncScope::Workgroup,
-                b"wavefront" | b"subgroup" => SyncScope::Wavefront,
-                b"singlethread" => SyncScope::SingleThread,
-                _ => {
-                    return Err(Error::new(
-                        offset,
-                        format!("unknown sync scope `{}`", written.escape_ascii()),
-                    ));
-                }
-            };
+            scope = build::sync_scope(self.quoted()?, inst)
+                .map_err(|message| Error::new(offset, message))?;
             self.expect(b')')?;
         }
-        Ok(Access { align_log2: (bits / 8).ilog2() as u8, ordering: self.ordering()?, scope })
+        Ok(Access { align_log2, ordering: self.ordering()?, scope })
     }
 
     fn ordering(&mut self) -> Result<Ordering> {

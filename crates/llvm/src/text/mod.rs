@@ -24,7 +24,7 @@ mod types;
 use self::keyword::Keyword;
 use crate::check::Flow;
 use crate::error::{BYTE_ORDER_MARK, Error, Result};
-use crate::{Architecture, GlobalId, Layout, List, Module, Type, Value, limits};
+use crate::{Architecture, GlobalId, List, Module, Type, Value, build, limits};
 
 /// The buffers that outlive one module.
 #[derive(Default)]
@@ -34,16 +34,15 @@ pub struct Scratch {
     metadata: metadata::Metadata,
     flow: Flow,
     global_names: names::NameTable<GlobalId>,
-    symbols: Vec<global::Symbol>,
+    /// For each global, whether it has been defined or declared.
+    defined: Vec<bool>,
     /// Each use of a global as a constant, with the type that it is given there and its offset.
     addresses: Vec<(GlobalId, Type, u32)>,
     groups: Vec<attribute::Group>,
     group_uses: Vec<(GlobalId, u32)>,
     /// Operands whose list is not complete: a constant among them may have a list of its own.
     stack: Vec<Value>,
-    /// The result and argument types of the call being read.
-    call_types: Vec<Type>,
-    checked_types: Vec<Type>,
+    calls: build::Calls,
     /// For each metadata node, its index as a scope and as a file.
     debug_indices: Vec<[u32; 2]>,
     unescaped: Vec<u8>,
@@ -54,12 +53,12 @@ impl Scratch {
         self.types.clear();
         self.metadata.clear();
         self.global_names.clear();
-        self.symbols.clear();
+        self.defined.clear();
         self.addresses.clear();
         self.groups.clear();
         self.group_uses.clear();
         self.stack.clear();
-        self.checked_types.clear();
+        self.calls.clear();
         self.debug_indices.clear();
     }
 }
@@ -90,14 +89,11 @@ pub fn parse(
     scratch: &mut Scratch,
 ) -> Result<()> {
     module.clear();
-    let (architecture, layout) = describe_target(architecture_name("", b"", assumed), b"");
+    let (architecture, layout) = build::target("", b"", assumed);
     module.architecture = architecture;
     module.types.reset(layout);
     scratch.clear();
     let refusal = match text {
-        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
-            "this is LLVM bitcode; only text can be read"
-        }
         [0xff, 0xfe, ..]
         | [0xfe, 0xff, ..]
         | [1..=255, 0, 1..=255, 0, ..]
@@ -108,6 +104,7 @@ pub fn parse(
     if !refusal.is_empty() {
         return Err(Error::new(0, refusal));
     }
+    module.end = text.len() as u32;
     let mut parser = Parser {
         text,
         at: 0,
@@ -188,9 +185,8 @@ impl<'a> Parser<'a> {
             *data_layout = Some(self.quoted()?);
         }
         let triple = &self.module[self.module.triple];
-        let data_layout = data_layout.unwrap_or_default();
-        let name = architecture_name(triple, data_layout, self.assumed);
-        let (architecture, layout) = describe_target(name, data_layout);
+        let (architecture, layout) =
+            build::target(triple, data_layout.unwrap_or_default(), self.assumed);
         self.module.architecture = architecture;
         if layout != *self.module.types.layout() {
             if !self.module.globals.is_empty() || self.scratch.types.has_names() {
@@ -218,47 +214,6 @@ impl<'a> Parser<'a> {
 
     #[cold]
     fn too_deep(&self) -> Error {
-        self.error(format!("types and constants may nest at most {} deep", limits::NESTING))
+        self.error(build::too_deep())
     }
-}
-
-/// The name at the start of a triple for which a module is read.
-fn architecture_name<'t>(triple: &'t str, data_layout: &[u8], assumed: Architecture) -> &'t str {
-    match (triple.split('-').next(), assumed) {
-        (Some(name), _) if !name.is_empty() => name,
-        // Triton names no triple. No other GPU has 16-bit integers as native.
-        _ if data_layout.ends_with(b"-n16:32:64") => "nvptx64",
-        (_, Architecture::Nvptx) => "nvptx64",
-        (_, Architecture::R600) => "r600",
-        _ => "amdgcn",
-    }
-}
-
-/// Like llc, takes AMD's layout as fixed, whatever the module says, and most of NVIDIA's.
-fn describe_target(name: &str, data_layout: &[u8]) -> (Architecture, Layout) {
-    let architecture = match name {
-        "amdgcn" => return (Architecture::Amdgcn, Layout::default()),
-        "r600" => Architecture::R600,
-        "nvptx" | "nvptx64" => Architecture::Nvptx,
-        _ => Architecture::Other,
-    };
-    let is_nvptx = architecture == Architecture::Nvptx;
-    let pointer = if matches!(name, "r600" | "nvptx" | "spir" | "spirv32") { 32 } else { 64 };
-    let mut layout = Layout { pointer_bits: [pointer; _], max_int_align: 8 };
-    if is_nvptx {
-        // Tensor memory.
-        layout.pointer_bits[6] = 32;
-        layout.max_int_align = 32;
-    }
-    for part in data_layout.split(|&byte| byte == b'-') {
-        match *part {
-            [b'p', b'0'..=b'2', ..] if is_nvptx => {}
-            [b'p', space @ b'0'..=b'9', b':', b'3', b'2', ..] => {
-                layout.pointer_bits[usize::from(space - b'0')] = 32
-            }
-            [b'i', b'2', b'5', b'6', b':', b'2', b'5', b'6', ..] => layout.max_int_align = 32,
-            _ => {}
-        }
-    }
-    (architecture, layout)
 }

@@ -2,10 +2,11 @@
 
 use super::Parser;
 use super::keyword::Keyword;
+use crate::build::{self, Need};
 use crate::error::{Error, Result};
 use crate::{
-    BinaryOp, CastOp, ConstantKind, Flags, FloatPredicate, Inst, IntPredicate, List, Module, Op,
-    Type, TypeKind, Value, ValueKind, check, limits,
+    BinaryOp, CastOp, Flags, FloatPredicate, Inst, IntPredicate, List, Module, Op, Type, Value,
+    check, limits,
 };
 
 const WRAP: Flags = Flags::NUW.union(Flags::NSW);
@@ -148,8 +149,7 @@ impl Parser<'_> {
 
     #[cold]
     pub(super) fn mismatch(&self, offset: u32, what: &str, found: Type, expected: Type) -> Error {
-        let (found, expected) = (self.show(found), self.show(expected));
-        Error::new(offset, format!("{what} has type `{found}`, but `{expected}` is expected"))
+        Error::new(offset, build::mismatch(&self.module.types, what, found, expected))
     }
 
     /// The error for an instruction that needs `what` and was given a `found`.
@@ -179,9 +179,7 @@ impl Parser<'_> {
     /// Moves the operands that were stacked since `first` into the module.
     #[inline]
     pub(super) fn pop_operands(&mut self, first: usize) -> List {
-        let start = self.module.operands.len();
-        self.module.operands.extend(self.scratch.stack.drain(first..));
-        List::between(start, self.module.operands.len())
+        self.module.add_operands(self.scratch.stack.drain(first..))
     }
 
     /// Consumes a comma, unless metadata follows it.
@@ -199,14 +197,7 @@ impl Parser<'_> {
 
     fn binary(&mut self, op: BinaryOp, allowed: Flags, inst: &mut Inst) -> Result<()> {
         let ty = self.first_type(allowed, inst)?;
-        let types = &self.module.types;
-        match op.is_float() {
-            true if !types.is_float(ty) => {
-                return Err(self.needs(inst, "floating-point operands", ty));
-            }
-            false if !types.is_int(ty) => return Err(self.needs(inst, "integer operands", ty)),
-            _ => {}
-        }
+        self.require_subject(Op::Binary(op), ty, inst)?;
         let operands = [self.value(ty)?, self.second_operand(ty)?];
         self.set(inst, Op::Binary(op), ty, operands);
         Ok(())
@@ -214,24 +205,20 @@ impl Parser<'_> {
 
     fn unary(&mut self, op: Op, allowed: Flags, inst: &mut Inst) -> Result<()> {
         let ty = self.first_type(allowed, inst)?;
-        match op {
-            Op::FNeg if !self.module.types.is_float(ty) => {
-                return Err(self.needs(inst, "a floating-point operand", ty));
-            }
-            _ => self.require_sized(inst, ty)?,
-        }
+        self.require_subject(op, ty, inst)?;
         let operand = self.value(ty)?;
         self.set(inst, op, ty, [operand]);
         Ok(())
     }
 
-    #[inline]
-    pub(super) fn require_sized(&self, inst: &Inst, ty: Type) -> Result<()> {
-        if self.module.types.is_sized(ty) {
-            Ok(())
-        } else {
-            Err(self.needs(inst, "a type that has a size", ty))
-        }
+    #[inline(always)]
+    pub(super) fn require<T>(&self, need: Need<T>, found: Type, inst: &Inst) -> Result<T> {
+        need.map_err(|what| self.needs(inst, what, found))
+    }
+
+    #[inline(always)]
+    pub(super) fn require_subject(&self, op: Op, ty: Type, inst: &Inst) -> Result<()> {
+        self.require(build::subject(&self.module.types, op, ty), ty, inst)
     }
 
     fn cast(&mut self, op: CastOp, allowed: Flags, inst: &mut Inst) -> Result<()> {
@@ -241,11 +228,8 @@ impl Parser<'_> {
             self.expect_keyword(Keyword::To, "to")?;
         }
         let to = self.ty()?;
-        if !check::is_valid_cast(&self.module.types, op, from, to) {
-            let message =
-                format!("invalid cast from type `{}` to `{}`", self.show(from), self.show(to));
-            return Err(Error::new(inst.offset, message));
-        }
+        build::cast(&self.module.types, op, from, to)
+            .map_err(|message| Error::new(inst.offset, message))?;
         self.set(inst, Op::Cast(op), to, [operand]);
         Ok(())
     }
@@ -272,9 +256,6 @@ impl Parser<'_> {
         let predicate = predicate
             .ok_or_else(|| self.expected("an integer comparison, such as `eq` or `slt`"))?;
         let ty = self.first_type(Flags::empty(), inst)?;
-        if !self.module.types.is_int(ty) && self.module.types.address_space(ty).is_none() {
-            return Err(self.needs(inst, "integer or pointer operands", ty));
-        }
         self.comparison(Op::ICmp(predicate), ty, inst)
     }
 
@@ -304,13 +285,11 @@ impl Parser<'_> {
         let predicate = predicate
             .ok_or_else(|| self.expected("a floating-point comparison, such as `oeq` or `ult`"))?;
         let ty = self.first_type(Flags::empty(), inst)?;
-        if !self.module.types.is_float(ty) {
-            return Err(self.needs(inst, "floating-point operands", ty));
-        }
         self.comparison(Op::FCmp(predicate), ty, inst)
     }
 
     fn comparison(&mut self, op: Op, ty: Type, inst: &mut Inst) -> Result<()> {
+        self.require_subject(op, ty, inst)?;
         let operands = [self.value(ty)?, self.second_operand(ty)?];
         let result = self.module.types.shaped_like(Type::I1, ty);
         self.set(inst, op, result, operands);
@@ -323,16 +302,9 @@ impl Parser<'_> {
         self.expect(b',')?;
         let (ty, if_true) = self.typed_value()?;
         let if_false = self.next_operand(ty)?;
-        self.require_sized(inst, ty)?;
-        if condition_type != Type::I1
-            && condition_type != self.module.types.shaped_like(Type::I1, ty)
-        {
-            return Err(self.needs(
-                inst,
-                "one `i1` condition, or one for each element",
-                condition_type,
-            ));
-        }
+        self.require_subject(Op::Select, ty, inst)?;
+        let need = build::condition(&mut self.module.types, condition_type, ty);
+        self.require(need, condition_type, inst)?;
         self.set(inst, Op::Select, ty, [condition, if_true, if_false]);
         Ok(())
     }
@@ -340,9 +312,7 @@ impl Parser<'_> {
     #[inline]
     fn vector_operand(&mut self, inst: &mut Inst) -> Result<(Type, Value)> {
         let ty = self.first_type(Flags::empty(), inst)?;
-        if !self.module.types.is_vector(ty) {
-            return Err(self.needs(inst, "a vector", ty));
-        }
+        self.require_subject(Op::ExtractElement, ty, inst)?;
         Ok((ty, self.value(ty)?))
     }
 
@@ -350,10 +320,7 @@ impl Parser<'_> {
     fn element_index(&mut self, inst: &Inst) -> Result<Value> {
         self.expect(b',')?;
         let (ty, index) = self.typed_value()?;
-        match self.module.types.kind(ty) {
-            TypeKind::Int(_) => Ok(index),
-            _ => Err(self.needs(inst, "an integer index", ty)),
-        }
+        self.require(build::integer(&self.module.types, ty), ty, inst).map(|()| index)
     }
 
     fn extract_element(&mut self, inst: &mut Inst) -> Result<()> {
@@ -376,22 +343,14 @@ impl Parser<'_> {
         let second = self.next_operand(ty)?;
         self.expect(b',')?;
         let mask_type = self.ty()?;
-        let TypeKind::Vector { element: Type::I32, len } = self.module.types.kind(mask_type) else {
-            return Err(self.needs(inst, "a mask that is a vector of `i32`", mask_type));
-        };
+        let len = self.require(build::mask_len(&self.module.types, mask_type), mask_type, inst)?;
         let (offset, limit) = (self.offset(), 2 * self.module.types.lanes(ty));
         let mask = match self.printed_mask(len, limit) {
             Some(mask) => mask,
             None => {
-                let constant = self.constant(mask_type)?;
-                let mask = self.module.indices.len() as u32;
-                for lane in 0..len {
-                    let index = mask_element(self.module, Value::constant(constant), lane, limit);
-                    let message =
-                        || format!("a mask's elements are `poison` or numbers below {limit}");
-                    self.module.indices.push(index.ok_or_else(|| Error::new(offset, message()))?);
-                }
-                mask
+                let mask = Value::constant(self.constant(mask_type)?);
+                build::add_mask(self.module, mask, len, ty)
+                    .map_err(|message| Error::new(offset, message))?
             }
         };
         let types = &mut self.module.types;
@@ -445,11 +404,7 @@ impl Parser<'_> {
         loop {
             let offset = self.offset();
             let index = self.small_number()?;
-            let types = &self.module.types;
-            let member = types
-                .member(ty, u64::from(index))
-                .filter(|_| !types.is_vector(ty) && types.is_sized(ty));
-            ty = member.ok_or_else(|| {
+            ty = build::field(&self.module.types, ty, index.into()).ok_or_else(|| {
                 Error::new(offset, format!("`{}` has no field {index}", self.show(ty)))
             })?;
             self.module.indices.push(index);
@@ -505,31 +460,18 @@ impl Parser<'_> {
             }
         }
         let element = self.first_type(Flags::empty(), inst)?;
-        self.require_sized(inst, element)?;
+        self.require_subject(Op::GetElementPtr { element }, element, inst)?;
         self.expect(b',')?;
         let (mut ty, base) = self.typed_value()?;
-        if self.module.types.address_space(ty).is_none() {
-            return Err(self.needs(inst, "a pointer", ty));
-        }
+        self.require(build::pointers(&self.module.types, ty), ty, inst)?;
         let first = self.scratch.stack.len();
         self.scratch.stack.push(base);
         let mut reached = None;
         while self.eat_operand_comma() {
             let offset = self.offset();
             let (index_type, index) = self.typed_value()?;
-            let types = &mut self.module.types;
-            if types.is_vector(index_type) && !types.is_vector(ty) {
-                ty = types.shaped_like(ty, index_type);
-            }
-            if !types.is_int(index_type)
-                || types.is_vector(index_type) && types.lanes(index_type) != types.lanes(ty)
-            {
-                return Err(self.needs(
-                    inst,
-                    "integer indices, as many as it has pointers",
-                    index_type,
-                ));
-            }
+            let indexed = build::indexed_pointer(&mut self.module.types, ty, index_type);
+            ty = self.require(indexed, index_type, inst)?;
             reached = Some(match reached {
                 None => element,
                 Some(outer) => check::indexed_type(self.module, outer, index).ok_or_else(|| {
@@ -544,19 +486,5 @@ impl Parser<'_> {
         (inst.op, inst.ty, inst.operands) =
             (Op::GetElementPtr { element }, ty, self.pop_operands(first));
         Ok(())
-    }
-}
-
-fn mask_element(module: &Module, mask: Value, lane: u32, limit: u32) -> Option<u32> {
-    let ValueKind::Constant(id) = mask.kind() else { return None };
-    match module[id].kind {
-        ConstantKind::Zero => Some(0),
-        ConstantKind::Undef | ConstantKind::Poison => Some(Module::NO_ELEMENT),
-        ConstantKind::Bits(index) => Some(index as u32).filter(|&index| index < limit),
-        ConstantKind::Splat(element) => mask_element(module, Value::constant(element), 0, limit),
-        ConstantKind::Aggregate(list) => {
-            mask_element(module, module.operands(list)[lane as usize], 0, limit)
-        }
-        _ => None,
     }
 }

@@ -7,7 +7,7 @@ use super::cursor::{EACH_BYTE, byte_mask, is_word};
 use super::keyword::Keyword;
 use super::names::{Name, NameTable};
 use crate::error::{Error, Result};
-use crate::{List, Type, TypeKind, limits};
+use crate::{List, Type, build};
 
 const SHORT_SPELLINGS: usize = 64;
 const LONG_SPELLINGS: usize = 4;
@@ -147,13 +147,10 @@ impl Parser<'_> {
         if is_word(self.byte_at(end)) {
             return Err(self.expected("a type"));
         }
-        if end - self.at > 10 || !(1..=u64::from(limits::INTEGER_BITS)).contains(&bits) {
-            return Err(
-                self.error(format!("an integer type has from 1 to {} bits", limits::INTEGER_BITS))
-            );
-        }
+        let bits = if end - self.at > 10 { u64::MAX } else { bits };
+        let ty = build::integer_type(&mut self.module.types, bits).map_err(|it| self.error(it))?;
         self.seek(end);
-        Ok(self.module.types.int(bits as u32))
+        Ok(ty)
     }
 
     /// Reads `addrspace(N)` if it comes next.
@@ -215,9 +212,6 @@ impl Parser<'_> {
         if self.peek() != close {
             return Err(self.expected(format_args!("`{}`", char::from(close))));
         }
-        if u32::from(self.module.types.depth(ty)) > limits::NESTING {
-            return Err(self.too_deep());
-        }
         let span = List::between(start, self.at + 1);
         self.advance(1);
         let tables = &mut self.scratch.types;
@@ -255,36 +249,19 @@ impl Parser<'_> {
         let len_offset = self.offset();
         let len = self.number()?;
         self.expect(b'x')?;
-        let element_offset = self.offset();
         let element = self.member_type()?;
         let types = &mut self.module.types;
         if open == b'[' {
             return Ok((types.array(element, len), b']'));
         }
-        if !(1..=u64::from(limits::VECTOR_ELEMENTS)).contains(&len) {
-            return Err(Error::new(
-                len_offset,
-                format!("a vector has from 1 to {} elements", limits::VECTOR_ELEMENTS),
-            ));
-        }
-        if types.bits(element) == 0 || types.is_vector(element) {
-            return Err(Error::new(
-                element_offset,
-                "a vector's elements are integers, floats or pointers",
-            ));
-        }
-        Ok((types.vector(element, len as u32), b'>'))
+        let vector = build::vector_type(types, element, len);
+        Ok((vector.map_err(|message| Error::new(len_offset, message))?, b'>'))
     }
 
     fn member_type(&mut self) -> Result<Type> {
         let offset = self.offset();
         let ty = self.ty()?;
-        match self.module.types.kind(ty) {
-            TypeKind::Void | TypeKind::Label | TypeKind::Metadata | TypeKind::Token => Err(
-                Error::new(offset, format!("`{}` cannot be part of another type", self.show(ty))),
-            ),
-            _ => Ok(ty),
-        }
+        build::member_type(&self.module.types, ty).map_err(|message| Error::new(offset, message))
     }
 
     fn named_type(&mut self) -> Result<Type> {
