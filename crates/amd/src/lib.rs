@@ -8,6 +8,7 @@ pub mod mir;
 mod output;
 mod pair_floats;
 pub mod pipeline;
+mod preload;
 pub mod regalloc;
 pub mod schedule;
 mod select;

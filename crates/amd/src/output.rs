@@ -99,6 +99,7 @@ fn finish(
         },
         inputs: frame.inputs,
         user_sgpr_count: frame.user_sgprs,
+        preloaded_dwords: frame.preloaded,
         float_mode: FloatMode {
             denormals_32: keeps(func.denormals.flush_f32),
             denormals_16_64: keeps(func.denormals.flush_others),

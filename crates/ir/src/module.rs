@@ -172,6 +172,8 @@ pub struct KernelArgument {
     pub pointer: Option<Space>,
     /// What it points to is aligned to two to this power.
     pub pointee_align_log2: u8,
+    /// `inreg`: the launch is asked to put it in registers.
+    pub in_register: bool,
     /// No other argument reaches what this one reaches, where either writes.
     pub no_alias: bool,
     pub read_only: bool,

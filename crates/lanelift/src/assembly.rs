@@ -27,6 +27,17 @@ pub fn assemble(input: Input<'_>, options: &AssembleOptions<'_>) -> Assembled {
     Assembled { object, listing, messages }
 }
 
+/// Assembles a file that includes no other. Fails with the first error.
+pub fn assemble_for(
+    input: Input<'_>,
+    target: Option<&str>,
+    features: &str,
+) -> Result<Vec<u8>, Diagnostic> {
+    let target = target.map(str::parse).transpose().map_err(Diagnostic::new)?;
+    let options = AssembleOptions { target, features, ..AssembleOptions::default() };
+    assemble(input, &options).object.map_err(|mut errors| errors.swap_remove(0))
+}
+
 /// Disassembles a code object or a relocatable object, to text that assembles back.
 pub fn disassemble(
     input: Input<'_>,

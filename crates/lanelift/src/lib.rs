@@ -3,6 +3,9 @@
 //! Nothing here prints, exits or panics on input: a failure is a [`Diagnostic`].
 
 mod assembly;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod compile;
 mod diagnostic;
 mod info;
@@ -11,17 +14,22 @@ mod link;
 mod run;
 mod targets;
 
+// The command line sees only what any other program sees.
+extern crate self as lanelift;
+
 pub use amd_isa::Target;
 pub use amd_object::{Os, Undefined};
 pub use assembly::{
-    AssembleOptions, Assembled, DisassembleOptions, assemble, disassemble, disassemble_bytes,
+    AssembleOptions, Assembled, DisassembleOptions, assemble, assemble_for, disassemble,
+    disassemble_bytes,
 };
-pub use compile::{CompileOptions, Compiler, Emit, Inspect, compile};
+pub use compile::{CompileOptions, Compiler, CompilerPool, Emit, Inspect, compile};
 pub use diagnostic::{Diagnostic, Location};
 pub use info::{ArgumentInfo, Info, KernelInfo, info};
 pub use library::Library;
 pub use link::link;
 pub use run::{RunOptions, run};
+pub use sim::{Arg, Array, Element, Launch, Outcome, Output, Statistics};
 pub use targets::{TargetInfo, Tested, targets};
 
 /// The contents of a file, and the name that diagnostics call it by.

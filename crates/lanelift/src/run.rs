@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use amd_object::CodeObject;
 use sim::{Launch, Outcome, Trace, interp, ptx};
 
+use crate::compile::read_error;
 use crate::{CompileOptions, Diagnostic, Input, compile};
 
 #[derive(Default)]
 pub struct RunOptions<'a> {
     /// With a target, IR is compiled and then simulated. Without one it is interpreted, and only
-    /// the wave size counts.
+    /// the wave size and the libraries count.
     pub compile: CompileOptions,
     pub trace: Option<Trace<'a>>,
 }
@@ -32,7 +33,7 @@ pub fn run(
         (false, None) if trace.is_some() => {
             return Err(input.error("only machine code can be traced: give a target"));
         }
-        (false, None) => return interpret(input, launch, settings.wave),
+        (false, None) => return interpret(input, launch, &settings),
     };
     if ptx::is_ptx(&code) {
         let text = String::from_utf8_lossy(&code);
@@ -42,12 +43,18 @@ pub fn run(
     sim::amd::run_loaded(&object, launch, trace).map_err(|error| input.error(error))
 }
 
-fn interpret(input: Input<'_>, launch: &Launch, wave: Option<u32>) -> Result<Outcome, Diagnostic> {
+fn interpret(
+    input: Input<'_>,
+    launch: &Launch,
+    settings: &CompileOptions,
+) -> Result<Outcome, Diagnostic> {
     let mut reader = llvm::Reader::default();
-    let module = reader.parse(input.bytes, false).map_err(|error| {
-        let offset = error.offset() as usize;
-        input.error_at(offset..offset, error.message())
-    })?;
+    reader.parse(input.bytes, false).map_err(|error| read_error(input, &error))?;
+    if !settings.libraries.is_empty() {
+        let control = crate::compile::interpreter_controls(reader.module(), settings);
+        reader.link(&settings.libraries, &control).map_err(|error| input.error(error))?;
+    }
+    let (module, wave) = (reader.module(), settings.wave);
     let options = interp::Options { wave, ..interp::Options::default() };
     interp::run(module, input.bytes, launch, options).map_err(|error| input.error(error))
 }

@@ -24,8 +24,14 @@ pub use module::{
 pub struct Reader {
     /// The architecture of a module that does not say.
     pub assumed: Architecture,
+    /// Replaces the module's own, unless it is empty.
+    pub triple: String,
+    /// On NVPTX, gives shared, constant and local pointers 32 bits, whatever the data layout says.
+    pub short_pointers: bool,
     /// The number in the name of the NVIDIA target, for `__nvvm_reflect`.
     pub compute_capability: u32,
+    /// Gives every floating-point operation the flag `contract`.
+    pub contracts: bool,
     module: Module,
     text: text::Scratch,
     bitcode: bitcode::Scratch,
@@ -35,10 +41,11 @@ pub struct Reader {
 impl Reader {
     /// Parses and checks text or bitcode. `!dbg` attachments are read only if `debug_locations` is set.
     pub fn parse(&mut self, file: &[u8], debug_locations: bool) -> Result<&Module, Error> {
-        let Self { assumed, module, .. } = self;
+        let &mut Self { assumed, ref triple, short_pointers, ref mut module, .. } = self;
+        let given = build::Given { assumed, triple, short_pointers };
         let result = match is_bitcode(file) {
-            true => bitcode::parse(file, debug_locations, *assumed, module, &mut self.bitcode),
-            false => text::parse(file, debug_locations, *assumed, module, &mut self.text),
+            true => bitcode::parse(file, debug_locations, given, module, &mut self.bitcode),
+            false => text::parse(file, debug_locations, given, module, &mut self.text),
         };
         result.inspect_err(|_| module.clear())?;
         Ok(module)
@@ -57,6 +64,7 @@ impl Reader {
 
     /// Replaces `out` with the last module read: its kernels, what it exports and all that they reach.
     pub fn lower(&mut self, out: &mut ir::Module) -> Result<(), Error> {
+        self.lower.contracts = self.contracts;
         lower::lower(&self.module, self.compute_capability, out, &mut self.lower)
     }
 

@@ -39,9 +39,14 @@ pub struct Emitter {
 }
 
 impl Emitter {
-    pub fn emit(&mut self, program: &Program, target: &Target) -> Result<&Code, Error> {
+    pub fn emit(
+        &mut self,
+        prologue: &[u8],
+        program: &Program,
+        target: &Target,
+    ) -> Result<&Code, Error> {
         let Self { code, labels, ends, branches, islands } = self;
-        code.bytes.clear();
+        prologue.clone_into(&mut code.bytes);
         code.lines.clear();
         code.asm_references.clear();
         labels.clear();

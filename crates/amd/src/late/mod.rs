@@ -79,5 +79,5 @@ pub fn finish<'cx>(
     if target.since(Generation::Gfx11) {
         passes.optional("delays", program, |program| delays::hint(program, target))?;
     }
-    passes.timed("encode", || emitter.emit(program, target))
+    passes.timed("encode", || emitter.emit(&func.prologue, program, target))
 }

@@ -99,6 +99,8 @@ pub struct Function {
     /// Private memory per lane. Spill slots go after what selection put here.
     pub scratch_bytes: u32,
     pub asm: crate::asm::Statements,
+    /// Finished code that goes before the first block, and that no pass sees.
+    pub prologue: Vec<u8>,
     /// Filled in by allocation.
     pub registers: Registers,
     pub has_accumulators: bool,
@@ -124,6 +126,7 @@ impl Function {
         self.operands.clear();
         self.asm = Default::default();
         (self.registers, self.shared_reach) = (Registers::default(), 0);
+        self.prologue.clear();
         (self.has_accumulators, self.is_allocated) = (false, false);
     }
 

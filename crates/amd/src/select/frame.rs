@@ -8,11 +8,14 @@ use opt::Prepared;
 use super::Selector;
 use super::value::{Dwords, Val};
 use crate::mir::{self, Bank, Operand};
+use crate::preload;
 
 #[derive(Default)]
 pub struct Frame {
     pub inputs: Inputs,
     pub user_sgprs: u32,
+    /// How many dwords of the arguments arrive in registers, after the other user SGPRs.
+    pub preloaded: u32,
     pub reads_hidden_arguments: bool,
     pub hidden_offset: u32,
     pub lds_bytes: u32,
@@ -79,7 +82,8 @@ impl Frame {
         }
         // Whether the allocator will spill is not known yet.
         self.inputs.set(Inputs::FLAT_SCRATCH_INIT, !target.has(Feature::ArchitectedFlatScratch));
-        self.user_sgprs = self.inputs.user_sgprs();
+        self.preloaded = preload::dwords(kernel, self.inputs, target);
+        self.user_sgprs = self.inputs.user_sgprs() + self.preloaded;
         if target.has(Feature::UserSGPRInit16Bug) && target.wave_size() == 32 {
             // A wave that starts with fewer than 16 scalar inputs may get them wrong.
             let system = GROUP_IDS.iter().filter(|&&id| self.inputs.contains(id)).count() as u32;
@@ -197,6 +201,7 @@ pub(super) struct InputRegisters {
     pub arguments: Val,
     pub dispatch_id: Val,
     pub group_ids: [Operand; 3],
+    pub preloaded: Dwords,
     /// Ten bits for each axis.
     item_ids: Operand,
 }
@@ -210,6 +215,7 @@ impl Default for InputRegisters {
             arguments: none,
             dispatch_id: none,
             group_ids: [off; 3],
+            preloaded: Dwords::new(),
             item_ids: off,
         }
     }
@@ -234,9 +240,15 @@ impl Selector<'_> {
             arguments: input(self, Inputs::KERNARG_SEGMENT_PTR, true),
             dispatch_id: input(self, Inputs::DISPATCH_ID, true),
             group_ids: GROUP_IDS.map(|id| input(self, id, false).lo),
+            preloaded: (0..self.frame.preloaded).map(|_| self.temp(Bank::Scalar)).collect(),
             item_ids: self.temp(Bank::Vector),
         };
+        let preloaded = self.registers.preloaded.iter().zip(inputs.user_sgprs() as u16..);
+        defs.extend(preloaded.map(|(&dword, reg)| Operand { reg, ..dword }));
         defs.push(self.registers.item_ids);
+        if self.frame.preloaded != 0 {
+            self.out.prologue = preload::prologue(inputs, self.frame.preloaded, self.target);
+        }
         let start = self.out.inst(mir::Op::Start, &defs, &[], self.loc);
         self.out.blocks[self.block].insts.push(start);
     }

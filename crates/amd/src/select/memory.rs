@@ -140,6 +140,11 @@ impl Selector<'_> {
         } else if offset & 3 != 0 {
             (base, offset) = (pointer, 0);
         }
+        let mut dwords = Dwords::new();
+        if self.func[base].op == ir::Op::KernelArguments {
+            let preloaded = self.registers.preloaded.iter().skip((offset / 4) as usize);
+            dwords.extend(preloaded.take(count).copied());
+        }
         let parts = self.base_and_dword(base).filter(|&(_, index)| {
             !index.is_vector()
                 && index.bits().is_none()
@@ -155,7 +160,6 @@ impl Selector<'_> {
         };
         let base = self.in_bank(Bank::Scalar, base);
         let memory = self.memory(value, access, MemoryFlags::READS);
-        let mut dwords = Dwords::new();
         while dwords.len() < count {
             let log2 = (count - dwords.len()).min(16).ilog2() as usize;
             let opcode =

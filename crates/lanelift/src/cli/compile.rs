@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use clap::CommandFactory;
 use clap::error::ErrorKind;
+use indicatif::ProgressBar;
 use lanelift::{CompileOptions, Compiler, Diagnostic, Emit, Inspect};
 
 use super::files::{self, report};
@@ -28,12 +29,11 @@ enum Kind {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// LLVM IR as text; `-` is standard input
+    /// LLVM IR, as text or bitcode; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     inputs: Vec<PathBuf>,
-    /// The processor or target ID [default: the module's target-cpu]
-    #[arg(long)]
-    target: Option<String>,
+    #[command(flatten)]
+    target: super::target::Args,
     /// The file to write; `-` is standard output [default: the input's name with a new extension]
     #[arg(short, long, value_name = "FILE", conflicts_with = "out_dir")]
     output: Option<PathBuf>,
@@ -49,9 +49,6 @@ pub struct Args {
     /// Write line tables
     #[arg(short = 'g')]
     debug_info: bool,
-    /// Lanes in a wave [default: the kernel's target-features, or the processor's own]
-    #[arg(long, value_name = "32|64")]
-    wave: Option<u32>,
     #[arg(long, value_name = "5|6", default_value_t = 5)]
     code_object_version: u8,
     /// The PTX version to write, such as 8.7 [default: the module's +ptx feature, or the lowest that serves]
@@ -87,10 +84,8 @@ pub struct Args {
 const INSPECTING: &str = "Inspecting the compiler";
 
 impl Args {
-    fn options(&self) -> CompileOptions {
-        CompileOptions {
-            target: self.target.clone(),
-            wave: self.wave,
+    fn options(&self) -> Result<CompileOptions, Diagnostic> {
+        Ok(CompileOptions {
             emit: self.format().0,
             debug_info: self.debug_info,
             code_object_version: Some(self.code_object_version),
@@ -103,7 +98,8 @@ impl Args {
                 max_sgprs: self.max_sgprs,
                 max_vgprs: self.max_vgprs,
             },
-        }
+            ..self.target.options()?
+        })
     }
 
     fn format(&self) -> (Emit, &'static str) {
@@ -142,7 +138,9 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
         })?;
     }
 
-    let (options, next) = (args.options(), AtomicUsize::new(0));
+    let (options, next) = (args.options()?, AtomicUsize::new(0));
+    // It draws only on a terminal.
+    let progress = (args.inputs.len() > 1).then(|| ProgressBar::new(args.inputs.len() as u64));
     let work = || {
         let mut compiler = Compiler::default();
         let mut failures = Vec::new();
@@ -154,6 +152,7 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
                     .err()
                     .map(|error| (index, error)),
             );
+            progress.iter().for_each(|bar| bar.inc(1));
         }
         report(&timing_table(compiler.timings(), args.repeat.get()));
         failures
@@ -173,6 +172,7 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
         }
         failures
     });
+    progress.iter().for_each(ProgressBar::finish_and_clear);
     failures.sort_by_key(|failure| failure.0);
     files::report_all(failures.into_iter().map(|(_, error)| error).collect())
 }

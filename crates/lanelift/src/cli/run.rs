@@ -3,15 +3,14 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lanelift::{CompileOptions, Diagnostic, RunOptions};
+use lanelift::{Diagnostic, RunOptions};
 use sim::{Arg, Expectation, Launch, LaunchFile, Outcome, Trace};
 
 use super::files;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A code object, PTX, or LLVM IR
+    /// A code object, PTX, or LLVM IR. With --target, IR is compiled first; without, it is interpreted
     file: PathBuf,
     /// A JSON file with the kernel, the grid, the arguments and the expected results
     #[arg(long, value_name = "FILE", conflicts_with_all = ["kernel", "groups", "group_size", "shared", "args"])]
@@ -37,12 +36,8 @@ pub struct Args {
     /// Write each buffer argument there afterwards, as arg<index>.npy
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
-    /// Compile the IR for this target and simulate the result [default: interpret the IR]
-    #[arg(long)]
-    target: Option<String>,
-    /// Lanes in a wave, for IR
-    #[arg(long, value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|lanes| lanes.parse::<u32>()))]
-    wave: Option<u32>,
+    #[command(flatten)]
+    target: super::target::Args,
     /// Give up after this many wave instructions
     #[arg(long, value_name = "N", default_value_t = Launch::DEFAULT_STEP_LIMIT)]
     step_limit: u64,
@@ -113,11 +108,7 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
     // With standard error closed, the run goes on without its trace.
     let line = Box::new(|line: &str| drop(writeln!(std::io::stderr(), "{line}")));
     let trace = args.trace.map(|wave| Trace { group: args.trace_group, wave, line });
-    let compile = CompileOptions {
-        target: args.target.clone(),
-        wave: args.wave,
-        ..CompileOptions::default()
-    };
+    let compile = args.target.options()?;
     let outcome = lanelift::run(file.input(), &launch, RunOptions { compile, trace })?;
 
     if !outcome.printed.is_empty() {

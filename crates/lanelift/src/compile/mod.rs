@@ -2,10 +2,15 @@
 
 mod amdgcn;
 mod nvptx;
+mod pool;
+mod rocm;
 
+use std::fmt::Display;
 use std::time::Duration;
 
-use crate::{Diagnostic, Input};
+pub use self::pool::CompilerPool;
+pub(crate) use self::rocm::interpreter_controls;
+use crate::{Diagnostic, Input, Library};
 
 /// What a compilation gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,7 +32,17 @@ pub struct CompileOptions {
     pub target: Option<String>,
     /// 32 or 64. By default, what each kernel's `target-features` say, or else the processor's own.
     pub wave: Option<u32>,
+    /// Replaces the module's own triple.
+    pub triple: Option<String>,
+    /// On NVIDIA, gives shared, constant and local pointers 32 bits, whatever the data layout says.
+    pub short_pointers: bool,
+    /// Changes to the target's features, as llc's `-mattr` takes them: `+cumode,-xnack`.
+    pub features: String,
     pub emit: Emit,
+    /// Where to find what the module only declares. The first that has a name gives it.
+    pub libraries: Vec<Library>,
+    /// Lets any product and sum become one operation with one rounding, as if all had `contract`.
+    pub fp_fusion: bool,
     /// Writes line tables. It never changes the code.
     pub debug_info: bool,
     /// 5, the default, or 6.
@@ -85,7 +100,7 @@ pub struct Compiler {
     passes: ir::Passes,
 }
 
-/// Compiles LLVM IR text. To compile many modules, keep a [`Compiler`].
+/// Compiles LLVM IR, as text or bitcode. To compile many modules, keep a [`Compiler`].
 pub fn compile(input: Input<'_>, options: &CompileOptions) -> Result<Vec<u8>, Diagnostic> {
     Compiler::default().compile(input, options)
 }
@@ -107,10 +122,12 @@ impl Compiler {
     /// Reads the module as one for the target, and gives the target's family.
     fn parse(&mut self, input: Input<'_>, options: &CompileOptions) -> Result<Family, Diagnostic> {
         let mut family = options.target.as_deref().map_or(Family::Amd, Family::of);
+        options.triple.as_deref().unwrap_or_default().clone_into(&mut self.reader.triple);
+        self.reader.short_pointers = options.short_pointers;
         loop {
             self.reader.assumed = family.architecture();
             let parse = || self.reader.parse(input.bytes, options.debug_info).map(drop);
-            self.passes.timed("parse", parse).map_err(|error| located(input, &error))?;
+            self.passes.timed("parse", parse).map_err(|error| read_error(input, &error))?;
             let module = self.reader.module();
             // The module's own `target-cpu` may show that the guess was wrong.
             let named = Family::of(target_name(input, module, options)?);
@@ -122,18 +139,40 @@ impl Compiler {
         }
     }
 
-    /// Lowers the module that was parsed.
-    fn lower(&mut self, input: Input<'_>) -> Result<(), Diagnostic> {
+    /// Links the libraries into the module that was parsed, and lowers it. `control` gives the
+    /// values of the variables through which libraries ask about the target.
+    fn lower(
+        &mut self,
+        input: Input<'_>,
+        options: &CompileOptions,
+        control: &dyn Fn(&str) -> Option<u64>,
+    ) -> Result<(), Diagnostic> {
+        if !options.libraries.is_empty() {
+            let link = || self.reader.link(&options.libraries, control);
+            self.passes.timed("link", link).map_err(|error| input.error(error))?;
+        }
+        self.reader.contracts = options.fp_fusion;
         let lower = || self.reader.lower(&mut self.module);
-        self.passes.timed("read", lower).map_err(|error| located(input, &error))
+        let lowered = self.passes.timed("read", lower);
+        lowered.map_err(|error| self.error_at(input, error.offset(), error))
     }
 
     fn locate(&self, input: Input<'_>, error: ir::Error) -> Diagnostic {
         match self.module.locations.table.get(error.loc) {
-            Some(location) => {
-                input.error_at(location.offset as usize..location.offset as usize, error)
-            }
+            Some(location) => self.error_at(input, location.offset, error),
             None => input.error(error),
+        }
+    }
+
+    /// Bitcode has no lines, so there the place is a function.
+    fn error_at(&self, input: Input<'_>, offset: u32, cause: impl Display) -> Diagnostic {
+        let at = offset as usize;
+        match self.reader.module().owner(offset) {
+            _ if at <= input.bytes.len() && !llvm::is_bitcode(input.bytes) => {
+                input.error_at(at..at, cause)
+            }
+            Some(name) => input.error(format_args!("in `@{name}`: {cause}")),
+            None => input.error(cause),
         }
     }
 
@@ -161,8 +200,9 @@ impl Compiler {
     }
 }
 
-fn located(input: Input<'_>, error: &llvm::Error) -> Diagnostic {
-    input.error_at(error.offset() as usize..error.offset() as usize, error.message())
+pub(crate) fn read_error(input: Input<'_>, error: &llvm::Error) -> Diagnostic {
+    let at = error.offset() as usize;
+    if llvm::is_bitcode(input.bytes) { input.error(error) } else { input.error_at(at..at, error) }
 }
 
 /// The value that the first function with an attribute gives it.

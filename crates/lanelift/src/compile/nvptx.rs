@@ -13,7 +13,7 @@ impl Compiler {
     ) -> Result<Vec<u8>, Diagnostic> {
         let target = target(input, self.reader.module(), options)?;
         self.reader.compute_capability = target.sm.into();
-        self.lower(input)?;
+        self.lower(input, options, &|_| None)?;
         let source = self.reader.module();
         let settings = ptx::Settings {
             target,
@@ -56,7 +56,18 @@ fn named_version(
     options: &CompileOptions,
 ) -> Result<Option<Version>, Diagnostic> {
     let least = target.least_version;
-    if let Some(text) = &options.ptx_version {
+    let mut named = options.ptx_version.as_deref();
+    for feature in options.features.split(',').filter(|feature| !feature.is_empty()) {
+        match feature.strip_prefix("+ptx") {
+            Some(version) => named = Some(version),
+            None if feature == format!("+{target}") => {}
+            None => {
+                return Err(input
+                    .error(format_args!("the feature `{feature}` is not supported on {target}")));
+            }
+        }
+    }
+    if let Some(text) = named {
         let version: Version = text.parse().map_err(|error| input.error(error))?;
         if version < least {
             return Err(

@@ -6,6 +6,7 @@ mod errors;
 mod expansions;
 mod inline_asm;
 mod intrinsics;
+mod llc;
 mod long_branches;
 mod matrix_loops;
 mod modifiers;

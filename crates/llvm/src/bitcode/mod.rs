@@ -28,7 +28,7 @@ pub use self::library::{Library, link};
 use crate::build::{self, Calls};
 use crate::check::Flow;
 use crate::error::{Error, Result};
-use crate::{Architecture, ConstantId, GlobalId, List, Module, Type, limits};
+use crate::{ConstantId, GlobalId, List, Module, Type, limits};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
@@ -94,21 +94,18 @@ struct Importer<'a> {
 pub fn parse(
     file: &[u8],
     wants_locations: bool,
-    assumed: Architecture,
+    given: build::Given<'_>,
     module: &mut Module,
     scratch: &mut Scratch,
 ) -> Result<()> {
     let index = Index::read(file)?;
     module.clear();
-    module.triple = module.add_string(&index.triple);
     module.source_name = module.add_string(&index.source_name);
     for line in index.assembly.lines() {
         let line = module.add_string(line);
-        module.assembly.push(line);
+        module.assembly.push((line, 0));
     }
-    let layout;
-    (module.architecture, layout) =
-        build::target(&index.triple, index.data_layout.as_bytes(), assumed);
+    let layout = build::set_target(module, &index.triple, index.data_layout.as_bytes(), given);
     module.types.reset(layout);
     scratch.calls.clear();
 

@@ -10,7 +10,7 @@ mod upgrade;
 pub use call::{Calls, note_passing};
 pub use hints::{Item, Items, Nodes, Use, apply};
 pub use rules::*;
-pub use target::target;
+pub use target::{Given, set_target, target};
 
 use crate::error::{Error, Result};
 use crate::{ConstantKind, Global, GlobalKind, Module};

@@ -1,8 +1,33 @@
 //! The architecture and the data layout that a module is read with.
 
-use crate::{Architecture, Layout};
+use crate::{Architecture, Layout, Module};
 
-/// `assumed` serves a module that says nothing.
+/// What a reader is told about the target, apart from the module.
+#[derive(Clone, Copy)]
+pub struct Given<'a> {
+    /// For a module that says nothing.
+    pub assumed: Architecture,
+    /// Replaces the module's own, unless it is empty.
+    pub triple: &'a str,
+    pub short_pointers: bool,
+}
+
+/// Gives a module its triple and its architecture, and finds its layout.
+pub fn set_target(
+    module: &mut Module,
+    triple: &str,
+    data_layout: &[u8],
+    given: Given<'_>,
+) -> Layout {
+    let triple = if given.triple.is_empty() { triple } else { given.triple };
+    let (architecture, mut layout) = target(triple, data_layout, given.assumed);
+    if given.short_pointers && architecture == Architecture::Nvptx {
+        layout.pointer_bits[3..8].fill(32);
+    }
+    (module.triple, module.architecture) = (module.add_string(triple), architecture);
+    layout
+}
+
 pub fn target(triple: &str, data_layout: &[u8], assumed: Architecture) -> (Architecture, Layout) {
     describe_target(architecture_name(triple, data_layout, assumed), data_layout)
 }

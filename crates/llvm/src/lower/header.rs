@@ -206,6 +206,7 @@ fn lay_out_arguments(module: &Module, function: &Function, kernel: &mut ir::Kern
                 _ => None,
             },
             pointee_align_log2: if is_inline { 0 } else { param.align.max(1).ilog2() as u8 },
+            in_register: has(ParamFlags::IN_REG),
             no_alias: has(ParamFlags::NO_ALIAS),
             read_only: has(ParamFlags::READ_ONLY | ParamFlags::READ_NONE),
             write_only: has(ParamFlags::WRITE_ONLY),

@@ -167,9 +167,6 @@ impl<'a> Linker<'a> {
                 }
                 space => space,
             };
-            let is_fixed = variable.initializer.is_some()
-                && !variable.externally_initialized
-                && global.linkage != Linkage::Weak;
             let data = ir::GlobalData {
                 name: module[global.name].to_owned(),
                 loc: self.add_location(global.offset, ir::SourceLine::default()),
@@ -178,7 +175,7 @@ impl<'a> Linker<'a> {
                 space,
                 size: module.types.size(variable.ty),
                 align_log2: variable.align.ilog2() as u8,
-                constant: variable.is_constant && is_fixed,
+                constant: global.fixed_content().is_some(),
                 initializer: ir::Initializer::External,
             };
             Symbol::Global(self.out.globals.push(data))

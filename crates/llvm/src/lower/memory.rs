@@ -10,6 +10,7 @@ use super::pointer::{FAT_POINTER, space};
 use super::{Lowerer, Part, Row, Shape, Values};
 use crate::error::{Error, Result};
 use crate::{Access, AtomicOp, Flags, Inst, SyncScope};
+use crate::{ConstantKind, ValueKind};
 
 /// Where an access goes.
 #[derive(Clone, Copy)]
@@ -285,11 +286,25 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn load(&mut self, access: Access, inst: &Inst) -> Result<Row> {
+        if let Some(content) = self.fixed_content(self.operands(inst)[0], inst) {
+            return Ok(self.row(content));
+        }
         let place = self.place(self.operands(inst)[0], access, inst)?;
         if access.ordering == crate::Ordering::NotAtomic {
             return Ok(self.load_value(place, inst.ty));
         }
         self.atomically(place, inst.ty, inst, |this, place| this.load_value(place, inst.ty))
+    }
+
+    /// The number that a load of a whole constant gives. Device libraries branch on such numbers,
+    /// so knowing them from the start spares every pass the code of other targets.
+    #[inline]
+    fn fixed_content(&self, pointer: crate::Value, load: &Inst) -> Option<crate::Value> {
+        let ValueKind::Constant(pointer) = pointer.kind() else { return None };
+        let ConstantKind::Global(global) = self.module[pointer].kind else { return None };
+        let content = crate::Value::constant(self.module[global].fixed_content()?);
+        let fits = self.type_of(content) == load.ty && self.module.literal(content).is_some();
+        (fits && !load.flags.contains(crate::Flags::VOLATILE)).then_some(content)
     }
 
     pub(super) fn store(&mut self, access: Access, inst: &Inst) -> Result<Row> {

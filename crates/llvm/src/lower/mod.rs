@@ -42,6 +42,7 @@ use crate::{Body, Function, GlobalId, Inst, Module, Op, Types, limits};
 /// The buffers that outlive one module.
 #[derive(Default)]
 pub struct Scratch {
+    pub contracts: bool,
     shapes: Shapes,
     links: link::Scratch,
     function: FunctionScratch,
@@ -49,6 +50,8 @@ pub struct Scratch {
 
 #[derive(Default)]
 struct FunctionScratch {
+    /// What every function of the module implies.
+    implied_flags: ir::Flags,
     parts: Vec<Part>,
     rows: Vec<Row>,
     blocks: control::Blocks,
@@ -91,7 +94,8 @@ pub fn lower(
     out: &mut ir::Module,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let Scratch { shapes, links, function: scratch } = scratch;
+    let Scratch { shapes, links, function: scratch, contracts } = scratch;
+    scratch.implied_flags.set(ir::Flags::CONTRACT, *contracts);
     shapes.compute(&module.types);
     scratch.nvvm.clear();
     let mut linker = Linker::new(module, compute_capability, out, links)?;
@@ -130,6 +134,7 @@ fn lower_function(
     scratch.use_counts.clear();
     scratch.escaping.clear();
     scratch.written.clear();
+    let implied_flags = settings.implied_flags | scratch.implied_flags;
     let mut lowerer = Lowerer {
         module,
         types: &module.types,
@@ -141,7 +146,7 @@ fn lower_function(
         scratch,
         parts,
         rows,
-        implied_flags: settings.implied_flags,
+        implied_flags,
         high_address_bits: settings.high_address_bits,
         offset: module[id].offset,
         postponed: None,

@@ -20,6 +20,13 @@ pub struct Global {
 }
 
 impl Global {
+    /// The initializer of a constant that nothing outside the module can replace.
+    pub fn fixed_content(&self) -> Option<ConstantId> {
+        let GlobalKind::Variable(variable) = self.kind else { return None };
+        let is_fixed = !variable.externally_initialized && self.linkage != Linkage::Weak;
+        variable.initializer.filter(|_| variable.is_constant && is_fixed)
+    }
+
     /// Whether it is a variable or a function that is only declared.
     pub fn is_undefined(&self) -> bool {
         match &self.kind {

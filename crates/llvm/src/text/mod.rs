@@ -22,9 +22,10 @@ mod operation;
 mod types;
 
 use self::keyword::Keyword;
+use crate::build::Given;
 use crate::check::Flow;
 use crate::error::{BYTE_ORDER_MARK, Error, Result};
-use crate::{Architecture, GlobalId, List, Module, Type, Value, build, limits};
+use crate::{GlobalId, List, Module, Type, Value, build, limits};
 
 /// The buffers that outlive one module.
 #[derive(Default)]
@@ -69,7 +70,7 @@ struct Parser<'a> {
     module: &'a mut Module,
     scratch: &'a mut Scratch,
     wants_locations: bool,
-    assumed: Architecture,
+    given: Given<'a>,
     /// Inside a constant expression, where no local may appear.
     in_constant: bool,
     depth: u32,
@@ -84,13 +85,12 @@ struct Parser<'a> {
 pub fn parse(
     text: &[u8],
     wants_locations: bool,
-    assumed: Architecture,
+    given: Given<'_>,
     module: &mut Module,
     scratch: &mut Scratch,
 ) -> Result<()> {
     module.clear();
-    let (architecture, layout) = build::target("", b"", assumed);
-    module.architecture = architecture;
+    let layout = build::set_target(module, "", b"", given);
     module.types.reset(layout);
     scratch.clear();
     let refusal = match text {
@@ -111,7 +111,7 @@ pub fn parse(
         module,
         scratch,
         wants_locations,
-        assumed,
+        given,
         fixed_parameters: None,
         in_constant: false,
         depth: 0,
@@ -184,10 +184,9 @@ impl<'a> Parser<'a> {
             self.expect(b'=')?;
             *data_layout = Some(self.quoted()?);
         }
-        let triple = &self.module[self.module.triple];
-        let (architecture, layout) =
-            build::target(triple, data_layout.unwrap_or_default(), self.assumed);
-        self.module.architecture = architecture;
+        let triple = self.module[self.module.triple].to_owned();
+        let layout =
+            build::set_target(self.module, &triple, data_layout.unwrap_or_default(), self.given);
         if layout != *self.module.types.layout() {
             if !self.module.globals.is_empty() || self.scratch.types.has_names() {
                 return Err(Error::new(

@@ -191,6 +191,9 @@ fn place(wave: &Wave, machine: &Machine, text: &[u8]) -> String {
     let lane = format!("lane {} of workgroup {:?}", wave.first as usize + wave.lane, machine.group);
     let Some(frame) = wave.frames.last() else { return lane };
     let offset = frame.inst().offset;
+    if offset as usize > text.len() || llvm::is_bitcode(text) {
+        return format!("in `@{}`, {lane}", frame.routine.name);
+    }
     let Position { line, column } = Position::of(text, offset);
     let source =
         text.get(offset as usize..).and_then(|rest| rest.split(|&byte| byte == b'\n').next());

@@ -1,0 +1,16 @@
+"""The command line."""
+
+import signal
+import sys
+
+from . import _native
+
+
+def main() -> int:
+    # Python would hold an interrupt back until the command is done.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.main(["lanelift", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
