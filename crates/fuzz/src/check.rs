@@ -4,11 +4,11 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
-use lanelift::{CompileOptions, Input, Inspect};
+use lanelift::{CompileOptions, Input, Inspect, RunOptions};
 use sim::{Expectation, Outcome, interp};
 
-use crate::Case;
 use crate::raise::raise;
+use crate::{Case, Family};
 
 const FEW_SGPRS: u32 = 32;
 const FEW_VGPRS: u32 = 24;
@@ -45,6 +45,9 @@ impl Setup {
             skipped_passes: vec![],
             compiler: Compiler::Whole,
         };
+        if Family::of(target) == Family::Nvidia {
+            return vec![setup((32, false))];
+        }
         // An unknown target is the compiler's to refuse.
         let lacks = |wave| {
             target.parse::<amd_isa::Target>().is_ok_and(|it| it.with_wave_size(wave).is_err())
@@ -144,7 +147,9 @@ pub fn check(case: &Case, setup: &Setup, expected: &Outcome) -> Result<(), Failu
 }
 
 fn simulate(object: &[u8], case: &Case) -> Result<Outcome, Failure> {
-    sim::amd::run(object, &case.launch).map_err(|error| Failure::Fault(error.to_string()))
+    let input = Input { name: "case", bytes: object };
+    lanelift::run(input, &case.launch, RunOptions::default())
+        .map_err(|diagnostic| Failure::Fault(diagnostic.message.clone()))
 }
 
 fn compile(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
@@ -183,8 +188,15 @@ fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
     let (processor, wave) =
         (format!("-mcpu={}", setup.target), format!("-mattr=+wavefrontsize{}", setup.wave));
     let llc = ["-O3", "-mtriple=amdgcn-amd-amdhsa", &processor, &wave, "-filetype=obj", "k.ll"];
-    for (tool, args) in [("llc-22", &llc[..]), ("ld.lld-22", &["-shared", "k.o", "-o", "k.hsaco"])]
-    {
+    let short_pointers = format!("-nvptx-short-ptr={}", case.text.contains("-p3:32:32"));
+    let steps: &[(&str, &[&str])] = match Family::of(&setup.target) {
+        Family::Nvidia => &[(
+            "llc-22",
+            &["-O3", &processor, "-mattr=+ptx87", &short_pointers, "k.ll", "-o", "code"],
+        )],
+        _ => &[("llc-22", &llc), ("ld.lld-22", &["-shared", "k.o", "-o", "code"])],
+    };
+    for &(tool, args) in steps {
         let output = Command::new(tool)
             .args(args)
             .current_dir(&folder)
@@ -198,5 +210,5 @@ fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
                 .join("\n"));
         }
     }
-    std::fs::read(folder.path().join("k.hsaco")).map_err(|error| error.to_string())
+    std::fs::read(folder.path().join("code")).map_err(|error| error.to_string())
 }

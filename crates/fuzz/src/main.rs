@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
-use lanelift_fuzz::{Case, Compiler, Failure, Feature, Setup, check, generate, reduce, reference};
+use lanelift_fuzz::{
+    Case, Compiler, Failure, Family, Feature, Setup, check, generate, reduce, reference,
+};
 
 /// Compares the compiler's code, in the simulator, with the reference interpreter.
 #[derive(Parser)]
@@ -174,7 +176,9 @@ fn optimized_by_llvm(text: &str, target: &str) -> Result<String, String> {
     let file = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?;
     std::fs::write(&file, text).map_err(|error| error.to_string())?;
     // For a wave of 32, LLVM would narrow ballots, and the kernel would suit only that size.
-    let flags = ["-O3", "-S", "-o", "-", "-mcpu", target, "-mattr=+wavefrontsize64"];
+    let wave =
+        if Family::of(target) == Family::Amd { "-mattr=+wavefrontsize64" } else { "-mattr=" };
+    let flags = ["-O3", "-S", "-o", "-", "-mcpu", target, wave];
     let output = std::process::Command::new("opt-22").args(flags).arg(file.path()).output();
     let output = output.map_err(|error| format!("opt-22: {error}"))?;
     let comments = text.lines().filter(|line| line.starts_with(';')).flat_map(|line| [line, "\n"]);
@@ -184,6 +188,10 @@ fn optimized_by_llvm(text: &str, target: &str) -> Result<String, String> {
 
 fn expectations(text: &str) -> Result<String, String> {
     let case = Case::parse(text)?;
+    if text.contains("ptx_kernel") {
+        let outcome = reference(&case, 32).map_err(|failure| failure.to_string())?;
+        return Ok(case.expectations(&outcome, None));
+    }
     let [narrow, wide] =
         [32, 64].map(|wave| reference(&case, wave).map_err(|failure| failure.to_string()));
     Ok(match (narrow, wide) {

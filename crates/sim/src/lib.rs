@@ -11,6 +11,7 @@ pub mod interp;
 mod launch;
 pub mod memory;
 mod outcome;
+mod printf;
 pub mod ptx;
 mod stop;
 mod value;

@@ -134,6 +134,26 @@ pub struct Memory {
 
 const WINDOW_BITS: u32 = 34;
 
+/// A 32-bit address has a buffer's number above this many bits.
+const SHORT_WINDOW_BITS: u32 = 23;
+
+/// The 32-bit form of a global address, for targets with such pointers. The first 511 buffers have
+/// one, if they hold at most 8 MiB.
+pub fn shorten(address: u64) -> Option<u32> {
+    let middle = (address >> WINDOW_BITS << SHORT_WINDOW_BITS) + (1 << (SHORT_WINDOW_BITS - 1));
+    let offset = (address % (1 << WINDOW_BITS)).wrapping_sub(1 << (WINDOW_BITS - 1));
+    let short = if address == 0 { 0 } else { middle.wrapping_add(offset) as u32 };
+    (lengthen(short) == address).then_some(short)
+}
+
+/// The reverse of [`shorten`].
+pub fn lengthen(short: u32) -> u64 {
+    let (window, offset) =
+        (u64::from(short >> SHORT_WINDOW_BITS), short % (1 << SHORT_WINDOW_BITS));
+    let start = (window << WINDOW_BITS) + (1 << (WINDOW_BITS - 1)) - (1 << (SHORT_WINDOW_BITS - 1));
+    u64::from(offset) + if window == 0 { 0 } else { start }
+}
+
 impl Memory {
     /// Adds a buffer and gives its address. `align` is a power of two.
     pub fn allocate(&mut self, name: String, bytes: Bytes, align: u64, writable: bool) -> u64 {

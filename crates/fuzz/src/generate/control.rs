@@ -3,7 +3,7 @@
 use super::function::Label;
 use super::index::Bounded;
 use super::types::{GLOBAL, I1, I32, Ty, Value, list};
-use super::{Feature, Generator, INPUT_BYTES, Spread};
+use super::{Family, Feature, Generator, INPUT_BYTES, Spread};
 
 const MAX_NESTING: u32 = 5;
 const MAX_LOOP_NESTING: usize = 3;
@@ -83,6 +83,7 @@ impl Generator {
             17 if self.one_in(2) => self.area_copy(),
             18 if atomics => self.area_atomic(),
             19 if atomics && in_kernel => return self.count(),
+            20 | 32 if self.family == Family::Nvidia => self.teamwork(),
             20 if in_kernel => self.buffer_store(),
             21 | 22 => self.exchange(),
             23 | 24 => self.call_helper(),

@@ -1,7 +1,7 @@
 //! One method for each form of instruction.
 
-use super::Generator;
 use super::types::{FLAT, I1, I8, I32, PRIVATE, Scalar, Ty, Value, list};
+use super::{Family, Generator};
 
 impl Generator {
     pub(super) fn emit(&mut self, ty: Ty, text: String) -> Value {
@@ -92,6 +92,11 @@ impl Generator {
     }
 
     pub(super) fn alloca(&mut self, ty: &str) -> Value {
+        if self.family == Family::Nvidia {
+            let generic = self.emit(Ty::ptr(FLAT), format!("alloca {ty}, align 16"));
+            let space = self.pick(&[FLAT, FLAT, FLAT, PRIVATE]);
+            return self.cast("addrspacecast", &generic, Ty::ptr(space));
+        }
         let text = format!("alloca {ty}, align 16, addrspace({PRIVATE})");
         self.emit(Ty::of(Scalar::Ptr(PRIVATE)), text)
     }

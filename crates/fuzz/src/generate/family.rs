@@ -5,6 +5,7 @@ use super::Feature;
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Family {
     Amd,
+    Nvidia,
 }
 
 /// How a family's modules spell what every kernel needs.
@@ -29,14 +30,27 @@ const AMD: Dialect = Dialect {
     grid_scopes: &["", "syncscope(\"agent\") ", "syncscope(\"agent-one-as\") "],
 };
 
+const NVIDIA: Dialect = Dialect {
+    triple: "nvptx64-nvidia-cuda",
+    kernel_convention: "ptx_kernel",
+    lane_id: "nvvm.read.ptx.sreg.tid.x",
+    group_id: "nvvm.read.ptx.sreg.ctaid.x",
+    group_bound: "\"nvvm.maxntid\"=\"{}\"",
+    grid_scopes: &["", "syncscope(\"device\") "],
+};
+
+/// Triton's, in which shared, constant and local pointers have 32 bits.
+pub(super) const SHORT_POINTERS: &str = "e-p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
+
 impl Family {
-    pub fn of(_target: &str) -> Self {
-        Self::Amd
+    pub fn of(target: &str) -> Self {
+        if target.starts_with("sm_") { Self::Nvidia } else { Self::Amd }
     }
 
     pub(super) fn dialect(self) -> &'static Dialect {
         match self {
             Self::Amd => &AMD,
+            Self::Nvidia => &NVIDIA,
         }
     }
 }
@@ -45,8 +59,14 @@ impl Family {
 pub(super) fn missing_from(target: &str) -> &'static [Feature] {
     match Family::of(target) {
         Family::Amd => match target.parse::<amd_isa::Target>() {
-            Ok(amd) if amd.generation() < amd_isa::Generation::Gfx10 => &[Feature::RdnaLanes],
-            _ => &[],
+            Ok(amd) if amd.generation() < amd_isa::Generation::Gfx10 => {
+                &[Feature::RdnaLanes, Feature::Recursion]
+            }
+            _ => &[Feature::Recursion],
+        },
+        Family::Nvidia => match target[3..].trim_end_matches(['a', 'f']).parse() {
+            Ok(..80u32) => &[Feature::Buffers, Feature::WarpReductions],
+            _ => &[Feature::Buffers],
         },
     }
 }

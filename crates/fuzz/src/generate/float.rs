@@ -3,8 +3,8 @@
 //! So there are no fast-math flags and no approximate functions; the bits of a NaN are read only
 //! through `settled`; and the sign of a zero that `minnum` or `maxnum` chose is erased.
 
-use super::types::{FLOAT, HALF, I32, Scalar, Ty, Value};
-use super::{Feature, Generator};
+use super::types::{DOUBLE, FLOAT, HALF, I32, Scalar, Ty, Value};
+use super::{Family, Feature, Generator};
 
 impl Generator {
     /// Replaces any NaN by a number, so that the bits may be read.
@@ -101,6 +101,12 @@ impl Generator {
                 self.select(&condition, &a, &b)
             }
             12 => self.exact_multiply_add(ty),
+            13 if self.family == Family::Nvidia => {
+                match self.has(Feature::TargetIntrinsics) && [FLOAT, DOUBLE].contains(&ty) {
+                    true => self.nvvm_float(ty),
+                    false => self.modified(ty),
+                }
+            }
             13 if ty == HALF.vector(2) && self.has(Feature::TargetIntrinsics) => {
                 let (a, b) = (self.modified(FLOAT), self.second_float(FLOAT));
                 self.intrinsic(ty, "amdgcn.cvt.pkrtz", &[&a, &b])

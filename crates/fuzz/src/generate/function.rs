@@ -56,6 +56,13 @@ impl Function {
         name
     }
 
+    /// Adds an alloca to the first block, and returns its name.
+    pub fn entry_alloca(&mut self, ty: &str) -> String {
+        self.names += 1;
+        self.blocks[0].lines.insert(0, format!("%v{} = alloca {ty}", self.names));
+        format!("%v{}", self.names)
+    }
+
     pub fn label(&mut self) -> Label {
         let first = self.phis.len();
         let phi = |value: &Value| Phi { ty: value.ty, incoming: vec![], replacement: None };

@@ -1,7 +1,7 @@
 //! Integer and boolean expressions, with the idioms that selection looks for.
 
 use super::types::{I1, I32, Ty, Value};
-use super::{Feature, Generator};
+use super::{Family, Feature, Generator};
 
 const PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
 
@@ -259,6 +259,9 @@ impl Generator {
     }
 
     fn target_integer(&mut self) -> Value {
+        if self.family == Family::Nvidia {
+            return self.nvvm_integer();
+        }
         let (a, b, c) = (self.operand(I32), self.second(I32), self.second(I32));
         match self.rng.u32(..4) {
             0 => {

@@ -1,11 +1,11 @@
 //! Operations through which lanes see each other.
 
 use super::types::{FLOAT, GLOBAL, I1, I32, I64, Ty, Value};
-use super::{Feature, Generator, Spread};
+use super::{Family, Feature, Generator, Spread};
 
 impl Generator {
     /// Whether every lane of the workgroup is here.
-    fn all_lanes_present(&self) -> bool {
+    pub(super) fn all_lanes_present(&self) -> bool {
         let place = self.body.place;
         place.uniform && place.convergent && !self.body.some_lanes_returned
     }
@@ -14,6 +14,9 @@ impl Generator {
         let allowed = self.has(Feature::CrossLane) && self.body.place.convergent;
         if !allowed || self.body.spread == Spread::Uniform || ![I32, I64, FLOAT].contains(&ty) {
             return None;
+        }
+        if self.family == Family::Nvidia {
+            return self.warp_operation(ty);
         }
         let whole_waves = self.all_lanes_present() && self.group_size.is_multiple_of(64);
         let divergent = self.body.spread == Spread::Divergent;
@@ -80,7 +83,7 @@ impl Generator {
         })
     }
 
-    fn divergent_operand(&mut self, ty: Ty) -> Value {
+    pub(super) fn divergent_operand(&mut self, ty: Ty) -> Value {
         let outer = std::mem::replace(&mut self.body.spread, Spread::Divergent);
         let value = self.operand(ty);
         self.body.spread = outer;
@@ -96,6 +99,11 @@ impl Generator {
     }
 
     fn barrier(&mut self) {
+        if self.family == Family::Nvidia {
+            let name =
+                self.pick(&["nvvm.barrier.cta.sync.aligned.all", "nvvm.barrier.cta.sync.all"]);
+            return self.effect(name, &[&I32.constant(0)]);
+        }
         self.line("fence syncscope(\"workgroup\") release".to_owned());
         self.effect("amdgcn.s.barrier", &[]);
         self.line("fence syncscope(\"workgroup\") acquire".to_owned());

@@ -286,8 +286,11 @@ impl Generator {
 
     /// An atomic operation on the lane's own area, so its result is known.
     pub(super) fn area_atomic(&mut self) -> Option<()> {
-        let area =
-            self.rng.choice(&self.body.areas).filter(|area| area.ty != Ty::ptr(PRIVATE))?.clone();
+        let area = self
+            .rng
+            .choice(&self.body.areas)
+            .filter(|area| ![PRIVATE, FLAT].map(Ty::ptr).contains(&area.ty))?
+            .clone();
         let area = if self.sometimes(Feature::Flat, 4) { self.flat(&area) } else { area };
         let ty = match self.rng.u32(..8) {
             0 if self.has(Feature::Narrow) => self.pick(&[I8, I16]),

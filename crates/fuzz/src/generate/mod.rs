@@ -4,6 +4,7 @@
 //! open. Each seed first draws a subset of the features, as in Groce and others, "Swarm Testing":
 //! that reaches corners which an even mix of everything would crowd out.
 
+mod calls;
 mod control;
 mod emit;
 mod expression;
@@ -15,6 +16,7 @@ mod integer;
 mod lanes;
 mod memory;
 pub(crate) mod numbers;
+mod nvidia;
 pub(crate) mod types;
 
 use std::collections::BTreeSet;
@@ -88,6 +90,10 @@ pub enum Feature {
     Poison,
     /// Enough live values to run out of registers.
     Pressure,
+    /// NVIDIA's `redux`.
+    WarpReductions,
+    /// Recursive and indirect calls of helpers, with a struct passed by value.
+    Recursion,
 }
 
 /// How a value may differ between lanes.
@@ -254,6 +260,9 @@ impl Generator {
                 .map(|_| format!(" {:#x}", numbers::bits(&mut self.rng, scalar.ty.scalar)));
             lines.push(format!("; arg: bits{}{}", scalar.ty.width(), bits.collect::<String>()));
         }
+        if self.family == Family::Nvidia && self.one_in(2) {
+            lines.push(format!("target datalayout = \"{}\"", family::SHORT_POINTERS));
+        }
         lines.push(format!("target triple = \"{}\"", self.family.dialect().triple));
         lines.extend(self.globals.into_iter().chain(functions).chain(self.declarations));
         lines.join("\n") + "\n"
@@ -324,10 +333,13 @@ impl Generator {
         let (blocks, attribute) =
             (self.blocks(), self.pick(&["", "", "alwaysinline ", "noinline "]));
         let (result, parameters) = (helper.result, list(Self::environment().chain(own)));
-        let text = format!(
+        let mut text = format!(
             "define internal {{ {result}, i32 }} {}({parameters}) {attribute}{{\n{blocks}}}",
             helper.name
         );
+        if self.has(Feature::Recursion) {
+            text = text + "\n" + &Self::recursive_pair(&helper, &parameters);
+        }
         self.helpers.push(helper);
         text
     }
@@ -335,10 +347,13 @@ impl Generator {
     fn call_helper(&mut self) -> Option<()> {
         let helper = self.rng.choice(&self.helpers)?.clone();
         let args: Vec<Value> = helper.parameters.iter().map(|&ty| self.second(ty)).collect();
+        let (callee, first) = match self.sometimes(Feature::Recursion, 2) {
+            true => self.enter_recursion(&helper),
+            false => (helper.name.clone(), String::new()),
+        };
         let call = format!(
-            "call {{ {}, i32 }} {}({})",
+            "call {{ {}, i32 }} {callee}({first}{})",
             helper.result,
-            helper.name,
             list(Self::environment().chain(args))
         );
         for result in self.pair(helper.result, I32, &call) {

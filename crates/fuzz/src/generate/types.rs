@@ -34,6 +34,7 @@ pub const I32: Ty = Ty::int(32);
 pub const I64: Ty = Ty::int(64);
 pub const HALF: Ty = Ty::of(Scalar::Half);
 pub const FLOAT: Ty = Ty::of(Scalar::Float);
+pub const DOUBLE: Ty = Ty::of(Scalar::Double);
 
 impl Ty {
     pub const fn of(scalar: Scalar) -> Self {

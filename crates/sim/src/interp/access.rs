@@ -2,11 +2,11 @@
 
 use llvm::{Access, AtomicOp, BinaryOp, Flags, Inst, Intrinsic, Op};
 
-use super::memory::{PRIVATE, Reach, flatten};
+use super::memory::{PRIVATE, Reach, flatten, is_short};
 use super::pure::Evaluator;
 use super::value::{Datum, SCALAR_BITS, Scalar, View, mask};
 use super::{Stop, integer, require};
-use crate::memory::Span;
+use crate::memory::{Span, lengthen};
 
 pub fn touches_memory(op: Op) -> bool {
     match op {
@@ -40,7 +40,11 @@ impl Evaluator<'_> {
             return Err(Stop::unsupported("an access through a buffer pointer"));
         }
         let space = self.module.types.address_space(view.shape.ty).unwrap_or_default();
-        Ok(flatten(require(view.get(index), "the address")?, space))
+        let pointer = require(view.get(index), "the address")?;
+        Ok(match is_short(&self.module.types, space) {
+            true => lengthen(pointer as u32),
+            false => flatten(pointer, space),
+        })
     }
 
     fn aligned(&self, view: &View, access: Access) -> Result<u64, Stop> {
@@ -66,7 +70,9 @@ impl Evaluator<'_> {
                 let address =
                     memory.stack.allocate(size.try_into().unwrap_or(u64::MAX), 1 << align_log2)?;
                 // An alloca outside the private space gives a flat pointer.
-                out.set(0, Scalar::of(flatten(address.into(), PRIVATE)));
+                let is_flat = self.module.types.address_space(inst.ty) != Some(PRIVATE);
+                let flat = flatten(address.into(), PRIVATE);
+                out.set(0, Scalar::of(if is_flat { flat } else { address.into() }));
             }
             (Op::Load(access), [pointer]) => {
                 out.copy(0, memory.read(self.aligned(pointer, access)?, out.shape.bytes)?)

@@ -2,7 +2,7 @@
 
 use llvm::{Module, Param, ParamFlags};
 
-use super::memory::Segment;
+use super::memory::{LDS, Segment};
 use super::value::{Datum, Shape};
 use crate::memory::{Bytes, Memory};
 use crate::{Arg, Error, Launch};
@@ -19,6 +19,11 @@ pub struct Arguments {
 
 fn put<const N: usize>(block: &mut [u8], offset: usize, fields: impl IntoIterator<Item = [u8; N]>) {
     block[offset..].iter_mut().zip(fields.into_iter().flatten()).for_each(|(to, byte)| *to = byte);
+}
+
+/// Whether the launch gives what the parameter points to.
+fn is_in_memory(param: &Param) -> bool {
+    param.flags.intersects(ParamFlags::BY_REF | ParamFlags::BY_VAL)
 }
 
 impl Arguments {
@@ -41,7 +46,7 @@ impl Arguments {
         }
         let (mut segment, mut offsets) = (vec![], vec![]);
         for (index, (param, arg)) in params.iter().zip(&launch.args).enumerate() {
-            let by_reference = param.flags.contains(ParamFlags::BY_REF);
+            let by_reference = is_in_memory(param);
             let ty = if by_reference { param.pointee } else { param.ty };
             let (size, is_pointer) =
                 (types.store_size(ty) as usize, types.address_space(ty).is_some());
@@ -61,10 +66,11 @@ impl Arguments {
                 Arg::Null => vec![0; size],
                 Arg::Buffer(_) if size == 8 => addresses[index].to_le_bytes().to_vec(),
                 Arg::Buffer(_) => return Err(refusal("but a global buffer is given")),
-                Arg::Shared(len) if size == 4 => lds
-                    .allocate((*len).into(), 1)
-                    .map_err(|_| refusal("and asks for too much memory"))?
-                    .to_le_bytes()
+                Arg::Shared(len) if types.address_space(ty) == Some(LDS) => u64::from(
+                    lds.allocate((*len).into(), 1)
+                        .map_err(|_| refusal("and asks for too much memory"))?,
+                )
+                .to_le_bytes()[..size]
                     .to_vec(),
                 Arg::Shared(_) => return Err(refusal("but shared memory is given")),
             };
@@ -115,7 +121,7 @@ impl Arguments {
         let value = |(param, offset): (&Param, usize)| {
             let mut datum = Datum::default();
             datum.reset(Shape::of(types, param.ty));
-            if param.flags.contains(ParamFlags::BY_REF) {
+            if is_in_memory(param) {
                 put(&mut datum.data, 0, [(address + offset as u64).to_le_bytes()]);
             } else {
                 datum.data.copy_from_slice(&segment[offset..][..datum.shape.bytes]);

@@ -76,6 +76,11 @@ impl<'p> Frame<'p> {
         }
     }
 
+    /// The lanes that have not returned.
+    pub fn present(&self) -> Lanes {
+        Lanes(self.waiting.values().fold(self.active.0, |all, lanes| all | lanes.0))
+    }
+
     pub fn inst(&self) -> &'p Inst {
         &self.routine.body.insts[self.next]
     }

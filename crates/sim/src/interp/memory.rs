@@ -1,7 +1,11 @@
 //! The address spaces as the IR sees them: separate objects, so that leaving one is an error.
 
+use llvm::Types;
+
 use super::Stop;
-use crate::memory::{Bytes, Flat, Memory, PRIVATE_APERTURE, SHARED_APERTURE, Span, SpanMut};
+use crate::memory::{
+    Bytes, Flat, Memory, PRIVATE_APERTURE, SHARED_APERTURE, Span, SpanMut, lengthen, shorten,
+};
 
 pub const LDS: u32 = 3;
 const CONSTANT_32_BIT: u32 = 6;
@@ -24,21 +28,31 @@ pub fn flatten(pointer: u128, space: u32) -> u64 {
     aperture(space).unwrap_or(0) | pointer as u64
 }
 
+/// Whether pointers into `space` reach global memory with 32 bits.
+pub fn is_short(types: &Types, space: u32) -> bool {
+    types.layout().pointer_bits(space) == 32
+        && aperture(space).is_none()
+        && space != CONSTANT_32_BIT
+}
+
 /// Whether a flat pointer points into LDS or private memory, as `space` says.
 pub fn is_in(pointer: u128, space: u32) -> bool {
     aperture(space) == Some(pointer as u64 & !u64::from(u32::MAX))
 }
 
 /// `addrspacecast`. `None` is poison.
-pub fn cast_pointer(pointer: u128, from: u32, to: u32) -> Option<u128> {
+pub fn cast_pointer(types: &Types, pointer: u128, from: u32, to: u32) -> Option<u128> {
     let flat = if aperture(from).is_some() && pointer == SEGMENT_NULL {
         0
+    } else if is_short(types, from) {
+        lengthen(pointer as u32).into()
     } else {
         flatten(pointer, from).into()
     };
     match aperture(to) {
         Some(_) if flat == 0 => Some(SEGMENT_NULL),
-        Some(_) => is_in(flat, to).then_some(flat),
+        Some(_) => is_in(flat, to).then_some(flat & SEGMENT_NULL),
+        None if is_short(types, to) => shorten(flat as u64).map(u128::from),
         None => (to != CONSTANT_32_BIT || flat <= u32::MAX.into()).then_some(flat),
     }
 }

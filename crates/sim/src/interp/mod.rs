@@ -11,6 +11,7 @@ mod integer;
 mod lanes;
 mod matrix;
 mod memory;
+mod nvvm;
 mod order;
 mod program;
 mod pure;
@@ -23,7 +24,7 @@ mod wide;
 
 use std::borrow::Cow;
 
-use llvm::{CallingConvention, Function, Intrinsic, Module, Op, Position};
+use llvm::{Architecture, CallingConvention, Function, Intrinsic, Module, Op, Position};
 
 use crate::{Error, Launch, Outcome, Statistics};
 use arguments::Arguments;
@@ -128,6 +129,9 @@ pub fn run(
     )?;
     let wave_size =
         match options.wave.unwrap_or_else(|| intended_wave_size(module, kernel.function)) {
+            64 if module.architecture == Architecture::Nvptx => {
+                return Err(Error::Launch("a warp has 32 lanes, not 64".into()));
+            }
             size @ (32 | 64) => size as usize,
             size => return Err(Error::Launch(format!("a wave has 32 or 64 lanes, not {size}"))),
         };
@@ -142,6 +146,8 @@ pub fn run(
         global,
         lds: lds.clone(),
         group: [0; 3],
+        votes: [0; 2],
+        printed: Default::default(),
     };
     let mut statistics = Statistics::default();
     for group in launch.group_ids() {
@@ -151,7 +157,7 @@ pub fn run(
         machine.lds.clone_from(&lds);
         run_group(&mut machine, kernel, text, &mut statistics.instructions)?;
     }
-    Ok(Outcome::new(launch, machine.global, statistics))
+    Ok(Outcome { printed: machine.printed.0, ..Outcome::new(launch, machine.global, statistics) })
 }
 
 fn run_group<'p>(
@@ -181,7 +187,13 @@ fn run_group<'p>(
         // As on hardware, a barrier does not wait for waves that have ended.
         waves.retain(|wave| wave.state != State::Finished);
         if waves.iter().all(|wave| wave.state == State::AtBarrier) {
-            waves.iter_mut().for_each(|wave| wave.state = State::Running);
+            let votes = std::mem::take(&mut machine.votes);
+            for wave in &mut waves {
+                wave.state = State::Running;
+                if std::mem::take(&mut wave.awaits_votes) {
+                    wave.take_votes(votes).map_err(|stop| stop.at(place(wave, machine, text)))?;
+                }
+            }
         }
     }
     Ok(())

@@ -3,11 +3,11 @@
 use llvm::{Body, ConstantKind, Function, GlobalId, GlobalKind, Module, Value};
 
 use super::Stop;
-use super::memory::{LDS, Segment, uninitialized};
+use super::memory::{LDS, Segment, is_short, uninitialized};
 use super::order::Order;
 use super::pure::Evaluator;
 use super::value::{Datum, Scalar, Shape, View};
-use crate::memory::Memory;
+use crate::memory::{Memory, shorten};
 
 /// Functions have addresses from here on, one apart, where no buffer is.
 const FUNCTIONS: u64 = 0x0000_7000_0000_0000;
@@ -163,6 +163,18 @@ impl<'m> Program<'m> {
             ConstantKind::Zero => {}
             ConstantKind::Bits(bits) => set_words(&[bits]),
             ConstantKind::Wide(words) => set_words(&module.words[words.range()]),
+            ConstantKind::Global(id)
+                if module
+                    .types
+                    .address_space(constant.ty)
+                    .is_some_and(|space| is_short(&module.types, space))
+                    && matches!(module[id].kind, GlobalKind::Variable(_)) =>
+            {
+                let short = shorten(addresses[id.0 as usize]);
+                let refusal =
+                    || Stop::unsupported("a 32-bit pointer to so many or so large variables");
+                set_words(&[short.ok_or_else(refusal)?.into()]);
+            }
             ConstantKind::Global(id) => set_words(&[addresses[id.0 as usize]]),
             ConstantKind::Undef => out.fill(Scalar::UNDEF),
             ConstantKind::Poison => out.fill(Scalar::POISON),

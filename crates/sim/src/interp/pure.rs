@@ -216,7 +216,9 @@ impl Evaluator<'_> {
                         (number >= 0 || !flags.contains(Flags::NNEG)).then(|| to.integer(false, a))
                     }
                     CastOp::SiToFp => Some(to.integer(number < 0, number.unsigned_abs())),
-                    CastOp::AddrSpaceCast => cast_pointer(a, space(from.ty), space(inst.ty)),
+                    CastOp::AddrSpaceCast => {
+                        cast_pointer(&self.module.types, a, space(from.ty), space(inst.ty))
+                    }
                     _ => Some(to.convert(real, a)),
                 }
             }),

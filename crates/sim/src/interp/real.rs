@@ -76,12 +76,12 @@ impl Real {
             || flags.contains(Flags::NINF) && bits & !self.sign() == self.infinity()
     }
 
-    fn flushed(self, bits: u128) -> u128 {
+    pub fn flushed(self, bits: u128) -> u128 {
         if self.flushes && bits & self.infinity() == 0 { bits & self.sign() } else { bits }
     }
 
     /// What an operation gives for this result: a NaN's sign and payload are our choice.
-    fn finished(self, bits: u128) -> u128 {
+    pub fn finished(self, bits: u128) -> u128 {
         match (self.is_nan(bits), self.contrary) {
             (true, false) => self.infinity() | self.quiet_bit(),
             (true, true) => self.sign() | self.infinity() | self.quiet_bit() | 1,

@@ -1,6 +1,6 @@
 //! Runs the lanes of one wave in lockstep.
 
-use llvm::{Intrinsic, Op, ParamFlags};
+use llvm::{Intrinsic, Op, Param, ParamFlags};
 
 use super::access::touches_memory;
 use super::arguments::Arguments;
@@ -8,9 +8,10 @@ use super::frame::{Frame, Lanes};
 use super::memory::{PRIVATE, Reach, Segment, flatten};
 use super::program::{MAX_BYTES, Program, Routine};
 use super::value::{Datum, Scalar, View};
-use super::{Stop, lanes, matrix, require};
+use super::{Stop, lanes, matrix, nvvm, require};
 use crate::Launch;
 use crate::memory::{Memory, Span};
+use crate::printf::Printed;
 
 const MAX_CALL_DEPTH: usize = 10_000;
 const MAX_STACK_BYTES: u64 = 16 << 20;
@@ -26,6 +27,9 @@ pub struct Machine<'p> {
     /// Of the workgroup that runs.
     pub lds: Segment,
     pub group: [u32; 3],
+    /// The lanes at a reducing barrier whose predicate is false, and those whose is true.
+    pub votes: [u32; 2],
+    pub printed: Printed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,12 +48,14 @@ pub struct Wave<'p> {
     pub frames: Vec<Frame<'p>>,
     /// Of all frames, for one lane.
     frame_bytes: usize,
-    stacks: Vec<Segment>,
+    pub stacks: Vec<Segment>,
+    /// Its barrier reduces a predicate.
+    pub awaits_votes: bool,
     result: Datum,
 }
 
 impl<'p> Wave<'p> {
-    pub fn new(machine: &Machine<'p>, kernel: &'p Routine, first: u32) -> Result<Self, Stop> {
+    pub fn new(machine: &mut Machine<'p>, kernel: &'p Routine, first: u32) -> Result<Self, Stop> {
         let count = machine.wave_size.min((machine.launch.group_lanes() - first) as usize);
         let stacks = vec![Segment::new("private memory", MAX_STACK_BYTES); count];
         let mut wave = Self {
@@ -59,11 +65,18 @@ impl<'p> Wave<'p> {
             frames: vec![],
             frame_bytes: 0,
             stacks,
+            awaits_votes: false,
             result: Datum::default(),
         };
         let mut frame = wave.new_frame(machine, kernel, Lanes(u64::MAX >> (64 - count)))?;
-        for (index, value) in machine.arguments.values.iter().enumerate() {
-            (0..count).for_each(|lane| frame.set(index, lane, value.span()));
+        let (module, Machine { global, lds, arguments, .. }) = (machine.program.module, machine);
+        let params = module.params(kernel.function).iter().zip(&arguments.values);
+        for (index, (param, value)) in params.enumerate() {
+            for (lane, stack) in wave.stacks.iter_mut().enumerate() {
+                let reach = &mut Reach { global, lds, stack };
+                pass(kernel, param, value.view(), reach, &mut wave.result)?;
+                frame.set(index, lane, wave.result.span());
+            }
         }
         wave.frames.push(frame);
         Ok(wave)
@@ -94,6 +107,9 @@ impl<'p> Wave<'p> {
         let Some(frame) = self.frames.last_mut() else { return Ok(()) };
         let inst = frame.inst();
         self.lane = frame.active.0.trailing_zeros() as usize;
+        if let Some(name) = nvvm::callee(frame) {
+            return self.run_nvvm(name, machine);
+        }
         match inst.op {
             Op::Call(_) | Op::CallIndirect => return self.call(machine),
             Op::Unreachable => return Err(Stop::fault("`unreachable` was reached")),
@@ -234,22 +250,9 @@ impl<'p> Wave<'p> {
         for lane in lanes {
             for (index, (param, &operand)) in params.iter().zip(operands).enumerate() {
                 let value = self.frames[top].view(operand, lane);
-                self.result.reset(value.shape);
-                self.result.copy(0, value.span);
-                if param.flags.contains(ParamFlags::BY_VAL) {
-                    let mut reach = Reach {
-                        global: &mut machine.global,
-                        lds: &mut machine.lds,
-                        stack: &mut self.stacks[lane],
-                    };
-                    let copy = copy_to_stack(
-                        callee,
-                        &value,
-                        module.types.size(param.pointee),
-                        &mut reach,
-                    )?;
-                    self.result.set(0, Scalar::of(copy));
-                }
+                let Machine { global, lds, .. } = machine;
+                let reach = &mut Reach { global, lds, stack: &mut self.stacks[lane] };
+                pass(callee, param, value, reach, &mut self.result)?;
                 frame.set(index, lane, self.result.span());
             }
         }
@@ -258,18 +261,25 @@ impl<'p> Wave<'p> {
     }
 }
 
-/// Makes the callee's own copy of a `byval` argument, and gives its flat address.
-fn copy_to_stack(
+/// Puts in `out` what a parameter receives: for `byval`, the address of the callee's own copy.
+fn pass(
     callee: &Routine,
-    pointer: &View,
-    size: u64,
+    param: &Param,
+    value: View,
     reach: &mut Reach,
-) -> Result<u64, Stop> {
+    out: &mut Datum,
+) -> Result<(), Stop> {
+    out.reset(value.shape);
+    out.copy(0, value.span);
+    if !param.flags.contains(ParamFlags::BY_VAL) {
+        return Ok(());
+    }
+    let size = callee.evaluator.module.types.size(param.pointee);
     let address = flatten(reach.stack.allocate(size, 1)?.into(), PRIVATE);
-    let source = reach.read(callee.evaluator.pointer(pointer, 0)?, size as usize)?;
+    let source = reach.read(callee.evaluator.pointer(&value, 0)?, size as usize)?;
     let (data, undefined) = (source.data.to_vec(), source.undefined.to_vec());
-    reach.write(address, Span { data: &data, undefined: &undefined })?;
-    Ok(address)
+    out.set(0, Scalar::of(address));
+    reach.write(address, Span { data: &data, undefined: &undefined })
 }
 
 /// Whether the intrinsic changes no value.

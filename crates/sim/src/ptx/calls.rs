@@ -3,14 +3,12 @@
 use std::ops::{Index, IndexMut};
 
 use super::group::Machine;
-use super::memory::Place;
 use super::paths::{Path, Wait};
 use super::program::{Action, Call, Function, Preload, Slot};
 use super::registers::{LANES, Registers, Row, each, those};
 use super::runtime;
-use super::types::Space;
 use super::warp::Warp;
-use crate::stop::{Stop, fault, unsupported};
+use crate::stop::{Stop, fault};
 use crate::value::Value;
 
 const MAX_DEPTH: usize = 1024;
@@ -204,8 +202,6 @@ impl<'p> Warp<'p> {
         call: &Call,
         machine: &mut Machine,
     ) -> Result<(), Stop> {
-        let function = runtime::named(name)
-            .ok_or_else(|| unsupported(format!("the external function `{name}`")))?;
         for lane in each(path.lanes) {
             let argument = |&slot| {
                 self.get((path.frame, slot), lane, 0)?
@@ -213,11 +209,8 @@ impl<'p> Warp<'p> {
                     .ok_or_else(|| fault("an argument is undefined"))
             };
             let arguments = call.arguments.iter().map(argument).collect::<Result<Vec<_>, _>>()?;
-            let at = |index: usize| {
-                Place::new(Space::Generic, arguments.get(index).copied().unwrap_or(0), lane)
-            };
-            let result =
-                function(&mut self.context(path, machine.memories), &at, &mut machine.printed)?;
+            let step = &mut self.context(path, machine.memories);
+            let result = runtime::call(name, &arguments, step, lane, &mut machine.printed)?;
             for &slot in &call.results {
                 self.set((path.frame, slot), lane, 0, Value::defined(result))?;
             }

@@ -195,7 +195,7 @@ impl<'a> Scopes<'_, 'a> {
                     self.innermost().numbered.insert(it.name, it);
                 }
                 Statement::Variable(it) => {
-                    drop(self.declare(it).map_err(|stop| (it.offset, stop))?)
+                    self.declare(it).map_err(|stop| (it.offset, stop))?;
                 }
                 Statement::Pragma(pragma) => {
                     let mask = pragma.strip_prefix("used_bytes_mask ").map(str::trim);

@@ -7,7 +7,8 @@ use super::program::Program;
 use super::registers::{LANES, Row};
 use super::syntax::describe;
 use super::warp::Warp;
-use crate::stop::{Stop, conflict, fault};
+use crate::printf::Printed;
+use crate::stop::{Cause, conflict, fault};
 use crate::value::Value;
 use crate::{Error, Launch, Trace};
 
@@ -23,7 +24,7 @@ pub struct Machine<'p> {
     pub memories: &'p mut Memories,
     pub group: [u32; 3],
     pub executed: u64,
-    pub printed: String,
+    pub printed: Printed,
     /// Room for the results of one instruction.
     pub results: Vec<Row>,
 }
@@ -41,7 +42,7 @@ impl<'p> Machine<'p> {
         format!("{line}\n  in warp {warp} of workgroup {:?}", self.group)
     }
 
-    fn error(&self, stop: Stop, instruction: usize, warp: usize) -> Error {
+    fn error(&self, stop: Cause, instruction: usize, warp: usize) -> Error {
         let mut place = self.place(instruction, warp);
         if let Some(earlier) = stop.earlier {
             place += &format!(
@@ -54,7 +55,7 @@ impl<'p> Machine<'p> {
 
     pub fn run_group(&mut self, trace: &mut Option<Trace>) -> Result<(), Error> {
         let count = (self.launch.group_lanes() as usize).div_ceil(LANES);
-        let start = |index| Warp::new(index, self).map_err(|stop| self.error(stop, 0, index));
+        let start = |index| Warp::new(index, self).map_err(|stop| self.error(*stop, 0, index));
         let mut warps = (0..count).map(start).collect::<Result<Vec<_>, _>>()?;
         let (mut barriers, mut idle_turns) = (Barriers::default(), 0);
         while let Some(first) = warps.iter().position(|warp| warp.live != 0) {
@@ -69,12 +70,12 @@ impl<'p> Machine<'p> {
                 if idle_turns == IDLE_TURNS {
                     let stop = fault("deadlock: the phase of this mbarrier never completes");
                     let wait = warps[index].paths.0.iter().max_by_key(|path| path.yielded);
-                    return Err(self.error(stop, wait.map_or(0, |path| path.next - 1), index));
+                    return Err(self.error(*stop, wait.map_or(0, |path| path.next - 1), index));
                 }
             }
             if is_blocked {
                 let stop = fault("deadlock: the warps that this barrier counts never arrive");
-                return Err(self.error(stop, warps[first].paths.0[0].next, first));
+                return Err(self.error(*stop, warps[first].paths.0[0].next, first));
             }
         }
         Ok(())
@@ -103,7 +104,7 @@ impl<'p> Machine<'p> {
                 });
             }
             self.executed += 1;
-            warp.step(path, self).map_err(|stop| self.error(stop, path.next, index))?;
+            warp.step(path, self).map_err(|stop| self.error(*stop, path.next, index))?;
             if let Some(trace) = &mut trace {
                 self.show(warp, path, trace);
             }
@@ -135,7 +136,7 @@ impl<'p> Machine<'p> {
             }
             None => Err(fault("deadlock: the lanes' member masks do not agree")),
         };
-        result.map(|()| true).map_err(|stop| self.error(stop, first.next, index))
+        result.map(|()| true).map_err(|stop| self.error(*stop, first.next, index))
     }
 
     fn show(&self, warp: &Warp, path: Path, trace: &mut Trace) {

@@ -7,7 +7,7 @@ use super::memory::{Memories, Segment, generic_address};
 use super::program::{self, Instruction, Program, function_address};
 use super::registers::{Row, Source};
 use super::signature;
-use super::syntax::{Function, Module, Operand, Variable, locate};
+use super::syntax::{Function, Module, Operand, Variable, describe};
 use super::types::{Kind, Space, Type};
 use crate::memory::Bytes;
 use crate::stop::{Stop, fault, unsupported};
@@ -62,7 +62,7 @@ pub fn load<'a>(
     launch: &Launch,
 ) -> Result<(Program<'a>, Memories), Error> {
     let kernel = signature::kernel(module, launch)?;
-    let at_kernel = |stop| locate(text, kernel.offset, stop);
+    let at_kernel = |stop: Stop| stop.at(describe(text, kernel.offset));
     if kernel.extent("reqnctapercluster").is_some_and(|extent| extent != [1; 3]) {
         return Err(at_kernel(unsupported("a cluster of several workgroups")));
     }
@@ -94,7 +94,7 @@ pub fn load<'a>(
     };
     loader.symbols.insert(kernel.name, Symbol::Placed(Space::Generic, function_address(0)));
     loader.pass_arguments(kernel, launch, &addresses).map_err(at_kernel)?;
-    let functions = loader.reach_everything().map_err(|(at, stop)| locate(text, at, stop))?;
+    let functions = loader.reach_everything().map_err(|(at, stop)| stop.at(describe(text, at)))?;
     let Loader { instructions, constants, memories, .. } = loader;
     Ok((Program { functions, instructions, constants }, memories))
 }

@@ -56,7 +56,7 @@ pub fn run(text: &str, launch: &Launch, mut trace: Option<Trace>) -> Result<Outc
         memories: &mut memories,
         group: [0; 3],
         executed: 0,
-        printed: String::new(),
+        printed: Default::default(),
         results: vec![],
     };
     for group in launch.group_ids() {
@@ -66,5 +66,5 @@ pub fn run(text: &str, launch: &Launch, mut trace: Option<Trace>) -> Result<Outc
     }
     let group::Machine { executed: instructions, printed, .. } = machine;
     let statistics = Statistics { instructions, ..Statistics::default() };
-    Ok(Outcome { printed, ..Outcome::new(launch, memories.global, statistics) })
+    Ok(Outcome { printed: printed.0, ..Outcome::new(launch, memories.global, statistics) })
 }

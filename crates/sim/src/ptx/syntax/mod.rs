@@ -8,8 +8,6 @@ pub use lexer::skip_blanks;
 pub use parser::parse;
 
 use super::types::{Space, Type};
-use crate::Error;
-use crate::stop::Stop;
 
 #[derive(Default)]
 pub struct Module<'a> {
@@ -129,8 +127,4 @@ pub fn describe(text: &str, offset: usize) -> String {
     let code = text[start..].lines().next().unwrap_or_default().split("//").next();
     let words: Vec<&str> = code.unwrap_or_default().split_whitespace().take(40).collect();
     format!("line {line}: {}", words.join(" ").chars().take(160).collect::<String>())
-}
-
-pub fn locate(text: &str, offset: usize, stop: Stop) -> Error {
-    stop.at(describe(text, offset))
 }

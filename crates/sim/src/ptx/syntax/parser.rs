@@ -1,7 +1,7 @@
 //! Reads directives, declarations and statements. Debug information is skipped.
 
 use super::lexer::{Lexer, Token};
-use super::{Function, Instruction, Module, Operand, Statement, Variable, locate};
+use super::{Function, Instruction, Module, Operand, Statement, Variable, describe};
 use crate::Error;
 use crate::ptx::types::{Space, Type};
 use crate::stop::{Stop, fault, unsupported};
@@ -18,7 +18,7 @@ pub struct Parser<'a> {
 
 pub fn parse(text: &str) -> Result<Module<'_>, Error> {
     let mut parser = Parser { lexer: Lexer::new(text), depth: 0, instructions: 0 };
-    parser.module().map_err(|stop| locate(text, parser.lexer.offset, stop))
+    parser.module().map_err(|stop| stop.at(describe(text, parser.lexer.offset)))
 }
 
 fn flatten<'a>(operand: Operand<'a>, into: &mut Vec<Operand<'a>>) {
