@@ -83,7 +83,9 @@ def right_values(lanelift: Path, library: Path, target: str, case: tuple[str, st
         launch = ["--kernel=k", f"--group-size={LANES}", "--arg=@x.npy", "--arg=@y.npy"]
         launch += [f"--data={work}", f"--save={work}"]
         run(lanelift, "run", work / "k.ll", "--target", target, "--lib", library, *launch)
-        errors = abs(np.load(work / "arg0.npy") - expected) / abs(np.spacing(expected.astype(dtype)))
+        errors = abs(np.load(work / "arg0.npy") - expected) / abs(
+            np.spacing(expected.astype(dtype))
+        )
     if not errors.max() <= 8:
         raise Failure(f"off by {errors.max():.1f} units in the last place")
     return "are right within 8 units in the last place"
@@ -92,17 +94,31 @@ def right_values(lanelift: Path, library: Path, target: str, case: tuple[str, st
 def main() -> int:
     arguments = parser(__doc__)
     arguments.add_argument("what", choices=("corpus", "libraries"))
-    arguments.add_argument("--corpus", type=Path, default=os.environ.get("LANELIFT_CORPUS", "corpus"))
+    arguments.add_argument(
+        "--corpus", type=Path, default=os.environ.get("LANELIFT_CORPUS", "corpus")
+    )
     arguments.add_argument("--assembler", default="llvm-as-22")
-    arguments.add_argument("--lib", type=Path, help="ocml.bc or libdevice.10.bc, as the target needs")
+    arguments.add_argument(
+        "--lib", type=Path, help="ocml.bc or libdevice.10.bc, as the target needs"
+    )
     options = arguments.parse_args()
     lanelift, target = options.bin / "lanelift", options.target
     if options.what == "libraries":
-        cases = {f"{name} {kind}": (name, kind) for name in FUNCTIONS for kind in ("float", "double")}
-        return int(bool(report(cases, partial(right_values, lanelift, options.lib, target), options.jobs)))
-    paths = sorted((options.corpus / target.removesuffix("a" * target.startswith("sm_"))).glob("*/*.ll"))
+        cases = {
+            f"{name} {kind}": (name, kind) for name in FUNCTIONS for kind in ("float", "double")
+        }
+        return int(
+            bool(report(cases, partial(right_values, lanelift, options.lib, target), options.jobs))
+        )
+    paths = sorted(
+        (options.corpus / target.removesuffix("a" * target.startswith("sm_"))).glob("*/*.ll")
+    )
     sources = {f"{path.parent.name}/{path.stem}": path for path in paths}
-    return int(bool(report(sources, partial(same_bytes, lanelift, options.assembler, target), options.jobs)))
+    return int(
+        bool(
+            report(sources, partial(same_bytes, lanelift, options.assembler, target), options.jobs)
+        )
+    )
 
 
 if __name__ == "__main__":

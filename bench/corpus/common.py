@@ -88,6 +88,22 @@ class Launch:
     bf16: list[int] = field(default_factory=list)
 
 
+def simulate(code: str | bytes, launch: Launch) -> int | None:
+    """Checks a launch through lanelift's Python package, and gives its cycles."""
+    import lanelift  # The generators do without it.
+
+    args = [arg if isinstance(arg, str) else arg.copy() for arg in launch.args]
+    grid = (launch.kernel, launch.groups, launch.group_size)
+    run = lanelift.run(code, *grid, args, shared=launch.shared)
+    for index, expected in launch.expect.items():
+        assert index not in run.undefined, f"argument {index} holds undefined values"
+        found = np.asarray(args[index])
+        if index in launch.bf16:
+            found, expected = from_bf16(found), from_bf16(expected)
+        np.testing.assert_allclose(found.ravel(), expected.ravel(), launch.rtol, launch.atol)
+    return run.cycles
+
+
 def without_paths(text: str, name: str) -> str:
     text = re.sub(r"(?m)^; ModuleID = .*\n", "", text)
     text = re.sub(r"(?m)^source_filename = .*$", f'source_filename = "{name}"', text)

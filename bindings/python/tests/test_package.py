@@ -16,7 +16,9 @@ SAXPY = ROOT / "examples/saxpy.ll"
 def saxpy(program, y, **options):
     x = np.arange(y.size, dtype=np.float32)
     x.flags.writeable = False
-    return lanelift.run(program, "saxpy", 2, [64], [np.float32(2), x, y, f"i32:{y.size}"], **options)
+    return lanelift.run(
+        program, "saxpy", 2, [64], [np.float32(2), x, y, f"i32:{y.size}"], **options
+    )
 
 
 @pytest.mark.parametrize("route", ["interpreted", "compiled first", "code object", "assembly"])
@@ -58,7 +60,7 @@ def test_bad_arguments_are_exceptions():
         lanelift.Library((ROOT / "crates/lanelift/tests/bitcode/library.bc").read_bytes()[:200])
     with pytest.raises(TypeError, match="give 2.5 a type"):
         lanelift.run(SAXPY, "saxpy", 1, 64, [2.5])
-    with pytest.raises(lanelift.Error, match="out of bounds|outside"):
+    with pytest.raises(lanelift.Error, match="out-of-bounds"):
         lanelift.run(SAXPY, "saxpy", 1, 64, ["f32:1", np.ones(2, "f4"), np.ones(2, "f4"), "i32:9"])
 
 
@@ -82,5 +84,7 @@ def test_threads_share_a_library():
 
 def test_the_command_line_comes_with_it():
     command = [sys.executable, "-m", "lanelift", "run", SAXPY, "--target", "gfx1100", "--launch"]
-    assert "as expected" in subprocess.check_output([*command, SAXPY.with_suffix(".launch.json")], text=True)
+    assert "as expected" in subprocess.check_output(
+        [*command, SAXPY.with_suffix(".launch.json")], text=True
+    )
     assert subprocess.run([*command, "missing.json"], check=False).returncode == 1
