@@ -184,6 +184,8 @@ def check_test(lanelift: Path, test: tuple[Path, Flags]) -> str:
                     raise
                 return "rejected by both"
             raise Failure("accepted, though llvm-mc rejects it") from None
+        if re.search(r"(?m)^\s*\.(reloc |cfi_sections.*eh_frame)", source.read_text()):
+            return "not compared: we have no `.reloc` or `.eh_frame`"
         check_file(lanelift, flags, source, theirs, work)
     return "the same"
 

@@ -77,7 +77,10 @@ impl Processor {
 
     /// Takes a `gfx` name or a product's, such as `fiji`.
     pub fn from_name(name: &str) -> Result<&'static Processor, TargetError> {
-        let canonical = ALIASES.iter().find(|alias| alias.0 == name).map_or(name, |alias| alias.1);
+        // What LLVM takes when no processor is named.
+        const DEFAULTS: [(&str, &str); 2] = [("generic", "gfx600"), ("generic-hsa", "gfx700")];
+        let alias = ALIASES.iter().chain(&DEFAULTS).find(|alias| alias.0 == name);
+        let canonical = alias.map_or(name, |alias| alias.1);
         PROCESSORS.iter().find(|processor| processor.name == canonical).ok_or_else(|| {
             let names = PROCESSORS.iter().map(|p| p.name).chain(ALIASES.iter().map(|a| a.0));
             TargetError::Processor { name: name.into(), near: nearest(name, names) }

@@ -81,7 +81,7 @@ fn finish(
     let mut kernel = amd_object::Kernel {
         resources: Resources {
             vgprs: registers.vgprs,
-            agprs: registers.agprs.max(machine.asm.agprs()),
+            agprs: registers.agprs,
             sgprs: registers.sgprs,
             uses_flat_scratch: machine.scratch_bytes > 0 || machine.asm.names_flat_scratch,
             uses_vcc: registers.uses_vcc,

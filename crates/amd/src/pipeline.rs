@@ -4,7 +4,7 @@ use amd_isa::{Feature, Generation, Target};
 use amd_object::Limits;
 use ir::{Error, Func, Module, Passes};
 
-use crate::asm::Assembler;
+use crate::asm::{self, Assembler};
 use crate::emit::Code;
 use crate::select::{self, Frame};
 use crate::{late, legalize, mir, pair_floats, regalloc, schedule};
@@ -68,6 +68,10 @@ pub fn compile_kernel<'cx>(
         frame.compute(func, kernel, &module.globals, assembler, prepared, target)?;
         select::select((module, func), assembler.scope(), prepared, frame, target, machine, select)
     })?;
+    let has_asm = !machine.asm.list.is_empty();
+    if has_asm {
+        asm::check_registers(machine, kernel, target)?;
+    }
     set_occupancy_goal(machine, kernel, frame, target);
     passes.optional("dead-code", machine, |machine| {
         regalloc::remove_dead_code(machine, target, regalloc)
@@ -80,8 +84,9 @@ pub fn compile_kernel<'cx>(
     passes
         .optional("schedule", machine, |machine| schedule::schedule(machine, target, schedule))?;
     passes.run("allocate", machine, |machine| regalloc::allocate(machine, target, regalloc))?;
-    if !machine.asm.list.is_empty() {
-        passes.timed("assemble", || assembler.assemble(machine, &module.asms, kernel, target))?;
+    if has_asm {
+        asm::check_registers(machine, kernel, target)?;
+        passes.timed("assemble", || assembler.assemble(machine, &module.asms, target))?;
     }
     frame.set_up_scratch(machine, func.loc);
     let code = late::finish(machine, target, late, passes)?;

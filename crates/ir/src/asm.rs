@@ -25,7 +25,11 @@ impl AsmData {
 
     /// Divides the template at its `$` signs. Of the dialects in `$(a$|b$)`, the first is kept.
     pub fn pieces(&self) -> Result<Vec<AsmPiece<'_>>, String> {
-        let count = self.outputs.len() + self.inputs.len();
+        self.pieces_among(self.outputs.len() + self.inputs.len())
+    }
+
+    /// The same, for a template that may name `count` things.
+    pub fn pieces_among(&self, count: usize) -> Result<Vec<AsmPiece<'_>>, String> {
         let operand = |number: &str, modifier| match number.parse() {
             Ok(index) if index < count => Ok(AsmPiece::Operand { index, modifier }),
             Ok(_) => Err(format!("the assembly names `${number}`, but has {count} operands")),

@@ -15,6 +15,8 @@ const MAX_NESTING: u32 = 100;
 const MAX_EXPANDED_BYTES: u64 = 1 << 29;
 /// What one expansion counts for at least.
 const EXPANSION_COST: u64 = 256;
+/// Likewise for one round of `.rept`.
+const REPEAT_COST: u64 = 64;
 
 pub struct Macro<'a> {
     parameters: Vec<Parameter>,
@@ -239,7 +241,7 @@ impl<'a> Assembler<'a> {
         if name.starts_with(".rep") {
             let count = self.number_in(cursor, 0..=MAX_EXPANDED_BYTES, "the count")?;
             cursor.expect_end()?;
-            self.charge(count * (1 + body.span.len() as u64), lines)?;
+            self.charge(count * REPEAT_COST.max(body.span.len() as u64), lines)?;
             let counts = body.source.text[body.span.clone()].contains("\\+");
             for iteration in 0..if body.span.is_empty() { 0 } else { count } {
                 if counts {

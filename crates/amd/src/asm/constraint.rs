@@ -11,19 +11,33 @@ pub enum Place {
     /// Any registers of the bank.
     Any(Bank),
     Named(Reg),
-    /// The registers of this output.
-    Tied(usize),
     Number(i64),
     Symbol(String),
+}
+
+impl Place {
+    /// The bank of its registers, unless it is a constant.
+    pub fn file(&self) -> Option<Bank> {
+        match *self {
+            Self::Any(bank) | Self::Named(Reg { bank, .. }) => Some(bank),
+            Self::Number(_) | Self::Symbol(_) => None,
+        }
+    }
+
+    pub fn register(&self) -> Option<Reg> {
+        if let Self::Named(reg) = *self { Some(reg) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Constraint {
     pub place: Place,
+    /// The output whose registers an input shares. The place is that output's.
+    pub tie: Option<usize>,
     pub dwords: u8,
     pub is_early: bool,
     /// Whether the operand has at most 16 bits, and is no boolean.
-    pub is_narrow: bool,
+    is_narrow: bool,
 }
 
 /// What is known of an input when the kernel is compiled.
@@ -35,7 +49,13 @@ pub enum Known {
 
 impl Constraint {
     /// Of several alternatives, a constant is preferred, and then the first kind of register.
-    pub fn parse(operand: &AsmOperand, known: Known, target: &Target) -> Result<Self, String> {
+    /// `outputs` are those that it may be tied to.
+    pub fn parse(
+        operand: &AsmOperand,
+        known: &Known,
+        outputs: &[Self],
+        target: &Target,
+    ) -> Result<Self, String> {
         let (text, ty) = (operand.constraint.as_str(), operand.parts[0]);
         let bits: u32 = operand.parts.iter().map(|part| part.bits()).sum();
         let dwords = if bits == 1 { target.wave_size() / 32 } else { bits.div_ceil(32) };
@@ -44,11 +64,20 @@ impl Constraint {
         }
         let finish = |place| {
             let (is_early, is_narrow) = (text.contains('&'), (2..=16).contains(&bits));
-            Ok(Self { place, dwords: dwords as u8, is_early, is_narrow })
+            Ok(Self { place, tie: None, dwords: dwords as u8, is_early, is_narrow })
         };
         let (mut register, mut refusal) = (None, "the constraint is empty".to_owned());
         for code in codes(text) {
-            let place = match (immediate(code, ty, bits, &known, target), &known) {
+            if let Ok(index) = code.parse() {
+                return match outputs.get::<usize>(index) {
+                    Some(output) if u32::from(output.dwords) == dwords => {
+                        Ok(Self { tie: Some(index), ..output.clone() })
+                    }
+                    Some(_) => Err(format!("it is tied to output {index}, whose size differs")),
+                    None => Err("only an input can be tied, and only to an output".into()),
+                };
+            }
+            let place = match (immediate(code, ty, bits, known, target), known) {
                 (Some(Some(value)), _) => return finish(Place::Number(value)),
                 (Some(None), Known::Address(name)) if matches!(code, "i" | "X") => {
                     return finish(Place::Symbol(name.clone()));
@@ -66,6 +95,23 @@ impl Constraint {
             }
         }
         register.map_or(Err(refusal), finish)
+    }
+
+    /// Checks it against the earlier outputs, or the earlier inputs.
+    pub fn apart_from(self, peers: &[Self]) -> Result<Self, String> {
+        let clashes = |peer: &Self| match self.place.register().zip(peer.place.register()) {
+            Some((own, other)) => own.overlaps(other),
+            None => self.tie.is_some() && self.tie == peer.tie,
+        };
+        match peers.iter().any(clashes) {
+            true => Err("another operand has its registers".into()),
+            false => Ok(self),
+        }
+    }
+
+    /// Whether the text may want it as `v0.l`.
+    pub fn may_be_half(&self) -> bool {
+        self.is_narrow && self.place.file() == Some(Bank::Vgpr)
     }
 }
 
@@ -133,9 +179,8 @@ fn registers(code: &str, dwords: u8, is_boolean: bool, target: &Target) -> Resul
         "v" | "VA" => Place::Any(Bank::Vgpr),
         "s" | "r" => Place::Any(Bank::Sgpr),
         "a" => Place::Any(Bank::Agpr),
-        _ => match (code.parse(), code.strip_prefix('{')) {
-            (Ok(output), _) => return Ok(Place::Tied(output)),
-            (_, Some(name)) => Place::Named(named(name.trim_end_matches('}'), dwords, target)?),
+        _ => match code.strip_prefix('{') {
+            Some(name) => Place::Named(named(name.trim_end_matches('}'), dwords, target)?),
             _ => return Err(format!("the constraint `{code}` is not one of AMD's")),
         },
     };
@@ -154,7 +199,10 @@ fn registers(code: &str, dwords: u8, is_boolean: bool, target: &Target) -> Resul
 
 /// One numbered register stands for as many as the value needs.
 fn named(name: &str, dwords: u8, target: &Target) -> Result<Reg, String> {
-    let given = Reg::from_name(&name.to_ascii_lowercase())
+    if name.ends_with(".h") {
+        return Err("a 16-bit operand lies in the low half of its register".into());
+    }
+    let given = Reg::from_name(name.trim_end_matches(".l"))
         .ok_or_else(|| format!("`{name}` is not a register"))?;
     let is_numbered = given.bank != Bank::Sgpr || given.index < Reg::VCC.index;
     let reg = given.with_count(dwords);

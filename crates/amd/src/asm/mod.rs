@@ -5,8 +5,8 @@
 //! into the text. Its instructions then join the program, so that waits and hazards are handled
 //! inside it as anywhere else: see `late::asm`.
 //!
-//! The allocator knows no AGPRs, M0 or SCC. An operand in one of them is *staged*: it is allocated
-//! like any other, and copied there before the text, or from there after it.
+//! M0, SCC and the like are not allocated. An operand in one of them is *staged*: it gets an SGPR,
+//! and is copied from there before the text, or to there after it.
 
 pub mod constraint;
 mod module;
@@ -35,11 +35,6 @@ pub enum Binding {
         operand: usize,
         reg: Reg,
     },
-    /// The same, for AGPRs that are counted from the first one that no statement names.
-    Accumulator {
-        operand: usize,
-        reg: Reg,
-    },
     Number(i64),
     Symbol(String),
 }
@@ -60,35 +55,10 @@ pub struct Statements {
     pub list: Vec<Statement>,
     /// By bank, one past the highest register that a constraint or a text names.
     pub named: [u16; 3],
-    /// The most AGPRs that one statement takes beyond those.
-    pub staged_agprs: u16,
+    pub uses_agprs: bool,
     pub names_flat_scratch: bool,
     /// The definitions that stand for clobbered registers.
     pub clobbers: Vec<mir::Operand>,
-}
-
-impl Statements {
-    fn first_staged_agpr(&self) -> u16 {
-        self.named[Bank::Agpr as usize].next_multiple_of(2)
-    }
-
-    pub fn agprs(&self) -> u32 {
-        match self.staged_agprs {
-            0 => self.named[Bank::Agpr as usize].into(),
-            staged => u32::from(self.first_staged_agpr()) + u32::from(staged),
-        }
-    }
-
-    /// The index of a staged operand's carrier, and its own register.
-    pub fn staging(&self, binding: &Binding) -> Option<(usize, Reg)> {
-        match *binding {
-            Binding::Staged { operand, reg } => Some((operand, reg)),
-            Binding::Accumulator { operand, reg } => {
-                Some((operand, Reg { index: reg.index + self.first_staged_agpr(), ..reg }))
-            }
-            _ => None,
-        }
-    }
 }
 
 /// What lasts from one statement to the next, through a whole module.
@@ -119,10 +89,8 @@ impl Assembler {
         &mut self,
         func: &mut mir::Function,
         sources: &PrimaryMap<ir::Asm, AsmData>,
-        kernel: &ir::Kernel,
         target: &Target,
     ) -> Result<(), Error> {
-        let mut last = None;
         for inst in func.blocks.values().flat_map(|block| &block.insts) {
             let Op::Asm(index) = inst.op else { continue };
             let statement = &func.asm.list[index as usize];
@@ -134,10 +102,6 @@ impl Assembler {
                 Binding::Number(value) => Shown::Number(value),
                 Binding::Symbol(ref name) => Shown::Symbol(name),
                 Binding::Staged { reg, .. } => Shown::Register { reg, is_half: false },
-                Binding::Accumulator { reg, .. } => {
-                    let index = reg.index + func.asm.first_staged_agpr();
-                    Shown::Register { reg: Reg { index, ..reg }, is_half: false }
-                }
             });
             let text = expand(&sources[statement.source], &shown.collect::<Vec<_>>(), self.count)
                 .map_err(|message| Error::new(inst.loc, message))?;
@@ -147,27 +111,33 @@ impl Assembler {
                 .assemble_fragment(&text, target)
                 .map_err(|error| located(inst.loc, &error))?;
             func.asm.list[index as usize].code = code;
-            (self.count, last) = (self.count + 1, Some(inst.loc));
+            self.count += 1;
         }
-        last.map_or(Ok(()), |loc| check_registers(func, kernel, target, loc))
+        Ok(())
     }
 }
 
 /// The registers of the allocated group that starts with `head`.
 pub fn register_of(head: mir::Operand) -> Reg {
-    let bank = if head.bank() == Some(mir::Bank::Scalar) { Bank::Sgpr } else { Bank::Vgpr };
+    let bank = match head.bank() {
+        Some(mir::Bank::Scalar) => Bank::Sgpr,
+        Some(mir::Bank::Accumulator) => Bank::Agpr,
+        _ => Bank::Vgpr,
+    };
     Reg::new(bank, head.reg, head.width)
 }
 
-/// Naming a register can take a kernel past what allocation keeps it within.
-fn check_registers(
+/// Naming a register can take a kernel past what allocation keeps it within. Before allocation,
+/// this counts only the named ones.
+pub fn check_registers(
     func: &mir::Function,
     kernel: &ir::Kernel,
     target: &Target,
-    loc: Loc,
 ) -> Result<(), Error> {
     let (limits, lanes) = (Limits::of(target), kernel.max_group_size);
-    let needed = limits.total_vgprs(func.registers.vgprs, func.asm.agprs());
+    let [_, vgprs, agprs] = func.asm.named.map(u32::from);
+    let needed =
+        limits.total_vgprs(func.registers.vgprs.max(vgprs).max(1), func.registers.agprs.max(agprs));
     let most = limits.vgprs_for_waves(limits.waves_for_workgroup(lanes));
     let message = if needed > most {
         format!(
@@ -176,16 +146,24 @@ fn check_registers(
         )
     } else if func.registers.sgprs > limits.addressable_sgprs {
         format!("{} SGPRs, but {target} has {}", func.registers.sgprs, limits.addressable_sgprs)
+    } else if func.registers.agprs > 256 {
+        format!("{} AGPRs, but {target} has 256", func.registers.agprs)
     } else {
         return Ok(());
     };
+    let mut insts = func.blocks.values().flat_map(|block| &block.insts);
+    let loc =
+        insts.find(|inst| matches!(inst.op, Op::Asm(_))).map_or(func.first_loc(), |inst| inst.loc);
     Err(Error::new(loc, format!("with its inline assembly, the kernel needs {message}")))
 }
 
 /// The template with its operands put in.
 fn expand(source: &AsmData, operands: &[Shown<'_>], uid: u32) -> Result<String, String> {
     let mut text = String::with_capacity(source.template.len() + 8 * operands.len());
-    for piece in source.pieces()? {
+    // As in LLVM, the clobbers are numbered after the inputs.
+    let clobbers = source.clobbers.iter().map(|name| Shown::Symbol(name));
+    let operands: Vec<_> = operands.iter().copied().chain(clobbers).collect();
+    for piece in source.pieces_among(operands.len())? {
         let _ = match piece {
             AsmPiece::Text(piece) => text.write_str(piece),
             AsmPiece::Special("uid") => write!(text, "{uid}"),

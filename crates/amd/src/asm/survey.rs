@@ -13,81 +13,69 @@ use super::{Shown, expand};
 /// How far the second set of registers is from the first. It keeps their alignment and banks.
 const SHIFT: u16 = 4;
 
-/// How operands are written into the text.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Spelling {
-    /// Whether an `a` operand is in AGPRs. Otherwise it stays in VGPRs, and needs no copies.
-    pub uses_agprs: bool,
-    /// Whether a 16-bit operand is written as `v0.l`.
-    pub uses_halves: bool,
-}
-
 #[derive(Default)]
 pub struct Survey {
-    pub spelling: Spelling,
+    /// Whether 16-bit operands are written as `v0.l`.
+    pub uses_halves: bool,
     pub named: Vec<Reg>,
     /// Whether it holds only ALU instructions, which change nothing but the registers that they name.
     pub is_arithmetic: bool,
+    pub has_product: bool,
 }
 
-/// Takes the first spelling that assembles. If none does, the real registers will show why.
+/// If the text does not assemble, it finds nothing, and the real registers will show why.
 pub fn survey(
     source: &AsmData,
     operands: &[Constraint],
     scope: &mut Scope,
     target: &Target,
 ) -> Survey {
-    let has = |bank, narrow: bool| {
-        operands.iter().any(|it| it.place == Place::Any(bank) && (it.is_narrow || !narrow))
+    let trial = |uses_halves, first| {
+        let text = expand(source, &made_up(operands, uses_halves, first, target), 0).ok()?;
+        scope.assemble_fragment(&text, target).ok()
     };
-    let spellings = [(false, false), (true, false), (false, true)]
-        .map(|(uses_agprs, uses_halves)| Spelling { uses_agprs, uses_halves });
-    let applies = [true, has(Bank::Agpr, false), has(Bank::Vgpr, true)];
-    for (spelling, _) in spellings.into_iter().zip(applies).filter(|entry| entry.1) {
-        let trial = |first| {
-            let text = expand(source, &made_up(operands, spelling, first, target), 0).ok()?;
-            scope.assemble_fragment(&text, target).ok()
-        };
-        let Some((code, after)) = trial(0) else { continue };
-        let moves = operands.iter().any(|operand| matches!(operand.place, Place::Any(_)));
-        let shifted = moves.then(|| trial(SHIFT)).flatten().map(|(code, _)| code);
-        let others = shifted.as_ref().or((!moves).then_some(&code));
-        let pairs =
-            registers(&code, target).zip(others.into_iter().flat_map(|it| registers(it, target)));
-        let named = pairs.filter(|(one, other)| one == other).map(|(reg, _)| reg).collect();
-        let size: u32 = code.instructions.iter().map(|placed| placed.size).sum();
-        let is_arithmetic = size as usize == code.bytes.len()
-            && code.instructions.iter().all(|placed| is_arithmetic(&placed.inst));
-        *scope = after;
-        return Survey { spelling, named, is_arithmetic };
+    let found = [false, true].into_iter().find_map(|halves| Some((halves, trial(halves, 0)?)));
+    let Some((uses_halves, (code, after))) = found else { return Survey::default() };
+    let named = if operands.iter().any(|operand| matches!(operand.place, Place::Any(_))) {
+        let (shifted, _) = trial(uses_halves, SHIFT).unwrap_or_default();
+        let pairs = registers(&code, target).zip(registers(&shifted, target));
+        pairs.filter(|(one, other)| one == other).map(|(reg, _)| reg).collect()
+    } else {
+        registers(&code, target).collect()
+    };
+    *scope = after;
+    let size: u32 = code.instructions.iter().map(|placed| placed.size).sum();
+    let mut insts = code.instructions.iter().map(|placed| &placed.inst);
+    Survey {
+        uses_halves,
+        named,
+        is_arithmetic: size as usize == code.bytes.len() && insts.clone().all(is_arithmetic),
+        has_product: insts.any(|inst| inst.op.is(Traits::MFMA | Traits::WMMA)),
     }
-    Survey { spelling: Spelling { uses_agprs: true, uses_halves: false }, ..Survey::default() }
 }
 
 fn made_up<'a>(
     operands: &'a [Constraint],
-    spelling: Spelling,
+    uses_halves: bool,
     first: u16,
     target: &Target,
 ) -> Vec<Shown<'a>> {
     let (mut next, mut shown) = ([0u16; 3], Vec::with_capacity(operands.len()));
     for operand in operands {
-        shown.push(match operand.place {
-            Place::Any(asked) => {
-                let bank =
-                    if asked == Bank::Agpr && !spelling.uses_agprs { Bank::Vgpr } else { asked };
+        let is_half = uses_halves && operand.may_be_half();
+        shown.push(match (operand.tie, &operand.place) {
+            (Some(output), _) => shown[output],
+            (_, &Place::Any(bank)) => {
                 let (next, count) = (&mut next[bank as usize], u16::from(operand.dwords));
                 let end = if bank == Bank::Sgpr { target.named_sgprs() } else { 256 };
                 let index = next.next_multiple_of(count.next_power_of_two().min(4));
                 let index = if index + count + SHIFT > end { 0 } else { index };
                 *next = index + count;
-                let is_half = spelling.uses_halves && operand.is_narrow && asked == Bank::Vgpr;
                 Shown::Register { reg: Reg::new(bank, first + index, operand.dwords), is_half }
             }
-            Place::Named(reg) => Shown::Register { reg, is_half: false },
-            Place::Tied(output) => shown[output],
-            Place::Number(value) => Shown::Number(value),
-            Place::Symbol(ref name) => Shown::Symbol(name),
+            (_, &Place::Named(reg)) => Shown::Register { reg, is_half },
+            (_, &Place::Number(value)) => Shown::Number(value),
+            (_, Place::Symbol(name)) => Shown::Symbol(name),
         });
     }
     shown

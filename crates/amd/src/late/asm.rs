@@ -8,13 +8,13 @@
 //! Cost: one walk over the statement, and one over the program if a statement branches.
 
 use amd_asm::{Fragment, Placed};
-use amd_isa::{Bank, Class, Inst, Operand, Reg, Target, Traits, Waitcnt};
+use amd_isa::{Class, Inst, Operand, Reg, Target, Traits, Waitcnt};
 use amd_isa::{decode, encode, image_addresses, op};
 use ir::{Error, Loc};
 
 use super::program::{Block, Counter, Counts, Kind, Node, Prefix, Program, Span};
 use crate::asm::survey::is_beyond_tracking;
-use crate::asm::{Statement, register_of};
+use crate::asm::{Binding, Statement, register_of};
 use crate::mir;
 
 pub fn lower(
@@ -26,7 +26,10 @@ pub fn lower(
 ) -> Result<(), Error> {
     let mut out = Writer { program, target, loc: inst.loc };
     let staged = |outputs: bool| {
-        let all = statement.bindings.iter().filter_map(|binding| func.asm.staging(binding));
+        let all = statement.bindings.iter().filter_map(|binding| match *binding {
+            Binding::Staged { operand, reg } => Some((operand, reg)),
+            _ => None,
+        });
         all.filter(move |&(operand, _)| (operand < inst.def_count.into()) == outputs)
             .map(|(operand, reg)| (register_of(func.operands[inst.operands()][operand]), reg))
     };
@@ -178,12 +181,10 @@ impl Writer<'_> {
         for offset in 0..u16::from(to.count) {
             let [to, from] = [to, from].map(|reg| Reg::new(reg.bank, reg.index + offset, 1));
             let [zero, one] = [0, 1].map(Operand::imm32);
-            let inst = match (to.bank, from.bank) {
-                (Bank::Agpr, _) => Inst::new(op::V_ACCVGPR_WRITE_B32).dsts([to]).srcs([from]),
-                (_, Bank::Agpr) => Inst::new(op::V_ACCVGPR_READ_B32).dsts([to]).srcs([from]),
-                _ if to == Reg::SCC => Inst::new(op::S_CMP_LG_U32).srcs([from.into(), zero]),
-                _ if from == Reg::SCC => Inst::new(op::S_CSELECT_B32).dsts([to]).srcs([one, zero]),
-                _ => Inst::new(op::S_MOV_B32).dsts([to]).srcs([from]),
+            let inst = match () {
+                () if to == Reg::SCC => Inst::new(op::S_CMP_LG_U32).srcs([from.into(), zero]),
+                () if from == Reg::SCC => Inst::new(op::S_CSELECT_B32).dsts([to]).srcs([one, zero]),
+                () => Inst::new(op::S_MOV_B32).dsts([to]).srcs([from]),
             };
             encode(self.target, &inst).map_err(|error| {
                 Error::new(self.loc, format!("`{from}` cannot be copied to `{to}`: {}", error.rule))

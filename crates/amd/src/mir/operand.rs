@@ -57,6 +57,8 @@ bitflags! {
         const LAST = 1 << 5;
         /// On a group of inline assembly: its register is given. It may overlap another such group.
         const FIXED = 1 << 6;
+        /// On a vector group of inline assembly: allocation must make it AGPRs.
+        const IN_AGPR = 1 << 7;
     }
 }
 

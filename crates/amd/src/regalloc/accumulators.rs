@@ -3,7 +3,8 @@
 //! Only matrix products and the data of plain accesses can name an AGPR. A **web** is the temps
 //! that such operands, and phis, need in one bank. Every other operand of a web that moves costs a
 //! copy, so the webs with the fewest of those for their size go first: sums that a loop carries,
-//! then what is only on its way from one memory to another, or to a product.
+//! then what is only on its way from one memory to another, or to a product. A web that inline
+//! assembly wants in AGPRs moves whatever the pressure.
 //!
 //! Cost: three walks, a sort of the webs, and at most [`WORK_PER_POSITION`] to try them.
 
@@ -18,6 +19,8 @@ use crate::mir::{Bank, Function, Inst, Kind, Op, Operand, OperandFlags, Temp, gr
 const WORK_PER_POSITION: usize = 256;
 /// In copies. It makes few long lives better than many short ones, which pack less well.
 const COST_OF_A_TEMP: f32 = 0.125;
+/// The rank of a web that inline assembly asks for.
+const REQUIRED: f32 = -1.0;
 
 /// The operands of an instruction that change banks together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +29,8 @@ enum Party {
     Data,
     FirstFactor,
     SecondFactor,
+    /// Of inline assembly, with the index of the group's first operand, or of its tied output's.
+    Required(usize),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,6 +40,7 @@ struct Node {
     cost: f32,
     /// Whether any instruction could name it as an AGPR.
     is_useful: bool,
+    is_required: bool,
 }
 
 #[derive(Debug, Default)]
@@ -61,6 +67,7 @@ impl Accumulators {
     ) -> bool {
         self.find_webs(func, target);
         self.rank(func, lifetimes);
+        func.has_accumulators = func.asm.uses_agprs;
         self.choose(func, lifetimes, vgprs as i32, agprs as i32);
         if func.has_accumulators {
             self.rewrite(func, target);
@@ -98,7 +105,7 @@ impl Accumulators {
             }
             let frequency = block.frequency();
             for inst in &block.insts {
-                let mut leaders = [None; 3];
+                let mut leaders = SmallVec::<[(Party, u32); 3]>::new();
                 let operands = func.operands[inst.operands()].iter().zip(parties(func, inst));
                 for (operand, party) in operands.filter(|(operand, _)| operand.is_vector()) {
                     let node = &mut self.nodes[operand.value as usize];
@@ -107,10 +114,11 @@ impl Accumulators {
                         continue;
                     };
                     node.is_useful = true;
-                    self.unite(
-                        *leaders[party as usize].get_or_insert(operand.value),
-                        operand.value,
-                    );
+                    node.is_required |= matches!(party, Party::Required(_));
+                    match leaders.iter().find(|leader| leader.0 == party) {
+                        Some(&(_, leader)) => self.unite(leader, operand.value),
+                        None => leaders.push((party, operand.value)),
+                    }
                 }
             }
         }
@@ -141,7 +149,8 @@ impl Accumulators {
             if cost.is_finite() && nodes.clone().any(|node| node.is_useful) {
                 let spans = web.iter().flat_map(|&(_, temp)| lifetimes.spans(temp));
                 let area: f32 = spans.map(|span| (span.end - span.start) as f32).sum();
-                self.ranked.push((cost / area, start, end));
+                let is_required = nodes.clone().any(|node| node.is_required);
+                self.ranked.push((if is_required { REQUIRED } else { cost / area }, start, end));
             }
         }
         self.ranked.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
@@ -150,7 +159,24 @@ impl Accumulators {
     /// Takes each web that relieves some position and overfills none.
     fn choose(&mut self, func: &mut Function, lifetimes: &Lifetimes, vgprs: i32, agprs: i32) {
         let mut work = WORK_PER_POSITION * self.pressure.len();
-        for &(_, start, end) in &self.ranked {
+        let (required, optional) =
+            self.ranked.split_at(self.ranked.partition_point(|web| web.0 == REQUIRED));
+        refill(&mut self.profile, self.pressure.len(), 0);
+        for &(_, temp) in
+            required.iter().flat_map(|web| &self.members[web.1 as usize..web.2 as usize])
+        {
+            func.temps[temp] = Bank::Accumulator;
+            for span in lifetimes.spans(temp) {
+                self.profile[span.start as usize] += 1;
+                self.profile[span.end as usize] -= 1;
+            }
+        }
+        let mut live = 0;
+        for (change, used) in self.profile.iter().zip(&mut self.pressure) {
+            live += change;
+            *used = [used[0] - live, live];
+        }
+        for &(_, start, end) in optional {
             let temps = self.members[start as usize..end as usize].iter().map(|&(_, temp)| temp);
             let widen =
                 |a: Span, b: Span| Span { start: a.start.min(b.start), end: a.end.max(b.end) };
@@ -214,35 +240,34 @@ fn with_copies(func: &mut Function, target: &Target, mut inst: Inst) -> SmallVec
     let constant = inst.as_constant(&func.operands).filter(|&(_, bits)| is_writable(target, bits));
     let (mut before, mut after) = (SmallVec::<[Inst; 2]>::new(), Vec::new());
     for (index, party) in inst.operands().zip(parties(func, &inst)) {
-        let moved = |&temp: &Temp| func.temps[temp] == Bank::Accumulator;
-        let Some(temp) = func.operands[index].temp().filter(moved) else { continue };
-        if party.is_some() || constant.is_some() {
-            func.operands[index].kind = Kind::Agpr;
-            inst.op = constant.map_or(inst.op, |_| Op::Machine(op::V_ACCVGPR_WRITE_B32));
+        let Some((temp, bank)) = func.operands[index].temp().map(|temp| (temp, func.temps[temp]))
+        else {
+            continue;
+        };
+        let wanted = match party {
+            Some(Party::Required(_)) => Bank::Accumulator,
+            None if constant.is_none() && bank != Bank::Scalar => Bank::Vector,
+            _ => bank,
+        };
+        func.operands[index].kind = wanted.kind();
+        if wanted == bank {
+            if constant.is_some() && bank == Bank::Accumulator {
+                inst.op = Op::Machine(op::V_ACCVGPR_WRITE_B32);
+            }
             continue;
         }
-        if let Some(read) = before.iter().find(|read| func.uses(read)[0].value == temp.as_u32()) {
-            func.operands[index].value = func.defs(read)[0].value;
+        if let Some(copy) = before.iter().find(|copy| func.uses(copy)[0].value == temp.as_u32()) {
+            func.operands[index].value = func.defs(copy)[0].value;
             continue;
         }
-        let accumulator = [Operand::of(temp, Bank::Accumulator)];
-        let copy = [Operand::of(func.temps.push(Bank::Vector), Bank::Vector)];
-        func.operands[index].value = copy[0].value;
-        if inst.defs().contains(&index) {
-            after.push(func.inst(
-                Op::Machine(op::V_ACCVGPR_WRITE_B32),
-                &accumulator,
-                &copy,
-                inst.loc,
-            ));
-        } else {
-            before.push(func.inst(
-                Op::Machine(op::V_ACCVGPR_READ_B32),
-                &copy,
-                &accumulator,
-                inst.loc,
-            ));
-        }
+        let (own, copy) = (Operand::of(temp, bank), Operand::of(func.temps.push(wanted), wanted));
+        func.operands[index].value = copy.value;
+        let is_def = inst.defs().contains(&index);
+        let (to, from) = if is_def { (own, copy) } else { (copy, own) };
+        let opcode =
+            if to.kind == Kind::Agpr { op::V_ACCVGPR_WRITE_B32 } else { op::V_ACCVGPR_READ_B32 };
+        let copy = func.inst(Op::Machine(opcode), &[to], &[from], inst.loc);
+        if is_def { after.push(copy) } else { before.push(copy) }
     }
     before.push(inst);
     before.extend(after);
@@ -252,6 +277,16 @@ fn with_copies(func: &mut Function, target: &Target, mut inst: Inst) -> SmallVec
 /// For each operand, its party if it could be an AGPR.
 fn parties(func: &Function, inst: &Inst) -> SmallVec<[Option<Party>; 64]> {
     let mut parties = SmallVec::from_elem(None, inst.operands().len());
+    if let Op::Asm(_) = inst.op {
+        for (index, head) in func.operands[inst.operands()].iter().enumerate() {
+            if head.flags.contains(OperandFlags::IN_AGPR) {
+                let at = inst.operands().start + index;
+                let is_tied = head.flags.contains(OperandFlags::TIED);
+                let first = if is_tied { inst.partner_of(at, &func.operands) } else { at };
+                parties[index..][..head.width.into()].fill(Some(Party::Required(first)));
+            }
+        }
+    }
     let Op::Machine(opcode) = inst.op else { return parties };
     let (is_product, class) = (opcode.is(Traits::MFMA), opcode.class());
     let is_access = matches!(class, Class::Ds | Class::Global | Class::Buffer | Class::Scratch)

@@ -37,7 +37,17 @@ impl Alignment {
 pub fn available_agprs(func: &Function, target: &Target) -> u32 {
     let limits = Limits::of(target);
     let beyond = limits.vgprs_for_waves(func.min_waves).saturating_sub(MAX_REGISTERS as u32);
-    if limits.has_agprs && func.asm.agprs() == 0 { beyond } else { 0 }
+    // Assembly that names AGPRs often keeps values in them from one statement to the next.
+    if limits.has_agprs && func.asm.named[Bank::Accumulator as usize] == 0 { beyond } else { 0 }
+}
+
+/// The AGPRs for a function whose inline assembly needs some, with these VGPRs and AGPRs live.
+pub fn share_of_agprs(func: &Function, target: &Target, [vgprs, agprs]: [u32; 2]) -> u32 {
+    let file = Limits::of(target).vgprs_for_waves(func.min_waves);
+    let vgprs = (vgprs + vgprs / 8 + 4).next_multiple_of(8).min(MAX_REGISTERS as u32);
+    // Where both do not fit, each gets its part.
+    let vgprs = vgprs.min(file * vgprs / (vgprs + agprs)).next_multiple_of(4);
+    file.saturating_sub(vgprs + SPARE_AGPRS)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +75,7 @@ impl Budget {
         cap: Option<u32>,
     ) -> Self {
         let (limits, alignment) = (Limits::of(target), Alignment::new(target, bank));
-        let agprs = func.asm.agprs().next_multiple_of(4);
+        let agprs = func.registers.agprs.next_multiple_of(4);
         let mut budget =
             Self { limit: 0, ceiling: 0, most: 0, alignment, bank, limits, reserved, agprs };
         let given = func
@@ -88,7 +98,9 @@ impl Budget {
     pub fn with_accumulators(mut self, func: &Function, target: &Target) -> Self {
         let mut insts = func.blocks.values().flat_map(|block| &block.insts);
         if available_agprs(func, target) > 0
-            && insts.any(|inst| matches!(inst.op, Op::Machine(opcode) if opcode.is(Traits::MFMA)))
+            && (func.asm.uses_agprs
+                || insts
+                    .any(|inst| matches!(inst.op, Op::Machine(opcode) if opcode.is(Traits::MFMA))))
         {
             self.ceiling += AGPR_STEPS * AGPR_STEP;
         }

@@ -32,7 +32,7 @@ use amd_isa::Target;
 use amd_object::Limits;
 
 use self::assign::{Inputs, Usage};
-use self::budget::{Budget, SPARE_AGPRS, SPARE_SGPRS, available_agprs};
+use self::budget::{Budget, SPARE_AGPRS, SPARE_SGPRS, available_agprs, share_of_agprs};
 use self::frame::Frame;
 use self::moves::{Moves, Place};
 use crate::mir::{Bank, Function, Registers};
@@ -93,8 +93,9 @@ fn allocate_leaving_phis(
     let agprs = available_agprs(func, target).min(max_vgprs.unwrap_or(u32::MAX));
     let vgprs = u32::from(Budget::new(func, target, Bank::Vector, 0, max_vgprs).ceiling);
     cx.analyze(func);
-    if agprs > SPARE_AGPRS && cx.lifetimes.banks[Bank::Vector as usize].pressure > vgprs {
-        let room = [vgprs - vgprs / 16, agprs - SPARE_AGPRS];
+    let is_crowded = cx.lifetimes.banks[Bank::Vector as usize].pressure > vgprs;
+    if func.asm.uses_agprs || (agprs > SPARE_AGPRS && is_crowded) {
+        let room = [vgprs - vgprs / 16, agprs.saturating_sub(SPARE_AGPRS)];
         if cx.accumulators.split(func, target, &cx.lifetimes, room) {
             cx.analyze(func);
         }
@@ -113,18 +114,13 @@ fn allocate_leaving_phis(
             format!("more than {most} uniform values are live at once"),
         ));
     }
+    let accumulators = allocate_accumulators(func, target, lane_vgprs, cx)?;
     let budget = Budget::new(func, target, Bank::Vector, lane_vgprs, max_vgprs);
     let vectors = allocate_bank(func, Bank::Vector, budget, cx)?;
     if u32::from(vectors.registers) + lane_vgprs > register_set::MAX_REGISTERS as u32 {
         return Err(ir::Error::new(loc, "inline assembly leaves no VGPR to spill SGPRs into"));
     }
-    let mut tops = [scalars.registers, vectors.registers, 0];
-    cx.moves[Bank::Accumulator as usize].clear();
-    if func.has_accumulators {
-        let budget = Budget::new(func, target, Bank::Accumulator, SPARE_AGPRS, max_vgprs);
-        tops[Bank::Accumulator as usize] =
-            allocate_bank(func, Bank::Accumulator, budget, cx)?.registers;
-    }
+    let tops = [scalars.registers, vectors.registers, accumulators];
 
     let base = func.scratch_bytes.next_multiple_of(4);
     let accumulator_bytes = 4 * cx.moves[Bank::Accumulator as usize].slots_with_staging();
@@ -160,6 +156,31 @@ fn allocate_leaving_phis(
     };
     func.is_allocated = true;
     Ok(frame)
+}
+
+/// Gives one past the highest AGPR that holds a temp.
+fn allocate_accumulators(
+    func: &mut Function,
+    target: &Target,
+    lane_vgprs: u32,
+    cx: &mut Context,
+) -> Result<u16, ir::Error> {
+    cx.moves[Bank::Accumulator as usize].clear();
+    if !func.has_accumulators {
+        return Ok(0);
+    }
+    let [_, vgprs, agprs] = cx.lifetimes.banks.each_ref().map(|bank| bank.pressure);
+    let share =
+        func.asm.uses_agprs.then(|| share_of_agprs(func, target, [vgprs + lane_vgprs, agprs]));
+    let cap = cx.options.max_vgprs.into_iter().chain(share).min();
+    let budget = Budget::new(func, target, Bank::Accumulator, SPARE_AGPRS, cap);
+    let top = allocate_bank(func, Bank::Accumulator, budget, cx)?.registers;
+    if share.is_some() {
+        // The VGPRs get what is left of the file.
+        func.registers.agprs =
+            (u32::from(top) + SPARE_AGPRS).min(register_set::MAX_REGISTERS as u32);
+    }
+    Ok(top)
 }
 
 impl Context {

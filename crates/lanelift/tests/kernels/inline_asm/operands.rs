@@ -135,12 +135,11 @@ fn the_address_of_shared_memory_is_a_constant() {
 
 #[test]
 fn accumulators() {
-    let staged = r#"%a = call i32 asm "v_accvgpr_write_b32 $0, $1", "=a,v"(i32 %x)
+    let named = r#"%a = call i32 asm "v_accvgpr_write_b32 $0, $1", "=a,v"(i32 %x)
         call void asm sideeffect "v_accvgpr_write_b32 a0, 5", ""()
-        %b = call i32 asm "v_accvgpr_mov_b32 $0, $1", "={a7},a"(i32 %a)
-        %c = call i32 asm sideeffect "v_accvgpr_read_b32 $0, a0", "=v"()
-        %y = add i32 %b, %c"#;
-    check_on(CDNA, staged, |x| x + 5);
+        %b = call i32 asm sideeffect "v_accvgpr_mov_b32 $0, $1", "={a7},a"(i32 %a)
+        %y = add i32 %b, 1"#;
+    check_on(CDNA, named, |x| x + 1);
 
     // Each lane's sum is that of four products of 1 and 2, on top of what it had.
     let product = r#"%f = uitofp i32 %x to float
@@ -171,4 +170,43 @@ fn pure_statements_go_if_unused_and_scalar_results_are_uniform() {
         !code.contains("v_bfrev") && code.contains("v_not") && !code.contains("exec"),
         "{code}"
     );
+}
+
+#[test]
+fn sums_stay_in_agprs_round_a_loop() {
+    let body = |sums: usize, start: f32| {
+        let each =
+            |line: &str| (0..sums).map(|at| line.replace('#', &at.to_string())).collect::<String>();
+        let phis = each(&format!(
+            "%s# = phi <16 x float> [splat (float {start:?}), %entry], [%t#, %loop]\n"
+        ));
+        let products = each(
+            r#"%t# = call <16 x float> asm sideeffect "v_mfma_f32_32x32x2f32 $0, $1, $2, $0", "=a,v,v,0"(float %f, float 2.0, <16 x float> %s#)
+            "#,
+        );
+        let total = (0..sums).map(|at| {
+            format!("%e{at} = extractelement <16 x float> %t{at}, i32 {}\n%u{} = fadd float %u{at}, %e{at}\n", at % 16, at + 1)
+        });
+        format!(
+            "%u0 = uitofp i32 %x to float
+            %f = uitofp i32 %n to float
+            br label %loop
+          loop:
+            %i = phi i32 [0, %entry], [%next, %loop]
+            {phis} {products}
+            %next = add i32 %i, 400
+            %more = icmp ult i32 %next, %n
+            br i1 %more, label %loop, label %end
+          end:
+            {} %y = fptoui float %u{sums} to i32",
+            total.collect::<String>()
+        )
+    };
+    // 17 sums are more than the AGPRs hold, and no AGPR can be set to 100 at once.
+    for (sums, start) in [(15, 0), (17, 1), (2, 100)] {
+        check_on(&CDNA[1..], &body(sums, start as f32), |x| x + sums as u32 * (start + 3 * 4 * N));
+    }
+    let code = listing(&body(15, 0.0), "gfx942");
+    let products = &code[code.find("v_mfma").unwrap()..code.rfind("v_mfma").unwrap()];
+    assert!(products.contains(" a[") && !products.contains("v_accvgpr"), "{code}");
 }

@@ -37,7 +37,8 @@ fn step(rng: &mut Rng, names: &mut [Vec<String>; 2], has_agprs: bool, body: &mut
         let start = if rng.bool() { output.to_string() } else { register(rng) };
         let [a, b] = [count + 2 * output, count + 2 * output + 1];
         outputs.push(format!("=&{}", register(rng)));
-        inputs.extend([start, if is_agpr { "a".into() } else { register(rng) }]);
+        let other = register(rng);
+        inputs.extend([start, if is_agpr { other.replace('v', "a") } else { other }]);
         arguments.extend(pair.map(|index| format!("i32 {}", names[index])));
         sources.push(pair);
         text += &match (is_scalar, is_agpr) {
@@ -53,6 +54,9 @@ fn step(rng: &mut Rng, names: &mut [Vec<String>; 2], has_agprs: bool, body: &mut
         };
     }
     for number in free.split_off(free.len() - rng.usize(..5)) {
+        if has_agprs && rng.u8(..4) == 0 {
+            text = format!(r"v_accvgpr_write_b32 a{number}, 0\0A{text}");
+        }
         text = format!(r"{bank}_mov_b32 {bank}{number}, 0\0A{text}");
         inputs.extend(rng.bool().then(|| format!("~{{{bank}{number}}}")));
     }
