@@ -59,10 +59,11 @@ def test_library_functions_are_right(target):
     np.testing.assert_allclose(run(build(special, target), x, y), expected, 1e-5, 1e-6)
 
 
-@pytest.mark.parametrize("target", [GFX942, SM90])
 @pytest.mark.parametrize("fused", [False, True])
-def test_fusion_is_as_asked(target, fused):
-    assert run(build(fusable, target, enable_fp_fusion=fused), [4097], [-16785408]) == [fused]
+def test_fusion_is_as_asked(fused):
+    assert run(build(fusable, GFX942, enable_fp_fusion=fused), [4097], [-16785408]) == [fused]
+    # ptxas fuses what does not name its rounding.
+    assert ("mul.rn" in build(fusable, SM90, enable_fp_fusion=fused).asm["ptx"]) != fused
 
 
 def test_arguments_are_preloaded():

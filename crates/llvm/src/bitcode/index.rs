@@ -121,7 +121,7 @@ impl Index {
                 7 => self.symbol(SymbolKind::Variable, Fields(&fields), strings)?,
                 8 => self.symbol(SymbolKind::Function, Fields(&fields), strings)?,
                 14 => self.symbol(SymbolKind::Alias, Fields(&fields), strings)?,
-                9 | 15 | 18 => return Err(super::unknown_feature()),
+                9 | 18 => return Err(super::unknown_feature()),
                 16 => {
                     let name: Vec<u8> = fields.iter().map(|&byte| byte as u8).collect();
                     self.source_name = String::from_utf8_lossy(&name).into_owned();
