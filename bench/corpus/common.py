@@ -18,6 +18,8 @@ ROOT = Path(os.environ.get("LANELIFT_CORPUS", "corpus"))
 AMD_TARGETS = ("gfx1100", "gfx942", "gfx1201")
 GPU_TARGETS = (*AMD_TARGETS, "sm_90")
 ALL_TARGETS = (*GPU_TARGETS, "spir64")
+# These get the kernels that sm_90 gets, but only on request.
+EXTRA_NVIDIA_TARGETS = ("sm_80", "sm_89", "sm_120")
 MAX_IR_BYTES = 1_500_000
 MAX_DATA_BYTES = 256_000
 MAX_GROUPS = 16
@@ -43,7 +45,8 @@ def target_flags(target: str) -> list[str]:
         return ["-mtriple=spirv64-unknown-unknown"]
     if target.startswith("sm_"):
         # wgmma and tcgen05 exist only on the "a" variants.
-        return ["-mtriple=nvptx64-nvidia-cuda", f"-mcpu={target}a", "-mattr=+ptx87"]
+        variant = "" if target in ("sm_80", "sm_89") else "a"
+        return ["-mtriple=nvptx64-nvidia-cuda", f"-mcpu={target}{variant}", "-mattr=+ptx87"]
     return ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}"]
 
 

@@ -248,6 +248,15 @@ impl Registers {
         self.is_read(value) || func[value].ty == Type::Tuple || !func[value].effects().is_empty()
     }
 
+    /// Whether the register of a phi holds nothing of use at the end of a block.
+    pub fn is_free_after(&self, phi: Value, block: Block) -> bool {
+        let place = self.block_starts[block.index() + 1] - 3;
+        let Entry { start, group, .. } = self.entries[phi.index()];
+        let Some(group) = self.groups.get((group as usize).wrapping_sub(1)) else { return start > place };
+        let next = group.members.partition_point(|member| member.1 < place - 1);
+        group.members.get(next).is_none_or(|member| member.0 > place)
+    }
+
     /// Whether some user could tell one NaN from another.
     pub fn bits_matter(&self, value: Value) -> bool {
         self.entries[value.index()].bits_matter

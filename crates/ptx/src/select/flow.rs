@@ -61,7 +61,24 @@ impl Selector<'_> {
             }
             _ => {
                 let condition = self.register(func.args(terminator)[0]);
-                let copies = [0, 1].map(|side| self.edge_copies(succs[side], places[side]));
+                let mut copies = [0, 1].map(|side| self.edge_copies(succs[side], places[side]));
+                // NVIDIA's assembler serializes `wgmma` if an edge around its loop sets accumulators.
+                let is_early = |&side: &usize| {
+                    let is_free = |&phi: &Value| {
+                        let is_constant = self.constant(func.args(phi)[places[side]]).is_some();
+                        !is_constant || self.registers.is_free_after(phi, block)
+                    };
+                    !copies[side].is_empty() && succs[side] > block && func[succs[side]].phis.iter().all(is_free)
+                };
+                if let Some(side) = [0, 1].into_iter().find(is_early) {
+                    copies[side].retain(|&mut (to, from)| {
+                        let stays = matches!(from, Operand::Register(_));
+                        if !stays {
+                            self.copy(to, from);
+                        }
+                        stays
+                    });
+                }
                 // The branch takes an edge without copies, and if it can, leaves the other to fall through.
                 let rank = |side: usize| (!copies[side].is_empty(), succs[side] == next);
                 let (taken, other) = if rank(0) <= rank(1) { (0, 1) } else { (1, 0) };
