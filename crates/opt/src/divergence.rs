@@ -24,6 +24,7 @@ pub(crate) struct Divergence {
     values: Vec<bool>,
     loops: Vec<bool>,
     has_divergent_loop: bool,
+    is_ignored: bool,
     /// By block: the last open branch on its outgoing edges, and at its start.
     open_after: Vec<Option<Block>>,
     open_before: Vec<Option<Block>>,
@@ -60,10 +61,17 @@ impl Divergence {
         self.loops[id.index()]
     }
 
+    /// Takes every value as uniform, for a target that has one kind of register.
+    pub(crate) fn ignore(&mut self, func: &Function) {
+        self.is_ignored = true;
+        self.values.clear();
+        self.extend(func);
+    }
+
     pub(crate) fn compute(&mut self, func: &Function, cfg: &Cfg, homes: &Homes) {
         self.values.clear();
         self.values.resize(func.insts.len(), false);
-        self.has_divergent_loop = false;
+        (self.has_divergent_loop, self.is_ignored) = (false, false);
         self.loops.clear();
         self.loops.resize(cfg.loops.len(), false);
         self.open_after.resize(func.blocks.len(), None);
@@ -108,6 +116,9 @@ impl Divergence {
     /// Covers the values made since, by their operands alone. That is good enough to guide a pass.
     #[inline]
     pub(crate) fn extend(&mut self, func: &Function) {
+        if self.is_ignored {
+            return self.values.resize(func.insts.len(), false);
+        }
         for value in (self.values.len()..func.insts.len()).map(Value::new) {
             let by_operands =
                 || func.args(value).iter().any(|arg| self.values.get(arg.index()) != Some(&false));

@@ -99,9 +99,9 @@ impl Pipeline<'_> {
             self.clean(true)?;
         }
         for _ in 0..MAX_UNROLL_ROUNDS {
-            if !self
-                .restructure("unroll", |func, cx| unroll::unroll(func, &cx.cfg, &mut cx.homes))?
-            {
+            if !self.restructure("unroll", |func, cx| {
+                unroll::unroll(func, &cx.cfg, &mut cx.homes, is_virtual)
+            })? {
                 break;
             }
             self.clean(true)?;

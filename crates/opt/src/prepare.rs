@@ -8,6 +8,8 @@ use crate::{
 
 /// Afterwards the function has no dead instruction, its control flow is in the normal form of
 /// [`ir::Cfg`], and a value that leaves a divergent loop does so through a phi.
+///
+/// For PTX, only the passes on accesses run: NVIDIA's assembler does the work of the others.
 pub fn prepare<'cx>(
     func: &mut Function,
     cx: &'cx mut Context,
@@ -21,13 +23,17 @@ pub fn prepare<'cx>(
         Ok(())
     })?;
     passes.optional("demanded", func, |func| {
-        if demanded::drop_unread_bits(func, cfg) {
+        if !cx.is_virtual && demanded::drop_unread_bits(func, cfg) {
             dead_code::remove(func, uses);
         }
     })?;
     passes.run("divergence", func, |func| {
         homes.compute(func);
-        divergence.compute(func, cfg, homes);
+        if cx.is_virtual {
+            divergence.ignore(func);
+        } else {
+            divergence.compute(func, cfg, homes);
+        }
         Ok(())
     })?;
     passes.optional("addresses", func, |func| {
@@ -43,6 +49,9 @@ pub fn prepare<'cx>(
         homes.compute(func);
         Ok(())
     })?;
+    if cx.is_virtual {
+        return Ok(&cx.prepared);
+    }
     if !cfg.loops.is_empty() {
         passes.optional("hoist", func, |func| hoist::hoist(func, cfg, homes, divergence, uses))?;
         passes.optional("strength", func, |func| {

@@ -19,10 +19,12 @@ const SHARED_LIMIT: u64 = 1000;
 const PRIVATE_LIMIT: u64 = 2700;
 const REQUESTED_LIMIT: u64 = 16384;
 
-/// Says whether it unrolled a loop.
-pub(crate) fn unroll(func: &mut Function, cfg: &Cfg, homes: &mut Homes) -> bool {
+/// Says whether it unrolled a loop. Where an assembler unrolls loops later, `is_sparing` leaves it
+/// all but those that keep an array in memory, or that ask to be unrolled.
+pub(crate) fn unroll(func: &mut Function, cfg: &Cfg, homes: &mut Homes, is_sparing: bool) -> bool {
     let mut counted = Vec::new();
-    let plans: Vec<_> = cfg.loops.values().map(|data| plan(func, data, &mut counted)).collect();
+    let plans: Vec<_> =
+        cfg.loops.values().map(|data| plan(func, data, is_sparing, &mut counted)).collect();
     if plans.iter().all(Option::is_none) {
         return false;
     }
@@ -60,7 +62,12 @@ fn is_linear(func: &Function, value: Value) -> bool {
         || func.as_multiple(value).is_some()
 }
 
-fn plan(func: &Function, data: &LoopData, counted: &mut Vec<Counted>) -> Option<Plan> {
+fn plan(
+    func: &Function,
+    data: &LoopData,
+    is_sparing: bool,
+    counted: &mut Vec<Counted>,
+) -> Option<Plan> {
     let request = func[data.header].unroll;
     if !data.is_innermost || request == Some(1) {
         return None;
@@ -109,6 +116,7 @@ fn plan(func: &Function, data: &LoopData, counted: &mut Vec<Counted>) -> Option<
     let size = size.max(length / 8).max(1);
     let most = match request {
         Some(count) => (REQUESTED_LIMIT / size).min(count.into()),
+        None if is_sparing && (limit != PRIVATE_LIMIT || trips > limit / size) => 1,
         None if trips <= limit / size => trips,
         None => PARTIAL_LIMIT / size,
     };

@@ -88,6 +88,8 @@ pub enum Read {
     Early,
     /// Early, and as a float whose NaNs are all alike.
     AsNumber,
+    /// Early, to extend it with its sign.
+    Signed,
     /// Perhaps after it has written a result.
     Late,
 }
@@ -101,6 +103,7 @@ struct Entry {
     group: u32,
     number: u32,
     bits_matter: bool,
+    wants_sign: bool,
 }
 
 /// Values with one register.
@@ -169,6 +172,7 @@ impl Registers {
         let entry = &mut self.entries[value.index()];
         entry.end = entry.end.max(place + u32::from(read == Read::Late));
         entry.bits_matter |= read != Read::AsNumber;
+        entry.wants_sign |= read == Read::Signed;
     }
 
     fn walk(&mut self, module: &Module, func: &Function, block: Block) {
@@ -252,9 +256,15 @@ impl Registers {
     pub fn is_free_after(&self, phi: Value, block: Block) -> bool {
         let place = self.block_starts[block.index() + 1] - 3;
         let Entry { start, group, .. } = self.entries[phi.index()];
-        let Some(group) = self.groups.get((group as usize).wrapping_sub(1)) else { return start > place };
+        let Some(group) = self.groups.get((group as usize).wrapping_sub(1)) else {
+            return start > place;
+        };
         let next = group.members.partition_point(|member| member.1 < place - 1);
         group.members.get(next).is_none_or(|member| member.0 > place)
+    }
+
+    pub fn wants_sign(&self, value: Value) -> bool {
+        self.entries[value.index()].wants_sign
     }
 
     /// Whether some user could tell one NaN from another.

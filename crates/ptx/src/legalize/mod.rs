@@ -29,7 +29,14 @@ pub fn atomic_sum(ty: Type) -> Needs {
 
 impl Rules for Dialect {
     #[inline]
-    fn rule(&self, func: &Function, op: Op, ty: Type, _: &[Value], flags: Flags) -> Option<Rule> {
+    fn rule(
+        &self,
+        func: &Function,
+        op: Op,
+        ty: Type,
+        args: &[Value],
+        flags: Flags,
+    ) -> Option<Rule> {
         let has_bfloat = self.has(feature::BFLOAT_ARITHMETIC);
         let promoted: Rule = if ty.is_packed() { promote::halves } else { promote::through_float };
         Some(match (op, ty.element()) {
@@ -48,7 +55,9 @@ impl Rules for Dialect {
             {
                 promote::halves
             }
-            (Op::FunnelLeft | Op::FunnelRight, I64) => integer::funnel,
+            (Op::FunnelLeft | Op::FunnelRight, I64) if func.constant(args[2]).is_none() => {
+                integer::funnel
+            }
             (Op::UAddSat | Op::USubSat, _) => saturate_unsigned,
             (Op::SAddSat | Op::SSubSat, I32) => return None,
             (Op::SAddSat | Op::SSubSat, I64) => integer::saturate_wide,

@@ -8,7 +8,7 @@ use super::memory::split_address;
 use super::operand::Operand;
 use crate::registers::{Class, Register, result};
 use crate::target::feature;
-use crate::text::{Offset, Piece, Vector};
+use crate::text::{Offset, Piece};
 
 /// What a `$` in the text stands for.
 #[derive(Clone, Copy)]
@@ -196,9 +196,7 @@ impl<'a> Selector<'a> {
 
     fn take_part(&mut self, result: Value, ty: Type, mut whole: Register, mut offset: u32) {
         if whole.class == Class::B128 {
-            let halves = [(); 2].map(|()| self.registers.temporary(Class::B64));
-            emit!(self, "mov.b128"; Vector(halves), whole);
-            (whole, offset) = (halves[usize::from(offset >= 64)], offset % 64);
+            (whole, offset) = (self.unpack(whole)[usize::from(offset >= 64)], offset % 64);
         }
         let to = self.result(result);
         self.extract(to, ty.bits(), whole, offset);

@@ -75,6 +75,7 @@ impl Selector<'_> {
                 self.pack(to, halves);
             }
             Op::Abs => emit!(self, "abs.s", to.class.width(); to, self.number(first, true)),
+            Op::FunnelLeft | Op::FunnelRight if ty == Type::I64 => self.wide_funnel(op, to, args),
             Op::FunnelLeft | Op::FunnelRight => {
                 let name = if op == Op::FunnelLeft { "shf.l.wrap.b32" } else { "shf.r.wrap.b32" };
                 emit!(self, name; to, self.operand(args[1]), self.operand(first), self.operand(args[2]));
@@ -93,13 +94,50 @@ impl Selector<'_> {
         true
     }
 
+    /// By a constant. As IR, the halves would spread through the logic around them, and the
+    /// assembler does not fuse logic of mixed widths.
+    fn wide_funnel(&mut self, op: Op, to: Register, args: &[Value]) {
+        let amount = self.constant(args[2]).expect("legalization expands the rest") as usize % 64;
+        let right = if op == Op::FunnelLeft { 64 - amount } else { amount };
+        let low = self.register(args[1]);
+        let low = self.unpack(low);
+        let high = if args[0] == args[1] {
+            low
+        } else {
+            let high = self.register(args[0]);
+            self.unpack(high)
+        };
+        let words = [low, high];
+        let words = &words.as_flattened()[right / 32..];
+        let halves = [0, 1].map(|index| {
+            if right % 32 == 0 {
+                return words[index].into();
+            }
+            let half = self.registers.temporary(Class::B32);
+            emit!(self, "shf.r.wrap.b32"; half, words[index], words[index + 1], right % 32);
+            half.into()
+        });
+        self.pack(to, halves);
+    }
+
+    /// The low and the high half of a register.
+    pub(super) fn unpack(&mut self, whole: Register) -> [Register; 2] {
+        let half = Class::with_bits(whole.class.bits() / 2);
+        let halves = [(); 2].map(|()| self.registers.temporary(half));
+        emit!(self, "mov", whole.class.name(); Vector(halves), whole);
+        halves
+    }
+
     /// An operand whose whole register counts: a byte is extended to 16 bits.
     #[inline]
     fn number(&mut self, value: Value, signed: bool) -> Operand {
         let inst = &self.func[value];
         match self.constant(value) {
             Some(bits) if !signed && inst.ty.bits() < 64 => Operand::Integer(bits as i64),
-            None if inst.ty == Type::I8 && (signed || !matches!(inst.op, Op::Load(_))) => {
+            None if inst.ty == Type::I8
+                && (!matches!(inst.op, Op::Load(_))
+                    || signed != self.registers.wants_sign(value)) =>
+            {
                 let extended = self.registers.temporary(Class::B16);
                 self.extend(extended, value, signed);
                 extended.into()
@@ -139,7 +177,8 @@ impl Selector<'_> {
     pub(super) fn extract(&mut self, to: Register, bits: u32, whole: Register, offset: u32) {
         let half = whole.class.bits() / 2;
         match whole.class {
-            _ if offset == 0 => self.resize(to, whole),
+            // The assembler finds pairs of halves again only if `mov` took them apart.
+            _ if offset == 0 && (whole.class, bits) != (Class::B32, 16) => self.resize(to, whole),
             Class::B16 => emit!(self, "shr.u16"; to, whole, "8"),
             Class::B32 if bits == 8 => {
                 let byte = self.registers.temporary(Class::B32);

@@ -126,8 +126,15 @@ impl<'a> Selector<'a> {
             place.space = ".global.nc";
         }
         if access.count == 1 {
-            let to = self.result(value);
-            self.load(place, func[value].ty, to);
+            let (ty, to) = (func[value].ty, self.result(value));
+            if self.registers.wants_sign(value)
+                && ty.bits() <= 16
+                && place.is_aligned_for(ty.bits())
+            {
+                emit!(self, "ld", place.order[0], place.order[1], place.space, ".s", ty.bits(); to, place);
+            } else {
+                self.load(place, ty, to);
+            }
         } else {
             let dwords = (0..access.count.into()).map(|index| result(func, results, index));
             let dwords: SmallVec<[_; 16]> = dwords.collect();

@@ -28,12 +28,13 @@ mod operand;
 mod patterns;
 
 use ir::{Cfg, Error, Func, Function, Loc, Needs, Op, SourceLine, Space, Symbol, Type, Value};
+use rustc_hash::FxHashMap;
 
 pub use self::asm::tied_output;
 pub use self::patterns::for_each_read;
 use crate::module::Unit;
 use crate::names::LOCAL;
-use crate::registers::{Class, Registers};
+use crate::registers::{Class, Register, Registers};
 use crate::signature::{Numbered, parameter_name, state_space};
 use crate::target::{Dialect, feature};
 
@@ -57,6 +58,8 @@ struct Selector<'a> {
     /// The instruction being written, and the last `.loc`.
     loc: Loc,
     line: SourceLine,
+    /// The phis that edges reach through a second register.
+    shadows: FxHashMap<Value, Register>,
     /// Numbers the labels that belong to no block.
     labels: u32,
     /// The first failure. Writing goes on, so that no method has to pass it up.
@@ -89,6 +92,7 @@ pub fn write_body(
         depends_on_version,
         loc: func.loc,
         line: SourceLine::default(),
+        shadows: FxHashMap::default(),
         labels: 0,
         error: None,
     };

@@ -67,6 +67,16 @@ fn recognize(func: &Function, value: Value) -> Option<Pattern> {
                 index: offset / 8,
             })
         }
+        (Op::And, Type::I32) if func.constant(func.args(value)[1]) == Some(0xff) => {
+            let shifted = func.args(value)[0];
+            let (Op::LShr | Op::AShr, Type::I32, &[dword, by]) =
+                (func[shifted].op, func[shifted].ty, func.args(shifted))
+            else {
+                return None;
+            };
+            let by = func.constant(by).filter(|by| matches!(by, 8 | 16 | 24))?;
+            Some(Pattern::Byte { signed: false, dword, index: by as u8 / 8 })
+        }
         _ => None,
     }
 }
@@ -112,6 +122,7 @@ pub fn for_each_read(
             Some(Pattern::WideProduct { a: dword, .. } | Pattern::Byte { dword, .. }) => {
                 return read(dword, Read::Early);
             }
+            None if func[value].op.is(Op::SExt) => Read::Signed,
             None => Read::Early,
         },
     };

@@ -56,10 +56,10 @@ fn in_memory(shape: Shape) -> Shape {
     if shape.is_dense { shape } else { Shape::bytes(shape.total_bits().div_ceil(8)) }
 }
 
-/// The shape in which a `byval` argument moves: the widest integers that its alignment allows.
+/// The shape in which a `byval` argument moves: the widest integers up to dwords that its alignment allows.
 fn content_shape(types: &Types, param: &Param) -> Shape {
     let size = types.size(param.pointee).min(MAX_BY_VALUE) as u32;
-    let bits = 8 << size.trailing_zeros().min(parameter_align_log2(types, param).into()).min(3);
+    let bits = 8 << size.trailing_zeros().min(parameter_align_log2(types, param).into()).min(2);
     Shape::integer(bits).vector(size * 8 / bits)
 }
 
