@@ -7,6 +7,7 @@ mod assembly;
 #[doc(hidden)]
 pub mod cli;
 mod compile;
+mod device;
 mod diagnostic;
 mod info;
 mod library;
@@ -24,6 +25,7 @@ pub use assembly::{
     disassemble_bytes,
 };
 pub use compile::{CompileOptions, Compiler, CompilerPool, Emit, Inspect, compile};
+pub use device::{CudaOptions, Measurement, run_on_cuda};
 pub use diagnostic::{Diagnostic, Location};
 pub use info::{ArgumentInfo, Info, KernelInfo, info};
 pub use library::Library;

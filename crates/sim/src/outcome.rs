@@ -22,7 +22,7 @@ pub struct Output {
     pub undefined: Vec<u8>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Outcome {
     /// By argument index.
     pub buffers: BTreeMap<usize, Output>,

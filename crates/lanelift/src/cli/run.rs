@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use lanelift::{Diagnostic, RunOptions};
+use lanelift::{CudaOptions, Diagnostic, RunOptions};
 use sim::{Arg, Expectation, Launch, LaunchFile, Outcome, Trace};
 
 use super::files;
@@ -47,9 +47,24 @@ pub struct Args {
     /// The workgroup of the wave to trace
     #[arg(long, value_name = "X,Y,Z", default_value = "0", value_parser = id, requires = "trace")]
     trace_group: [u32; 3],
-    /// Print the counts of instructions and cycles as JSON
+    /// Run on a GPU, and time the kernel
+    #[arg(long, conflicts_with_all = ["trace", "step_limit"])]
+    device: Option<Device>,
+    /// The driver's library [default: the system's]
+    #[arg(long, value_name = "FILE", requires = "device")]
+    driver: Option<PathBuf>,
+    /// After a first launch, time this many more and give the median
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "device")]
+    repeat: u32,
+    /// Print the counts of instructions and cycles, or the GPU's time, as JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Device {
+    /// An NVIDIA GPU
+    Cuda,
 }
 
 /// Up to three numbers, the missing ones being `fill`.
@@ -109,7 +124,14 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
     let line = Box::new(|line: &str| drop(writeln!(std::io::stderr(), "{line}")));
     let trace = args.trace.map(|wave| Trace { group: args.trace_group, wave, line });
     let compile = args.target.options()?;
-    let outcome = lanelift::run(file.input(), &launch, RunOptions { compile, trace })?;
+    let (outcome, measurement) = match args.device {
+        None => (lanelift::run(file.input(), &launch, RunOptions { compile, trace })?, None),
+        Some(Device::Cuda) => {
+            let options = CudaOptions { compile, driver: args.driver.clone(), repeat: args.repeat };
+            let (outcome, measurement) = lanelift::run_on_cuda(file.input(), &launch, options)?;
+            (outcome, Some(measurement))
+        }
+    };
 
     if !outcome.printed.is_empty() {
         // Standard output is the JSON's alone.
@@ -123,11 +145,16 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
         save(&outcome, dir)?;
     }
     outcome.check(&expectation).map_err(|error| file.input().error(error))?;
-    if args.json {
-        return files::print_json(&outcome.statistics);
-    }
-    let mut summary =
-        format!("{}: {} instructions", launch.kernel, outcome.statistics.instructions);
+    let mut summary = match (measurement, args.json) {
+        (Some(measurement), true) => return files::print_json(&measurement),
+        (None, true) => return files::print_json(&outcome.statistics),
+        (Some(it), false) => {
+            format!("{}: {:.1} µs on {}", launch.kernel, it.microseconds, it.device)
+        }
+        (None, false) => {
+            format!("{}: {} instructions", launch.kernel, outcome.statistics.instructions)
+        }
+    };
     if let Some(cycles) = outcome.statistics.cycles {
         summary += &format!(", {cycles} cycles");
     }

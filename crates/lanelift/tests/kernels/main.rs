@@ -2,6 +2,7 @@
 
 mod cases;
 mod command_line;
+mod cuda;
 mod errors;
 mod expansions;
 mod inline_asm;

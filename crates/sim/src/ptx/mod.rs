@@ -31,6 +31,8 @@ mod syntax;
 mod types;
 mod warp;
 
+use std::ops::Range;
+
 use crate::{Error, Launch, Outcome, Statistics, Trace};
 
 /// Whether a file starts as PTX must, with `.version`.
@@ -39,9 +41,15 @@ pub fn is_ptx(file: &[u8]) -> bool {
     syntax::skip_blanks(text).starts_with(".version")
 }
 
-/// Checks that a kernel exists, and that the grid and the arguments of a launch fit it.
-pub fn check_launch(text: &str, launch: &Launch) -> Result<(), Error> {
-    signature::kernel(&syntax::parse(text)?, launch).map(drop)
+/// Checks a launch against its kernel, and gives each argument's bytes in the block of parameters.
+pub fn parameter_places(text: &str, launch: &Launch) -> Result<Vec<Range<usize>>, Error> {
+    let (module, mut end) = (syntax::parse(text)?, 0u64);
+    let places = signature::kernel(&module, launch)?.parameters.iter().map(|parameter| {
+        let start = end.next_multiple_of(parameter.alignment());
+        end = start + parameter.size();
+        start as usize..end as usize
+    });
+    Ok(places.collect())
 }
 
 /// Runs a kernel. Workgroups run one after another.
