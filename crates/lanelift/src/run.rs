@@ -39,6 +39,10 @@ pub fn run(
         let text = String::from_utf8_lossy(&code);
         return ptx::run(&text, launch, trace).map_err(|error| input.error(error));
     }
+    if r600_isa::is_object(&code) {
+        let object = r600_isa::Object::from_elf(&code).map_err(|error| input.error(error))?;
+        return sim::r600::run(&object, launch, trace).map_err(|error| input.error(error));
+    }
     let object = CodeObject::parse(&code).map_err(|error| input.error(error))?;
     sim::amd::run_loaded(&object, launch, trace).map_err(|error| input.error(error))
 }

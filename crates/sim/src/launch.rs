@@ -111,6 +111,14 @@ impl Launch {
         self.group_size.iter().product()
     }
 
+    /// Of a checked grid: its workgroups, its lanes and a workgroup's lanes, each as X, Y, Z.
+    pub fn sizes(&self) -> [u32; 9] {
+        std::array::from_fn(|at| {
+            let (groups, lanes) = (self.groups[at % 3], self.group_size[at % 3]);
+            [groups, groups * lanes, lanes][at / 3]
+        })
+    }
+
     /// The X, Y, Z id of the lane with this index in its workgroup.
     pub fn lane_id(&self, index: u32) -> [u32; 3] {
         let [x, y, _] = self.group_size;

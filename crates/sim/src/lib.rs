@@ -13,6 +13,8 @@ pub mod memory;
 mod outcome;
 mod printf;
 pub mod ptx;
+pub mod r600;
+mod shader;
 mod stop;
 mod value;
 

@@ -8,7 +8,7 @@
 //! | Further ones of shape `[height, width, 4]` | Textures of floats, from resource 0 on |
 //! | The other further ones | Constant buffers, from 0 on |
 
-use crate::memory::{Memory, from_le_bytes};
+use crate::memory::Memory;
 use crate::stop::{Stop, fault};
 use crate::value::Value;
 use crate::{Arg, Error, Launch};
@@ -46,8 +46,7 @@ pub struct Lookup {
 }
 
 pub fn read_dword(memory: &Memory, address: u64) -> Result<Value, Stop> {
-    let span = memory.span(address, 4)?;
-    Ok(Value { bits: from_le_bytes(span.data), undefined: from_le_bytes(span.undefined) })
+    Ok(Value::load(memory.span(address, 4)?))
 }
 
 /// The index of a lane in the whole grid.
@@ -73,7 +72,7 @@ impl Pipeline {
         let mut pipeline = Self { inputs: rows(0)?, exports: rows(1)?, constant_buffers: vec![], textures: vec![] };
         for (index, (arg, &address)) in launch.args.iter().zip(addresses).enumerate().skip(2) {
             match arg {
-                Arg::Buffer(array) if let [height @ 1.., width @ 1.., 4] = array.shape[..] => {
+                Arg::Buffer(array) if let [height, width, 4] = array.shape[..] && height.min(width) > 0 => {
                     pipeline.textures.push(Texture { address, size: [width, height] })
                 }
                 Arg::Buffer(_) | Arg::Null => pipeline.constant_buffers.push(address),
@@ -110,9 +109,7 @@ impl Pipeline {
                 return Err(fault(format!("this export goes to row {row}, which argument 1 lacks")));
             }
             let address = self.exports.address + (lane * self.exports.per_lane + u64::from(row)) * VECTOR_BYTES;
-            let span = memory.span_mut(address + 4 * channel, 4)?;
-            span.data.copy_from_slice(&(value.bits as u32).to_le_bytes());
-            span.undefined.copy_from_slice(&(value.undefined as u32).to_le_bytes());
+            value.store(memory.span_mut(address + 4 * channel, 4)?);
         }
         Ok(())
     }

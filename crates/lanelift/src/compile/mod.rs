@@ -4,6 +4,7 @@ mod amdgcn;
 mod nvptx;
 mod pool;
 mod rocm;
+mod vliw;
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -74,18 +75,24 @@ pub struct Inspect {
 enum Family {
     Amd,
     Nvidia,
+    R600(&'static r600_isa::Processor),
 }
 
 impl Family {
     /// A name that no family knows is left for AMD's to refuse.
     fn of(target: &str) -> Self {
-        if target.starts_with("sm_") { Self::Nvidia } else { Self::Amd }
+        match r600_isa::Processor::named(target) {
+            Some(processor) => Self::R600(processor),
+            None if target.starts_with("sm_") => Self::Nvidia,
+            None => Self::Amd,
+        }
     }
 
     fn architecture(self) -> llvm::Architecture {
         match self {
             Self::Amd => llvm::Architecture::Amdgcn,
             Self::Nvidia => llvm::Architecture::Nvptx,
+            Self::R600(_) => llvm::Architecture::R600,
         }
     }
 }
@@ -97,6 +104,7 @@ pub struct Compiler {
     module: ir::Module,
     amd: amd::Context,
     ptx: ptx::Context,
+    r600: r600::Context,
     passes: ir::Passes,
 }
 
@@ -116,6 +124,7 @@ impl Compiler {
         match family {
             Family::Amd => self.compile_amd(input, options),
             Family::Nvidia => self.compile_ptx(input, options),
+            Family::R600(processor) => self.compile_r600(input, processor, options),
         }
     }
 

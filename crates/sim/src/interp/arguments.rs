@@ -1,14 +1,15 @@
 //! What the runtime gives a kernel: its arguments, and the HSA structures that describe the launch.
 
-use llvm::{Module, Param, ParamFlags};
+use llvm::{Architecture, Module, Param, ParamFlags};
 
-use super::memory::{LDS, Segment};
+use super::memory::{LDS, Segment, is_short};
 use super::value::{Datum, Shape};
-use crate::memory::{Bytes, Memory};
+use crate::memory::{Bytes, Memory, shorten};
 use crate::{Arg, Error, Launch};
 
 const IMPLICIT_BYTES: usize = 256;
 
+#[derive(Default)]
 pub struct Arguments {
     /// One for each parameter.
     pub values: Vec<Datum>,
@@ -44,7 +45,13 @@ impl Arguments {
                 params.len()
             )));
         }
-        let (mut segment, mut offsets) = (vec![], vec![]);
+        let is_short_pointer =
+            |ty| types.address_space(ty).is_some_and(|space| is_short(types, space));
+        let is_r600 = module.architecture == Architecture::R600;
+        // On R600 the launch's sizes come first, and take no part in the alignment.
+        let header = launch.sizes().into_iter().filter(|_| is_r600);
+        let mut segment: Vec<u8> = header.flat_map(u32::to_le_bytes).collect();
+        let (start, mut offsets) = (segment.len(), vec![]);
         for (index, (param, arg)) in params.iter().zip(&launch.args).enumerate() {
             let by_reference = is_in_memory(param);
             let ty = if by_reference { param.pointee } else { param.ty };
@@ -65,6 +72,10 @@ impl Arguments {
                 _ if !is_pointer => return Err(refusal("but a pointer is given")),
                 Arg::Null => vec![0; size],
                 Arg::Buffer(_) if size == 8 => addresses[index].to_le_bytes().to_vec(),
+                Arg::Buffer(_) if is_short_pointer(ty) => shorten(addresses[index])
+                    .ok_or_else(|| refusal("so its buffer has at most 8 MiB"))?
+                    .to_le_bytes()
+                    .to_vec(),
                 Arg::Buffer(_) => return Err(refusal("but a global buffer is given")),
                 Arg::Shared(len) if types.address_space(ty) == Some(LDS) => u64::from(
                     lds.allocate((*len).into(), 1)
@@ -79,7 +90,7 @@ impl Arguments {
             } else {
                 1 << types.align_log2(ty)
             };
-            let offset = segment.len().next_multiple_of(align);
+            let offset = start + (segment.len() - start).next_multiple_of(align);
             segment.resize(offset, 0);
             segment.extend(bytes);
             segment.resize(offset + types.size(ty) as usize, 0);
@@ -90,10 +101,10 @@ impl Arguments {
         let dimensions = (0..3)
             .rfind(|&axis| launch.groups[axis] * launch.group_size[axis] > 1)
             .map_or(1, |axis| axis as u16 + 1);
-        let implicit = segment.len().next_multiple_of(8);
+        let implicit = segment.len().next_multiple_of(if is_r600 { 4 } else { 8 });
         segment.resize(implicit + IMPLICIT_BYTES, 0);
         // Before version 5 they begin with the global offsets, which are 0.
-        if module.code_object_version.is_none_or(|version| version >= 500) {
+        if !is_r600 && module.code_object_version.is_none_or(|version| version >= 500) {
             put(&mut segment, implicit, launch.groups.map(u32::to_le_bytes));
             put(&mut segment, implicit + 12, sizes);
             put(&mut segment, implicit + 64, [dimensions.to_le_bytes()]);
@@ -122,7 +133,9 @@ impl Arguments {
             let mut datum = Datum::default();
             datum.reset(Shape::of(types, param.ty));
             if is_in_memory(param) {
-                put(&mut datum.data, 0, [(address + offset as u64).to_le_bytes()]);
+                let address = address + offset as u64;
+                let short = shorten(address).filter(|_| is_short_pointer(param.ty));
+                put(&mut datum.data, 0, [short.map_or(address, u64::from).to_le_bytes()]);
             } else {
                 datum.data.copy_from_slice(&segment[offset..][..datum.shape.bytes]);
             }

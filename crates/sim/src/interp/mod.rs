@@ -15,6 +15,7 @@ mod nvvm;
 mod order;
 mod program;
 mod pure;
+mod r600;
 mod real;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,7 @@ use std::borrow::Cow;
 
 use llvm::{Architecture, CallingConvention, Function, Intrinsic, Module, Op, Position};
 
+use crate::shader::Pipeline;
 use crate::{Error, Launch, Outcome, Statistics};
 use arguments::Arguments;
 use memory::Segment;
@@ -97,9 +99,9 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     launch.check_grid()?;
     let is_kernel = |id| {
-        module
-            .function(id)
-            .is_some_and(|f| f.is_defined() && f.convention == CallingConvention::Kernel)
+        module.function(id).is_some_and(|f| {
+            f.is_defined() && (f.convention == CallingConvention::Kernel || is_r600_shader(module, f))
+        })
     };
     let Some(id) = module.find_global(&launch.kernel).filter(|&id| is_kernel(id)) else {
         let kernels =
@@ -119,14 +121,12 @@ pub fn run(
     let program = Program::load(module, options.contrary, &mut global, &mut lds, dynamic_lds)
         .map_err(at_start)?;
     let kernel = program.routine(id).map_err(at_start)?;
-    let arguments = Arguments::new(
-        module,
-        module.params(kernel.function),
-        launch,
-        &addresses,
-        &mut global,
-        &mut lds,
-    )?;
+    let (arguments, pipeline) = if is_r600_shader(module, kernel.function) {
+        (Arguments::default(), Some(Pipeline::new(launch, &addresses)?))
+    } else {
+        let params = module.params(kernel.function);
+        (Arguments::new(module, params, launch, &addresses, &mut global, &mut lds)?, None)
+    };
     let wave_size =
         match options.wave.unwrap_or_else(|| intended_wave_size(module, kernel.function)) {
             64 if module.architecture == Architecture::Nvptx => {
@@ -141,6 +141,7 @@ pub fn run(
         program: &program,
         launch,
         arguments,
+        pipeline,
         wave_size,
         contrary,
         global,
@@ -158,6 +159,11 @@ pub fn run(
         run_group(&mut machine, kernel, text, &mut statistics.instructions)?;
     }
     Ok(Outcome { printed: machine.printed.0, ..Outcome::new(launch, machine.global, statistics) })
+}
+
+fn is_r600_shader(module: &Module, function: &Function) -> bool {
+    module.architecture == Architecture::R600
+        && matches!(function.convention, CallingConvention::AmdVertex | CallingConvention::AmdPixel)
 }
 
 fn run_group<'p>(

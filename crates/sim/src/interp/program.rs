@@ -36,11 +36,12 @@ impl<'m> Routine<'m> {
         let slots = body.insts.iter().map(slot).collect();
         let general = module.attribute(function, "denormal-fp-math");
         let modes = [module.attribute(function, "denormal-fp-math-f32").or(general), general];
-        let flushes = modes.map(|mode| {
+        let mut flushes = modes.map(|mode| {
             mode.is_some_and(|mode| {
                 mode.starts_with("preserve-sign") || mode.starts_with("positive-zero")
             })
         });
+        flushes[0] |= module.architecture == llvm::Architecture::R600;
         let evaluator = Evaluator { module, flushes, contrary };
         Self { name, function, body, order: Order::new(module, body), slots, lane_bytes, evaluator }
     }

@@ -8,10 +8,11 @@ use super::frame::{Frame, Lanes};
 use super::memory::{PRIVATE, Reach, Segment, flatten};
 use super::program::{MAX_BYTES, Program, Routine};
 use super::value::{Datum, Scalar, View};
-use super::{Stop, lanes, matrix, nvvm, require};
+use super::{Stop, lanes, matrix, nvvm, r600, require};
 use crate::Launch;
 use crate::memory::{Memory, Span};
 use crate::printf::Printed;
+use crate::shader::Pipeline;
 
 const MAX_CALL_DEPTH: usize = 10_000;
 const MAX_STACK_BYTES: u64 = 16 << 20;
@@ -21,6 +22,8 @@ pub struct Machine<'p> {
     pub program: &'p Program<'p>,
     pub launch: &'p Launch,
     pub arguments: Arguments,
+    /// Only for an R600 shader.
+    pub pipeline: Option<Pipeline>,
     pub wave_size: usize,
     pub contrary: bool,
     pub global: Memory,
@@ -51,6 +54,8 @@ pub struct Wave<'p> {
     pub stacks: Vec<Segment>,
     /// Its barrier reduces a predicate.
     pub awaits_votes: bool,
+    /// The pixels that export nothing more.
+    pub killed: u64,
     result: Datum,
 }
 
@@ -65,10 +70,13 @@ impl<'p> Wave<'p> {
             frames: vec![],
             frame_bytes: 0,
             stacks,
-            awaits_votes: false,
+            awaits_votes: false, killed: 0,
             result: Datum::default(),
         };
         let mut frame = wave.new_frame(machine, kernel, Lanes(u64::MAX >> (64 - count)))?;
+        if let Some(pipeline) = &machine.pipeline {
+            wave.pass_inputs(&mut frame, machine, pipeline);
+        }
         let (module, Machine { global, lds, arguments, .. }) = (machine.program.module, machine);
         let params = module.params(kernel.function).iter().zip(&arguments.values);
         for (index, (param, value)) in params.enumerate() {
@@ -109,6 +117,9 @@ impl<'p> Wave<'p> {
         self.lane = frame.active.0.trailing_zeros() as usize;
         if let Some(name) = nvvm::callee(frame) {
             return self.run_nvvm(name, machine);
+        }
+        if r600::handles(frame) {
+            return self.run_r600(machine);
         }
         match inst.op {
             Op::Call(_) | Op::CallIndirect => return self.call(machine),

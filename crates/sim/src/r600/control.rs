@@ -52,8 +52,8 @@ impl Wave {
                 let lane = (index * size + lane) as u32;
                 *value = match (&machine.dispatch.pipeline, dword) {
                     (Some(pipeline), _) => pipeline.input(&machine.memory, lane_number(launch, machine.group, lane), dword as u64),
-                    (None, 0..3) => Value::defined(launch.lane_id(lane)[dword].into()),
-                    (None, 4..7) => Value::defined(machine.group[dword - 4].into()),
+                    (None, 0..=2) => Value::defined(launch.lane_id(lane)[dword].into()),
+                    (None, 4..=6) => Value::defined(machine.group[dword - 4].into()),
                     _ => break,
                 };
             }

@@ -6,7 +6,7 @@
 use r600_isa::config::{Config, Stage};
 use r600_isa::{ARGUMENTS_OFFSET, MAX_LDS_BYTES, Processor};
 
-use crate::memory::{Bytes, Memory};
+use crate::memory::{Bytes, Memory, shorten};
 use crate::shader::Pipeline;
 use crate::{Arg, Error, Launch};
 
@@ -25,7 +25,7 @@ pub struct Dispatch {
 impl Dispatch {
     pub fn new(processor: &Processor, config: Config, text: &[u8], launch: &Launch) -> Result<(Self, Memory), Error> {
         let refuse = |cause: String| Err(Error::Launch(cause));
-        let (mut memory, addresses) = launch.allocate_narrow(2)?;
+        let (mut memory, addresses) = launch.allocate();
         let mut dispatch = Self { arguments: 0, text: 0, pipeline: None, lds_bytes: 0 };
         match config.stage {
             Stage::Kernel if processor.runs_kernels() => {}
@@ -40,7 +40,10 @@ impl Dispatch {
         for (arg, &address) in launch.args.iter().zip(&addresses) {
             let bytes = match arg {
                 Arg::Value(bytes) => bytes.clone(),
-                Arg::Buffer(_) | Arg::Null => (address as u32).to_le_bytes().to_vec(),
+                Arg::Buffer(_) | Arg::Null => match shorten(address) {
+ Some(short) => short.to_le_bytes().to_vec(),
+ None => return refuse("with 32-bit pointers, a buffer has at most 8 MiB".into()),
+},
                 Arg::Shared(size) => {
                     let start = lds.next_multiple_of(16);
                     lds = start + u64::from(*size);

@@ -11,6 +11,7 @@ use r600_isa::{CfOp, Field, Generation, Kind, RatOp, TextureOp, Word, buffer};
 use super::control::Wave;
 use super::lds::{update_named, updated};
 use super::{Machine, decode};
+use crate::memory::lengthen;
 use crate::shader::{Lookup, Pipeline, lane_number};
 use crate::stop::{Stop, fault, unsupported};
 use crate::value::{Value, set_bits};
@@ -43,7 +44,7 @@ impl Machine<'_> {
 
     /// Up to a dword of global memory, as a wave's fetch sees it.
     fn fetch_global(&self, wave: usize, address: u32, size: usize) -> Result<Value, Stop> {
-        let mut value = Value::load(self.memory.span(address.into(), size)?);
+        let mut value = Value::load(self.memory.span(lengthen(address), size)?);
         let (shift, wanted) = (8 * (address % 4), u32::MAX >> (32 - 8 * size));
         for (writer, writes) in self.unacknowledged.iter().enumerate() {
             let Some(&(written, old)) = writes.get(&(address / 4)) else { continue };
@@ -100,7 +101,7 @@ impl Machine<'_> {
             return Ok(Value::default());
         }
         // The dword may reach past the end of its buffer, where the write changes nothing.
-        let (address, size) = (4 * u64::from(index), 4 - touched.leading_zeros() as usize / 8);
+        let (address, size) = (lengthen(index << 2), 4 - touched.leading_zeros() as usize / 8);
         let old = Value::load(self.memory.span(address, size)?);
         change(old).store(self.memory.span_mut(address, size)?);
         if let Some(wave) = wave {
@@ -189,6 +190,9 @@ impl Wave {
         for lane in set_bits(self.active) {
             let data @ [x, y, z, w] = self.vector(export::REGISTER.get(word), lane)?;
             let index = address_of(self.row(export::INDEX_REGISTER.get(word), 0)?[lane])?;
+            if index >> 30 != 0 {
+                return Err(fault(format!("the dword {index:#x} lies past 4 GiB")));
+            }
             let (operands, touched) = match op {
                 RatOp::STORE_RAW | RatOp::STORE_DWORD => {
                     for channel in set_bits(export::CHANNELS.get(word).into()) {
@@ -203,7 +207,7 @@ impl Wave {
             };
             let old = match update {
                 Some(update) => machine.write_global(waiter, index, touched, |old| updated(update, [old, operands[0], operands[1]]))?,
-                None => Value::load(machine.memory.span(4 * u64::from(index), 4)?),
+                None => Value::load(machine.memory.span(lengthen(index << 2), 4)?),
             };
             if let Some(slot) = y.get().filter(|_| op.returns()) {
                 // Without an acknowledgement, nothing says when the value is there.
