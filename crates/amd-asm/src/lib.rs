@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use assemble::{Assembly, Fragment, Options, Placed, Reference, Scope, assemble};
-pub use disassemble::{Style, disassemble, disassemble_bytes, symbol_operand};
+pub use disassemble::{Style, disassemble, disassemble_bytes, parse_bytes, symbol_operand};
 
 /// An error in assembly text. It carries its line, which may come from an included file or a macro.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -48,6 +48,9 @@ impl Setup {
         if Family::of(target) == Family::Nvidia {
             return vec![setup((32, false))];
         }
+        if let Some(processor) = r600_isa::Processor::named(target) {
+            return vec![setup((processor.wave_size, false))];
+        }
         // An unknown target is the compiler's to refuse.
         let lacks = |wave| {
             target.parse::<amd_isa::Target>().is_ok_and(|it| it.with_wave_size(wave).is_err())
@@ -184,17 +187,22 @@ fn run_middle_end(case: &Case, setup: &Setup) -> Result<String, String> {
 
 fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-    std::fs::write(folder.path().join("k.ll"), case.text).map_err(|error| error.to_string())?;
+    // For R600, llc aborts on a fence.
+    let family = Family::of(&setup.target);
+    let is_kept = |line: &&str| family != Family::R600 || !line.trim_start().starts_with("fence ");
+    let text: String = case.text.split_inclusive('\n').filter(is_kept).collect();
+    std::fs::write(folder.path().join("k.ll"), text).map_err(|error| error.to_string())?;
     let (processor, wave) =
         (format!("-mcpu={}", setup.target), format!("-mattr=+wavefrontsize{}", setup.wave));
     let llc = ["-O3", "-mtriple=amdgcn-amd-amdhsa", &processor, &wave, "-filetype=obj", "k.ll"];
     let short_pointers = format!("-nvptx-short-ptr={}", case.text.contains("-p3:32:32"));
-    let steps: &[(&str, &[&str])] = match Family::of(&setup.target) {
+    let steps: &[(&str, &[&str])] = match family {
         Family::Nvidia => &[(
             "llc-22",
             &["-O3", &processor, "-mattr=+ptx87", &short_pointers, "k.ll", "-o", "code"],
         )],
-        _ => &[("llc-22", &llc), ("ld.lld-22", &["-shared", "k.o", "-o", "code"])],
+        Family::R600 => &[("llc-22", &["-O3", &processor, "-filetype=obj", "k.ll", "-o", "code"])],
+        Family::Amd => &[("llc-22", &llc), ("ld.lld-22", &["-shared", "k.o", "-o", "code"])],
     };
     for &(tool, args) in steps {
         let output = Command::new(tool)

@@ -21,8 +21,8 @@ extern crate self as lanelift;
 pub use amd_isa::Target;
 pub use amd_object::{Os, Undefined};
 pub use assembly::{
-    AssembleOptions, Assembled, DisassembleOptions, assemble, assemble_for, disassemble,
-    disassemble_bytes,
+    AssembleOptions, Assembled, DisassembleOptions, assemble, assemble_for, assemble_named,
+    disassemble, disassemble_bytes,
 };
 pub use compile::{CompileOptions, Compiler, CompilerPool, Emit, Inspect, compile};
 pub use device::{CudaOptions, Measurement, run_on_cuda};

@@ -60,7 +60,19 @@ pub fn targets() -> Vec<TargetInfo> {
     let mut processors: Vec<_> = Processor::all().iter().collect();
     processors
         .sort_by_key(|processor| (processor.generation, processor.is_generic(), processor.version));
-    processors.into_iter().map(describe).chain(ptx::Target::all().map(describe_nvidia)).collect()
+    let vliw = r600_isa::Processor::all().iter().map(describe_r600);
+    let amd = vliw.chain(processors.into_iter().map(describe));
+    amd.chain(ptx::Target::all().map(describe_nvidia)).collect()
+}
+
+fn describe_r600(processor: &r600_isa::Processor) -> TargetInfo {
+    TargetInfo {
+        name: processor.name.to_owned(),
+        wave_sizes: vec![processor.wave_size],
+        settings: Vec::new(),
+        commands: vec!["as", "dis", "info", "compile"],
+        tested: Tested::Simulated,
+    }
 }
 
 fn describe_nvidia(target: ptx::Target) -> TargetInfo {

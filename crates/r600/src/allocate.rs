@@ -48,7 +48,9 @@ fn lives(func: &Function, schedule: &Schedule) -> Vec<Life> {
     for (index, step) in schedule.steps.iter().enumerate() {
         match step {
             Step::Control(Control::Loop) => open.push(index),
-            Step::Control(Control::EndLoop) => loop_ends[open.pop().expect("loops nest")] = read_time(index),
+            Step::Control(Control::EndLoop) => {
+                loop_ends[open.pop().expect("loops nest")] = read_time(index)
+            }
             _ => {}
         }
     }
@@ -66,9 +68,15 @@ fn lives(func: &Function, schedule: &Schedule) -> Vec<Life> {
         match step {
             Step::Bundle(parts) => {
                 let parts = schedule.parts(parts);
-                parts.iter().flat_map(|part| part.sources()).filter_map(|it| it.var()).for_each(|var| read(&mut lives[var.index()]));
+                parts
+                    .iter()
+                    .flat_map(|part| part.sources())
+                    .filter_map(|it| it.var())
+                    .for_each(|var| read(&mut lives[var.index()]));
                 for part in parts {
-                    if let (Destination::Var(var), Opcode::Alu(op)) = (part.destination, part.opcode) {
+                    if let (Destination::Var(var), Opcode::Alu(op)) =
+                        (part.destination, part.opcode)
+                    {
                         write(&mut lives[var.index()], op.sources() == 3);
                     }
                 }
@@ -98,7 +106,8 @@ struct Allocator<'a> {
 
 impl Allocator<'_> {
     fn put(&mut self, var: Var, register: u8) {
-        self.taken[usize::from(register)][usize::from(self.schedule.channels[var.index()])] = self.lives[var.index()].end;
+        self.taken[usize::from(register)][usize::from(self.schedule.channels[var.index()])] =
+            self.lives[var.index()].end;
         self.registers.by_var[var.index()] = register;
         self.registers.count = self.registers.count.max(register + 1);
     }
@@ -111,11 +120,18 @@ impl Allocator<'_> {
             return Some(());
         }
         let group = self.func.vars[var].group;
-        let members = group.map_or_else(|| SmallVec::from_elem(var, 1), |group| std::mem::take(&mut self.members[group.index()]));
-        let channels: SmallVec<[usize; 4]> = members.iter().map(|var| self.schedule.channels[var.index()].into()).collect();
-        let is_free = |&register: &usize| channels.iter().all(|&channel| self.taken[register][channel] < life.start);
+        let members = group.map_or_else(
+            || SmallVec::from_elem(var, 1),
+            |group| std::mem::take(&mut self.members[group.index()]),
+        );
+        let channels: SmallVec<[usize; 4]> =
+            members.iter().map(|var| self.schedule.channels[var.index()].into()).collect();
+        let is_free = |&register: &usize| {
+            channels.iter().all(|&channel| self.taken[register][channel] < life.start)
+        };
         let mut free = (0..MAX_REGISTERS as usize).filter(is_free);
-        let register = free.clone().find(|register| shunned >> register & 1 == 0).or_else(|| free.next())?;
+        let register =
+            free.clone().find(|register| shunned >> register & 1 == 0).or_else(|| free.next())?;
         members.into_iter().for_each(|member| self.put(member, register as u8));
         Some(())
     }
@@ -123,17 +139,20 @@ impl Allocator<'_> {
     /// A clause of fetches must not read a register that it has written, in any channel.
     fn read_by_later_fetches(&self, step: usize) -> u128 {
         let insts = self.schedule.steps[step + 1..].iter().take(15).map_while(|step| match step {
-            Step::Inst(inst) => Some(&self.func.insts[*inst as usize]).filter(|inst| inst.action.engine() == Engine::Fetch),
+            Step::Inst(inst) => Some(&self.func.insts[*inst as usize])
+                .filter(|inst| inst.action.engine() == Engine::Fetch),
             _ => None,
         });
-        let sources = insts.flat_map(|inst| self.func.used_by(inst)).filter_map(|var| self.registers.of(var));
+        let sources =
+            insts.flat_map(|inst| self.func.used_by(inst)).filter_map(|var| self.registers.of(var));
         sources.fold(0, |set, register| set | 1 << register)
     }
 }
 
 /// `None` if there are too few registers.
 pub fn allocate(func: &Function, schedule: &Schedule, frame: &Frame) -> Option<Registers> {
-    let private = usize::from(frame.input_registers)..usize::from(frame.input_registers + frame.private_registers);
+    let private = usize::from(frame.input_registers)
+        ..usize::from(frame.input_registers + frame.private_registers);
     let count = (private.end as u8).max(1 + u8::from(frame.stage == Stage::Kernel));
     let mut allocator = Allocator {
         func,
@@ -148,7 +167,9 @@ pub fn allocate(func: &Function, schedule: &Schedule, frame: &Frame) -> Option<R
         register[first..].fill(u32::MAX);
     }
     for (var, data) in &func.vars {
-        let Some(group) = data.group.filter(|_| allocator.lives[var.index()].end != 0) else { continue };
+        let Some(group) = data.group.filter(|_| allocator.lives[var.index()].end != 0) else {
+            continue;
+        };
         match func.groups[group].register {
             Some(register) => allocator.put(var, register),
             None => allocator.members[group.index()].push(var),

@@ -8,13 +8,15 @@ use crate::mir::{Action, Function, Inst, Order, Role, Source, Var};
 const NOWHERE: u32 = u32::MAX;
 
 fn erase(inst: &mut Inst) {
-    *inst = Inst { action: Action::Nothing, order: Order::FREE, results: [None; 4], operands: 0..0 };
+    *inst =
+        Inst { action: Action::Nothing, order: Order::FREE, results: [None; 4], operands: 0..0 };
 }
 
 /// Keeps what has an effect, and what that needs.
 pub fn remove_dead_code(func: &mut Function) {
     // The writers of each variable, as a list. One that has several is their only result.
-    let (mut last_writer, mut earlier_writer) = (vec![NOWHERE; func.vars.len()], vec![NOWHERE; func.insts.len()]);
+    let (mut last_writer, mut earlier_writer) =
+        (vec![NOWHERE; func.vars.len()], vec![NOWHERE; func.insts.len()]);
     let (mut is_kept, mut work) = (vec![false; func.insts.len()], Vec::new());
     for (index, inst) in func.insts.iter().enumerate() {
         for var in inst.defined() {
@@ -48,7 +50,9 @@ pub fn remove_dead_code(func: &mut Function) {
 
 /// The two ends of a plain move between variables.
 fn copy(func: &Function, inst: &Inst) -> Option<(Var, Var)> {
-    let (Action::Alu(AluOp::MOV), [from]) = (inst.action, func.operands_of(inst)) else { return None };
+    let (Action::Alu(AluOp::MOV), [from]) = (inst.action, func.operands_of(inst)) else {
+        return None;
+    };
     Some((inst.results[0]?, from.var().filter(|_| !from.has_modifiers())?))
 }
 
@@ -57,7 +61,8 @@ pub fn remove_copies(func: &mut Function) {
     if func.vars.values().all(|var| var.role == Role::Plain) {
         return;
     }
-    let (mut last_read, mut last_write) = (vec![0; func.vars.len()], vec![NOWHERE; func.vars.len()]);
+    let (mut last_read, mut last_write) =
+        (vec![0; func.vars.len()], vec![NOWHERE; func.vars.len()]);
     for (index, inst) in (0..).zip(&func.insts) {
         func.used_by(inst).for_each(|var| last_read[var.index()] = index);
         inst.defined().for_each(|var| last_write[var.index()] = index);
@@ -68,7 +73,9 @@ pub fn remove_copies(func: &mut Function) {
         data.role == Role::Plain && data.channel.is_none() && names[var.index()] == var
     };
     let sections: Vec<_> = func.sections().map(|(section, _)| section).collect();
-    for (section, index) in sections.iter().flat_map(|section| section.clone().map(move |index| (section, index))) {
+    for (section, index) in
+        sections.iter().flat_map(|section| section.clone().map(move |index| (section, index)))
+    {
         let Some((to, from)) = copy(func, &func.insts[index]) else { continue };
         let written = last_write[from.index()] as usize;
         if func.vars[from].role == Role::Carried {
@@ -79,7 +86,8 @@ pub fn remove_copies(func: &mut Function) {
             (names[to.index()], last_read[from.index()]) = (from, last_read[to.index()]);
         } else {
             // A result can go straight to its phi, if that overwrites nothing that is still wanted.
-            let is_back_edge = func.vars[to].role == Role::Carried && last_write[to.index()] as usize == index;
+            let is_back_edge =
+                func.vars[to].role == Role::Carried && last_write[to.index()] as usize == index;
             let is_harmless = match func.vars[to].role {
                 Role::Plain => false,
                 _ if is_back_edge => last_read[to.index()] as usize <= written,

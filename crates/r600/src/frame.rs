@@ -2,7 +2,8 @@
 //! registers.
 
 use ir::{
-    EntityRef, Error, Function, Global, GlobalData, Initializer, Linkage, Op, PrimaryMap, R600Op, Space, Symbol, Value,
+    EntityRef, Error, Function, Global, GlobalData, Initializer, Linkage, Op, PrimaryMap, R600Op,
+    Space, Symbol, Value,
 };
 use opt::Prepared;
 use r600_isa::config::Stage;
@@ -19,15 +20,22 @@ pub const COLUMN_CHANNEL: u8 = 3;
 pub struct Constants(Vec<Option<u32>>);
 
 impl Constants {
-    pub fn place(globals: &PrimaryMap<Global, GlobalData>, object: &mut Object) -> Result<Self, Error> {
+    pub fn place(
+        globals: &PrimaryMap<Global, GlobalData>,
+        object: &mut Object,
+    ) -> Result<Self, Error> {
         let mut offsets = vec![None; globals.len()];
         for (id, data) in globals {
-            let is_constant = data.space == Space::Constant || data.space == Space::Global && data.constant;
+            let is_constant =
+                data.space == Space::Constant || data.space == Space::Global && data.constant;
             if !is_constant || matches!(data.initializer, Initializer::External) {
                 continue;
             }
             if object.text.len() as u64 + data.size + (1 << data.align_log2) > MAX_CONSTANT_BYTES {
-                return Err(Error::new(data.loc, format!("constants take more than {MAX_CONSTANT_BYTES} bytes")));
+                return Err(Error::new(
+                    data.loc,
+                    format!("constants take more than {MAX_CONSTANT_BYTES} bytes"),
+                ));
             }
             object.align(data.align_log2.max(2).into());
             let start = object.text.len();
@@ -66,14 +74,17 @@ impl Frame {
         prepared: &Prepared,
     ) -> Result<Self, Error> {
         let is_used_address = |&value: &Value| {
-            matches!(func[value].op, Op::Address(_) | Op::SlotAddress(_)) && prepared.uses(value) > 0
+            matches!(func[value].op, Op::Address(_) | Op::SlotAddress(_))
+                && prepared.uses(value) > 0
         };
         let mut used: Vec<Value> = func.floating_values().filter(is_used_address).collect();
         // What the launch adds to LDS comes after the rest. Falling alignment leaves few holes.
         used.sort_by_key(|&value| match func[value].op {
-            Op::Address(Symbol::Global(id)) => {
-                (matches!(globals[id].initializer, Initializer::External), !globals[id].align_log2, value)
-            }
+            Op::Address(Symbol::Global(id)) => (
+                matches!(globals[id].initializer, Initializer::External),
+                !globals[id].align_log2,
+                value,
+            ),
             _ => (false, 0, value),
         });
         let (mut addresses, mut in_text) = (FxHashMap::default(), Vec::new());
@@ -85,15 +96,20 @@ impl Frame {
         };
         for value in used {
             let address = match func[value].op {
-                Op::SlotAddress(slot) => append(&mut private, func.slots[slot].size.into(), func.slots[slot].align_log2),
+                Op::SlotAddress(slot) => {
+                    append(&mut private, func.slots[slot].size.into(), func.slots[slot].align_log2)
+                }
                 Op::Address(Symbol::Global(id)) => match (&globals[id], constants.0[id.index()]) {
                     (_, Some(offset)) => {
                         in_text.push(value);
                         offset
                     }
-                    (data, _) if data.space == Space::Shared => append(&mut lds, data.size, data.align_log2),
+                    (data, _) if data.space == Space::Shared => {
+                        append(&mut lds, data.size, data.align_log2)
+                    }
                     (data, _) => {
-                        let message = "on R600 a global must be in LDS, or a constant with an initializer";
+                        let message =
+                            "on R600 a global must be in LDS, or a constant with an initializer";
                         return Err(Error::new(data.loc, message));
                     }
                 },
@@ -102,9 +118,14 @@ impl Frame {
             addresses.insert(value, address);
         }
         if lds > MAX_LDS_BYTES.into() {
-            return Err(Error::new(func.loc, format!("this needs {lds} bytes of LDS; the most is {MAX_LDS_BYTES}")));
+            return Err(Error::new(
+                func.loc,
+                format!("this needs {lds} bytes of LDS; the most is {MAX_LDS_BYTES}"),
+            ));
         }
-        let input = |inst: &ir::Inst| if let Op::R600(R600Op::Input(index)) = inst.op { index / 4 + 1 } else { 0 };
+        let input = |inst: &ir::Inst| {
+            if let Op::R600(R600Op::Input(index)) = inst.op { index / 4 + 1 } else { 0 }
+        };
         let input_registers = match stage {
             Stage::Kernel => 2,
             _ => func.insts.values().map(input).max().unwrap_or(0),
@@ -112,11 +133,21 @@ impl Frame {
         let is_interleaved = private > 4 * u64::from(MAX_COLUMN_DWORDS);
         let private_registers = private.div_ceil(if is_interleaved { 16 } else { 4 });
         if u64::from(input_registers) + private_registers >= MAX_REGISTERS.into() {
-            let message = format!("this needs {private} bytes of private memory, which is more than the registers hold");
+            let message = format!(
+                "this needs {private} bytes of private memory, which is more than the registers hold"
+            );
             return Err(Error::new(func.loc, message));
         }
         let (lds_bytes, private_registers) = (lds as u32, private_registers as u8);
-        Ok(Self { stage, addresses, in_text, lds_bytes, input_registers, private_registers, is_interleaved })
+        Ok(Self {
+            stage,
+            addresses,
+            in_text,
+            lds_bytes,
+            input_registers,
+            private_registers,
+            is_interleaved,
+        })
     }
 
     pub fn address_of(&self, value: Value) -> u32 {

@@ -54,7 +54,8 @@ fn stage_of(func: &Function, processor: &Processor) -> Result<Stage, Error> {
         None if processor.runs_kernels() => Ok(Stage::Kernel),
         None => {
             let name = processor.name;
-            let message = format!("{name} runs only vertex and pixel shaders; kernels need cedar or later");
+            let message =
+                format!("{name} runs only vertex and pixel shaders; kernels need cedar or later");
             Err(Error::new(func.loc, message))
         }
     }
@@ -92,15 +93,19 @@ fn compile_function(
         passes.timed("allocate", || allocate::allocate(machine, &scheduler.schedule, &frame))
     });
     let registers = fitted.ok_or_else(|| {
-        let message = format!("this needs more than the {MAX_REGISTERS} registers of four dwords that a lane has");
+        let message = format!(
+            "this needs more than the {MAX_REGISTERS} registers of four dwords that a lane has"
+        );
         Error::new(func.loc, message)
     })?;
-    let code = passes.timed("encode", || emit::emit(machine, &scheduler.schedule, &registers, processor, stage));
+    let code = passes
+        .timed("encode", || emit::emit(machine, &scheduler.schedule, &registers, processor, stage));
     let config = Config {
         stage,
         registers: registers.count,
-        stack_size: u8::try_from(code.stack_size)
-            .map_err(|_| Error::new(func.loc, "loops nest too deeply for the control-flow stack"))?,
+        stack_size: u8::try_from(code.stack_size).map_err(|_| {
+            Error::new(func.loc, "loops nest too deeply for the control-flow stack")
+        })?,
         kills_pixels: machine.insts.iter().any(|inst| inst.action == mir::Action::Kill),
         lds_bytes: frame.lds_bytes,
     };

@@ -57,7 +57,10 @@ pub struct Cell {
 pub enum Source {
     Var(Var),
     Bits(u32),
-    Constant { buffer: u8, dword: u16 },
+    Constant {
+        buffer: u8,
+        dword: u16,
+    },
     /// One of `fields::alu::select`.
     Special(u16),
     /// Only scheduling makes these two. The second is a slot of the bundle before.
@@ -122,18 +125,36 @@ pub enum Action {
     LaneIndex,
 
     /// Gives each dword, or the zero-extended byte or word.
-    Fetch { resource: u8, offset: u16, bytes: u8 },
+    Fetch {
+        resource: u8,
+        offset: u16,
+        bytes: u8,
+    },
     /// Fetches a vector of a constant buffer by its index.
-    FetchVector { buffer: u8 },
+    FetchVector {
+        buffer: u8,
+    },
     Sample(Sampling),
 
     /// Takes four channels of data and four of the index. The operands of each are one group, in
     /// their own channels, and any constants among them are not read.
-    Rat { op: RatOp, rat: u8, channels: u8 },
+    Rat {
+        op: RatOp,
+        rat: u8,
+        channels: u8,
+    },
     /// Takes four operands: variables of one group, 0 or 1.0. `channels` are those that count.
-    Export { kind: u8, base: u16, channels: u8 },
+    Export {
+        kind: u8,
+        base: u16,
+        channels: u8,
+    },
     /// Takes its data as [`Self::Rat`] does.
-    Stream { buffer: u8, base: u16, channels: u8 },
+    Stream {
+        buffer: u8,
+        base: u16,
+        channels: u8,
+    },
     /// Waits until earlier writes have reached memory.
     WaitAck,
 
@@ -153,7 +174,9 @@ impl Action {
     pub fn engine(self) -> Engine {
         match self {
             Self::Fetch { .. } | Self::FetchVector { .. } | Self::Sample(_) => Engine::Fetch,
-            Self::Rat { .. } | Self::Export { .. } | Self::Stream { .. } | Self::WaitAck => Engine::ControlFlow,
+            Self::Rat { .. } | Self::Export { .. } | Self::Stream { .. } | Self::WaitAck => {
+                Engine::ControlFlow
+            }
             _ => Engine::Alu,
         }
     }
@@ -265,7 +288,9 @@ impl ir::Unit for Function {
                 return broken("a variable is read before it is written");
             }
             for var in inst.defined() {
-                if std::mem::replace(&mut is_written[var.0 as usize], true) && self.vars[var].role == Role::Plain {
+                if std::mem::replace(&mut is_written[var.0 as usize], true)
+                    && self.vars[var].role == Role::Plain
+                {
                     return broken("a plain variable is written twice");
                 }
             }

@@ -34,7 +34,8 @@ impl Origins {
     pub fn new(func: &Function, frame: &Frame) -> Self {
         let mut origins = Self(vec![Origin::Plain; func.insts.len()]);
         frame.in_text.iter().for_each(|value| origins.0[value.index()] = Origin::Text);
-        let values = || func.blocks.values().flat_map(|data| data.phis.iter().chain(&data.insts)).copied();
+        let values =
+            || func.blocks.values().flat_map(|data| data.phis.iter().chain(&data.insts)).copied();
         let mut merges = Vec::new();
         for value in values() {
             origins.0[value.index()] = match func[value].op {
@@ -46,14 +47,23 @@ impl Origins {
                 }
             };
         }
-        let has_origin = |value: &Value| bases(func, *value).iter().any(|&base| origins.of(base) != Origin::Plain);
+        let has_origin = |value: &Value| {
+            bases(func, *value).iter().any(|&base| origins.of(base) != Origin::Plain)
+        };
         if merges.iter().any(has_origin) {
-            let mut uses: Vec<_> = values().flat_map(|user| bases(func, user).iter().map(move |&base| (base, user))).collect();
+            let mut uses: Vec<_> = values()
+                .flat_map(|user| bases(func, user).iter().map(move |&base| (base, user)))
+                .collect();
             uses.sort_unstable();
             origins.spread(func, &uses, merges.clone());
             // Only now is it sure that what has no origin is a pointer into global memory.
-            let is_global = |&base: &Value| origins.of(base) == Origin::Plain && !matches!(func[base].op, Op::Undef | Op::Const(_));
-            merges.retain(|&merge| origins.of(merge) != Origin::Plain && bases(func, merge).iter().any(is_global));
+            let is_global = |&base: &Value| {
+                origins.of(base) == Origin::Plain
+                    && !matches!(func[base].op, Op::Undef | Op::Const(_))
+            };
+            merges.retain(|&merge| {
+                origins.of(merge) != Origin::Plain && bases(func, merge).iter().any(is_global)
+            });
             merges.iter().for_each(|merge| origins.0[merge.index()] = Origin::Mixed);
             origins.spread(func, &uses, merges);
         }
@@ -89,6 +99,9 @@ impl Origins {
         if func.args(store)[1..].iter().all(|&data| self.of(data) == Origin::Plain) {
             return Ok(());
         }
-        Err(Error::new(func[store].loc, "on R600 a pointer to a constant or an argument cannot be kept in memory"))
+        Err(Error::new(
+            func[store].loc,
+            "on R600 a pointer to a constant or an argument cannot be kept in memory",
+        ))
     }
 }

@@ -92,7 +92,11 @@ pub fn plan(func: &Function, cfg: &Cfg) -> Result<Plan, Error> {
     let mut planner = Planner {
         func,
         cfg,
-        plan: Plan { items: Vec::with_capacity(3 * count), marked: vec![[false; 2]; count], positions },
+        plan: Plan {
+            items: Vec::with_capacity(3 * count),
+            marked: vec![[false; 2]; count],
+            positions,
+        },
         followers: vec![SmallVec::new(); count],
         loop_followers: vec![SmallVec::new(); count],
         open: 0,
@@ -202,7 +206,9 @@ impl Planner<'_> {
             self.open_edge(Edge { from: block, index: 0 });
         }
         let leaves = |to| self.cfg.loops_left(block, to).next().is_some();
-        let may_nest = succs.len() == 2 && self.depth < MAX_NESTED_BRANCHES && !succs.iter().any(|&to| leaves(to));
+        let may_nest = succs.len() == 2
+            && self.depth < MAX_NESTED_BRANCHES
+            && !succs.iter().any(|&to| leaves(to));
         let mut arms: SmallVec<[Edge; 2]> = SmallVec::new();
         for (index, &to) in succs.iter().enumerate().filter(|&(_, &to)| to > block) {
             let edge = Edge { from: block, index };
@@ -218,7 +224,11 @@ impl Planner<'_> {
             }
         }
         for (position, &edge) in arms.iter().enumerate() {
-            self.plan.items.push(if position == 0 { Item::IfEdge(edge) } else { Item::Control(Control::Else) });
+            self.plan.items.push(if position == 0 {
+                Item::IfEdge(edge)
+            } else {
+                Item::Control(Control::Else)
+            });
             self.depth += 1;
             self.region(succs[edge.index], Self::node);
             self.depth -= 1;

@@ -59,24 +59,44 @@ pub fn lane_number(launch: &Launch, [x, y, z]: [u32; 3], index: u32) -> u64 {
 impl Pipeline {
     /// `addresses` are those of the launch's buffers.
     pub fn new(launch: &Launch, addresses: &[u64]) -> Result<Self, Error> {
-        let lanes = launch.groups.iter().fold(u64::from(launch.group_lanes()), |lanes, &groups| lanes.saturating_mul(groups.into()));
+        let lanes = launch.groups.iter().fold(u64::from(launch.group_lanes()), |lanes, &groups| {
+            lanes.saturating_mul(groups.into())
+        });
         let rows = |index: usize| match launch.args.get(index) {
-            Some(Arg::Buffer(array)) if (array.bytes.len() as u64).is_multiple_of(lanes.saturating_mul(VECTOR_BYTES)) => {
-                Ok(Rows { address: addresses[index], per_lane: array.bytes.len() as u64 / lanes / VECTOR_BYTES })
+            Some(Arg::Buffer(array))
+                if (array.bytes.len() as u64)
+                    .is_multiple_of(lanes.saturating_mul(VECTOR_BYTES)) =>
+            {
+                Ok(Rows {
+                    address: addresses[index],
+                    per_lane: array.bytes.len() as u64 / lanes / VECTOR_BYTES,
+                })
             }
             _ => Err(Error::Launch(format!(
                 "a shader's first two arguments are its inputs and its exports: buffers with as many \
                  vectors of four dwords for each of the {lanes} lanes"
             ))),
         };
-        let mut pipeline = Self { inputs: rows(0)?, exports: rows(1)?, constant_buffers: vec![], textures: vec![] };
+        let mut pipeline = Self {
+            inputs: rows(0)?,
+            exports: rows(1)?,
+            constant_buffers: vec![],
+            textures: vec![],
+        };
         for (index, (arg, &address)) in launch.args.iter().zip(addresses).enumerate().skip(2) {
             match arg {
-                Arg::Buffer(array) if let [height, width, 4] = array.shape[..] && height.min(width) > 0 => {
+                Arg::Buffer(array)
+                    if let [height, width, 4] = array.shape[..]
+                        && height.min(width) > 0 =>
+                {
                     pipeline.textures.push(Texture { address, size: [width, height] })
                 }
                 Arg::Buffer(_) | Arg::Null => pipeline.constant_buffers.push(address),
-                _ => return Err(Error::Launch(format!("argument {index} of a shader must be a buffer, or null"))),
+                _ => {
+                    return Err(Error::Launch(format!(
+                        "argument {index} of a shader must be a buffer, or null"
+                    )));
+                }
             }
         }
         Ok(pipeline)
@@ -96,7 +116,13 @@ impl Pipeline {
 
     /// Colours go to rows 0 to 7 and the depth to row 8. Positions go to rows 0 to 3, and parameters
     /// to those from 4 on. Channels that are `None` stay as they were.
-    pub fn export(&self, memory: &mut Memory, lane: u64, [kind, base]: [u32; 2], data: [Option<Value>; 4]) -> Result<(), Stop> {
+    pub fn export(
+        &self,
+        memory: &mut Memory,
+        lane: u64,
+        [kind, base]: [u32; 2],
+        data: [Option<Value>; 4],
+    ) -> Result<(), Stop> {
         let row = match (kind, base) {
             (0, 0..8) => base,
             (0, 61) => 8,
@@ -104,27 +130,39 @@ impl Pipeline {
             (2, 0..32) => base + 4,
             _ => return Err(fault(format!("there is no export {base} of kind {kind}"))),
         };
-        for (channel, value) in (0..).zip(data).filter_map(|(channel, value)| Some((channel, value?))) {
+        for (channel, value) in
+            (0..).zip(data).filter_map(|(channel, value)| Some((channel, value?)))
+        {
             if u64::from(row) >= self.exports.per_lane {
-                return Err(fault(format!("this export goes to row {row}, which argument 1 lacks")));
+                return Err(fault(format!(
+                    "this export goes to row {row}, which argument 1 lacks"
+                )));
             }
-            let address = self.exports.address + (lane * self.exports.per_lane + u64::from(row)) * VECTOR_BYTES;
+            let address = self.exports.address
+                + (lane * self.exports.per_lane + u64::from(row)) * VECTOR_BYTES;
             value.store(memory.span_mut(address + 4 * channel, 4)?);
         }
         Ok(())
     }
 
     /// The nearest texel, with coordinates clamped to the edge.
-    pub fn sample(&self, memory: &Memory, lookup: &Lookup, coordinates: [Value; 4]) -> Result<[Value; 4], Stop> {
+    pub fn sample(
+        &self,
+        memory: &Memory,
+        lookup: &Lookup,
+        coordinates: [Value; 4],
+    ) -> Result<[Value; 4], Stop> {
         let texture = self.textures.get(lookup.resource as usize);
-        let texture = texture.ok_or_else(|| fault(format!("the launch gives no texture {}", lookup.resource)))?;
+        let texture = texture
+            .ok_or_else(|| fault(format!("the launch gives no texture {}", lookup.resource)))?;
         let number = |axis: usize| {
             let bits = coordinates[axis].get().ok_or_else(|| fault("a coordinate is undefined"))?;
             Ok::<_, Stop>(f32::from_bits(bits as u32))
         };
         let mut texel = [0; 2];
         for axis in 0..2 {
-            let scale = if lookup.normalized >> axis & 1 != 0 { texture.size[axis] as f32 } else { 1.0 };
+            let scale =
+                if lookup.normalized >> axis & 1 != 0 { texture.size[axis] as f32 } else { 1.0 };
             let offset = ((lookup.offsets[axis] << 27) as i32 >> 27) as f32 / 2.0;
             texel[axis] = ((number(axis)? * scale + offset) as u64).min(texture.size[axis] - 1);
         }

@@ -7,13 +7,8 @@ use super::data::write_bytes;
 use crate::Error;
 use crate::assemble::parse_integer;
 
-/// `text` holds numbers such as `0x7e`, with `#` comments. Bytes run on from line to line, but not out of `[ ]`.
-pub fn disassemble_bytes(
-    name: &str,
-    text: &[u8],
-    target: &Target,
-    hex: bool,
-) -> Result<String, Error> {
+/// Reads numbers such as `0x7e`, with `#` comments. Also gives the offset of each `[` and `]`.
+pub fn parse_bytes(name: &str, text: &[u8]) -> Result<(Vec<u8>, Vec<usize>), Error> {
     let (mut bytes, mut stops) = (Vec::with_capacity(text.len() / 5), Vec::new());
     for (index, line) in crate::decode_text(text).lines().enumerate() {
         let mut rest = line.split('#').next().unwrap_or_default();
@@ -41,7 +36,17 @@ pub fn disassemble_bytes(
             (rest, column) = (&rest[length..], column + length);
         }
     }
+    Ok((bytes, stops))
+}
 
+/// `text` is for [`parse_bytes`]. Bytes run on from line to line, but not out of `[ ]`.
+pub fn disassemble_bytes(
+    name: &str,
+    text: &[u8],
+    target: &Target,
+    hex: bool,
+) -> Result<String, Error> {
+    let (bytes, stops) = parse_bytes(name, text)?;
     let (mut out, mut msb, mut offset) = (String::with_capacity(8 * bytes.len()), VgprMsb(0), 0);
     for stop in stops.into_iter().chain([bytes.len()]) {
         while offset < stop {

@@ -19,7 +19,7 @@ use amd_object::metadata::{self, KernelMetadata};
 use amd_object::{
     Binding, Descriptor, Error, Object, Os, Place, Section, Symbol, SymbolKind, Visibility,
 };
-pub use bytes::disassemble_bytes;
+pub use bytes::{disassemble_bytes, parse_bytes};
 pub use names::symbol_operand;
 use names::{Names, Quoted};
 use rustc_hash::{FxHashMap, FxHashSet};

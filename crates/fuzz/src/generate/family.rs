@@ -6,6 +6,7 @@ use super::Feature;
 pub enum Family {
     Amd,
     Nvidia,
+    R600,
 }
 
 /// How a family's modules spell what every kernel needs.
@@ -39,20 +40,32 @@ const NVIDIA: Dialect = Dialect {
     grid_scopes: &["", "syncscope(\"device\") "],
 };
 
+const R600: Dialect =
+    Dialect { triple: "r600--", lane_id: "r600.read.tidig.x", group_id: "r600.read.tgid.x", ..AMD };
+
 /// Triton's, in which shared, constant and local pointers have 32 bits.
 pub(super) const SHORT_POINTERS: &str = "e-p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
 
 impl Family {
     pub fn of(target: &str) -> Self {
-        if target.starts_with("sm_") { Self::Nvidia } else { Self::Amd }
+        match r600_isa::Processor::named(target) {
+            Some(_) => Self::R600,
+            None if target.starts_with("sm_") => Self::Nvidia,
+            None => Self::Amd,
+        }
     }
 
     pub(super) fn dialect(self) -> &'static Dialect {
         match self {
             Self::Amd => &AMD,
             Self::Nvidia => &NVIDIA,
+            Self::R600 => &R600,
         }
     }
+}
+
+pub(super) fn has_fma(target: &str) -> bool {
+    r600_isa::Processor::named(target).is_none_or(|processor| processor.has_fma)
 }
 
 /// What a target cannot compile.
@@ -64,6 +77,15 @@ pub(super) fn missing_from(target: &str) -> &'static [Feature] {
             }
             _ => &[Feature::Recursion],
         },
+        Family::R600 => &[
+            Feature::Double,
+            Feature::BFloat,
+            Feature::Flat,
+            Feature::Buffers,
+            Feature::CrossLane,
+            Feature::TargetIntrinsics,
+            Feature::Recursion,
+        ],
         Family::Nvidia => match target[3..].trim_end_matches(['a', 'f']).parse() {
             Ok(..80u32) => &[Feature::Buffers, Feature::WarpReductions],
             _ => &[Feature::Buffers],

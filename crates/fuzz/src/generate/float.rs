@@ -154,7 +154,7 @@ impl Generator {
     fn float_intrinsic(&mut self, ty: Ty) -> Value {
         let a = self.modified(ty);
         match self.rng.u32(..12) {
-            0..=2 => {
+            0..=2 if self.has_fma => {
                 let (b, c) = (self.second_float(ty), self.second_float(ty));
                 self.overloaded("fma", &[&a, &b, &c])
             }

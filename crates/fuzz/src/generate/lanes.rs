@@ -105,7 +105,10 @@ impl Generator {
             return self.effect(name, &[&I32.constant(0)]);
         }
         self.line("fence syncscope(\"workgroup\") release".to_owned());
-        self.effect("amdgcn.s.barrier", &[]);
+        self.effect(
+            if self.family == Family::R600 { "r600.group.barrier" } else { "amdgcn.s.barrier" },
+            &[],
+        );
         self.line("fence syncscope(\"workgroup\") acquire".to_owned());
     }
 

@@ -8,7 +8,7 @@ use super::types::{
     BUFFER, CONSTANT, FLAT, FLOAT, GLOBAL, I1, I8, I16, I32, I64, LDS, PRIVATE, Scalar, Ty, Value,
     list,
 };
-use super::{Feature, Generator, INPUT_BYTES, Spread};
+use super::{Family, Feature, Generator, INPUT_BYTES, Spread};
 
 pub const AREA: u32 = 64;
 const COUNTER_OPERATIONS: [&str; 9] =
@@ -276,6 +276,10 @@ impl Generator {
         }
     }
 
+    fn has_wide_atomics(&self) -> bool {
+        self.has(Feature::I64) && self.family != Family::R600
+    }
+
     fn ordering(&mut self) -> String {
         let scope = self.pick(self.family.dialect().grid_scopes);
         format!(
@@ -294,7 +298,7 @@ impl Generator {
         let area = if self.sometimes(Feature::Flat, 4) { self.flat(&area) } else { area };
         let ty = match self.rng.u32(..8) {
             0 if self.has(Feature::Narrow) => self.pick(&[I8, I16]),
-            1 | 2 if self.has(Feature::I64) => I64,
+            1 | 2 if self.has_wide_atomics() => I64,
             _ => I32,
         };
         let index = self.below(AREA / ty.bytes());
@@ -347,7 +351,7 @@ impl Generator {
         let base = self.byte_at(&Value::new(Ty::ptr(GLOBAL), "%counters"), kind as u32 * 32);
         let cell = self.below(4);
         let pointer = self.element_at(I64, &base, &cell);
-        let ty = if kind < 3 && self.has(Feature::I64) { I64 } else { I32 };
+        let ty = if kind < 3 && self.has_wide_atomics() { I64 } else { I32 };
         let spread = self.any_spread();
         let (mut value, ordering) = (self.value(ty, spread), self.ordering());
         match COUNTER_OPERATIONS[kind] {

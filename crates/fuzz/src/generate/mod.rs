@@ -152,6 +152,7 @@ struct Body {
 struct Generator {
     rng: Rng,
     family: Family,
+    has_fma: bool,
     features: Vec<Feature>,
     uniform_percent: u32,
     /// The kinds of statement to prefer.
@@ -191,6 +192,7 @@ pub fn generate(seed: u64, target: &str, without: &[Feature]) -> String {
         uniform_percent: [15, 40, 40, 75][rng.usize(..4)],
         rng,
         family: Family::of(target),
+        has_fma: family::has_fma(target),
         features,
         groups,
         group_size,

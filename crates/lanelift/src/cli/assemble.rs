@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lanelift::{AssembleOptions, Diagnostic, Os, Target};
+use lanelift::{AssembleOptions, Diagnostic, Os};
 
 use super::files;
 
@@ -10,7 +10,7 @@ use super::files;
 pub struct Args {
     /// Assembly in LLVM's syntax; `-` is standard input
     file: PathBuf,
-    /// The processor or target ID [default: the file's .amdgcn_target]
+    /// The processor or target ID [default: the file's .amdgcn_target, or .target for R600]
     #[arg(long)]
     target: Option<String>,
     /// The object to write; `-` is standard output [default: the input's name with .o]
@@ -53,12 +53,7 @@ fn parse_definition(text: &str) -> Result<(String, i64), &'static str> {
 
 pub fn run(args: &Args) -> Result<(), Diagnostic> {
     let options = AssembleOptions {
-        target: args
-            .target
-            .as_deref()
-            .map(str::parse::<Target>)
-            .transpose()
-            .map_err(Diagnostic::new)?,
+        target: None,
         features: &args.mattr.join(","),
         os: args.triple,
         code_object_version: args.code_object_version,
@@ -66,7 +61,11 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
         definitions: &args.defsym,
         listing: args.show_encoding,
     };
-    let assembled = lanelift::assemble(files::read(&args.file)?.input(), &options);
+    let assembled = lanelift::assemble_named(
+        files::read(&args.file)?.input(),
+        args.target.as_deref(),
+        options,
+    )?;
     assembled.messages.iter().for_each(|message| files::report(&format!("{message}\n")));
     files::print(assembled.listing)?;
     let object = match assembled.object {

@@ -113,7 +113,12 @@ impl Args {
 
     /// `content` is empty until it is known.
     fn output_of(&self, input: &Path, content: &[u8]) -> PathBuf {
-        let extension = if content.starts_with(b".version") { "ptx" } else { self.format().1 };
+        let extension = match content {
+            _ if content.starts_with(b".version") => "ptx",
+            // Only R600 has ELF files of 32 bits.
+            _ if content.starts_with(b"\x7fELF\x01") => "o",
+            _ => self.format().1,
+        };
         match (&self.output, input.file_name()) {
             (Some(output), _) => output.clone(),
             (None, Some(name)) if name != "-" => {

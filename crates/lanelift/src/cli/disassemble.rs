@@ -31,11 +31,7 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
     let options = DisassembleOptions { hex: args.hex, features: &args.mattr.join(",") };
     let file = files::read(&args.file)?;
     let text = match &args.target {
-        Some(target) => lanelift::disassemble_bytes(
-            file.input(),
-            target.parse().map_err(Diagnostic::new)?,
-            options,
-        ),
+        Some(target) => lanelift::disassemble_bytes(file.input(), target, options),
         None => lanelift::disassemble(file.input(), options),
     };
     files::write(&args.output, text?.as_bytes())

@@ -54,7 +54,10 @@ fn with_features(mut target: Target, list: &str) -> Result<Target, String> {
     Ok(target)
 }
 
-fn optimized_text(module: &mut ir::Module, passes: &mut ir::Passes) -> Result<String, ir::Error> {
+pub(super) fn optimized_text(
+    module: &mut ir::Module,
+    passes: &mut ir::Passes,
+) -> Result<String, ir::Error> {
     let (mut text, mut cx) = (String::new(), opt::Context::default());
     for id in module.functions.keys() {
         if module.functions[id].kernel.is_some() {

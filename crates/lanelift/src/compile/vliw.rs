@@ -2,6 +2,7 @@
 
 use r600_isa::Processor;
 
+use super::amdgcn::optimized_text;
 use super::{CompileOptions, Compiler, Emit};
 use crate::{Diagnostic, Input};
 
@@ -12,7 +13,8 @@ impl Compiler {
         processor: &'static Processor,
         options: &CompileOptions,
     ) -> Result<Vec<u8>, Diagnostic> {
-        check_options(self.reader.module(), processor, options).map_err(|fault| input.error(fault))?;
+        check_options(self.reader.module(), processor, options)
+            .map_err(|fault| input.error(fault))?;
         self.lower(input, options, &|_| None)?;
         let (module, cx, passes) = (&mut self.module, &mut self.r600, &mut self.passes);
         if module.functions.values().all(|func| func.kernel.is_none()) {
@@ -21,7 +23,7 @@ impl Compiler {
             ));
         }
         let output = match options.emit {
-            Emit::Ir => r600::optimized_text(module, cx, passes).map(String::into_bytes),
+            Emit::Ir => optimized_text(module, passes).map(String::into_bytes),
             emit => r600::compile(module, processor, cx, passes).map(|object| match emit {
                 Emit::Assembly { hex } => r600_isa::disassemble(&object, hex).into_bytes(),
                 _ => object.to_elf(),
@@ -31,7 +33,11 @@ impl Compiler {
     }
 }
 
-fn check_options(module: &llvm::Module, processor: &Processor, options: &CompileOptions) -> Result<(), String> {
+fn check_options(
+    module: &llvm::Module,
+    processor: &Processor,
+    options: &CompileOptions,
+) -> Result<(), String> {
     let (triple, name) = (&module[module.triple], processor.name);
     // Private arrays live in registers either way.
     let is_hint = |feature: &&str| matches!(*feature, "" | "+promote-alloca" | "-promote-alloca");

@@ -131,7 +131,7 @@ fn wide_to_float(x: &mut Expander<'_, '_>, signed: bool, value: Value) -> Value 
         let signs = x.binary(Op::Xor, low, high);
         let differ = x.sign_mask(signs);
         let most = x.immediate(Op::Add, differ, 32);
-        let leading = x.amd(AmdOp::LeadingSignBits, I32, &[high]);
+        let leading = x.op(Op::Amd(AmdOp::LeadingSignBits), I32, &[high]);
         let spare = x.immediate(Op::Sub, leading, 1);
         x.binary(Op::UMin, spare, most)
     } else {

@@ -33,7 +33,8 @@ fn statements(source: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The processor of a file that begins with `.target`.
-pub fn named_target(source: &str) -> Option<&'static Processor> {
+pub fn named_target(source: &[u8]) -> Option<&'static Processor> {
+    let source = source.utf8_chunks().next()?.valid();
     Processor::named(statements(source).next()?.strip_prefix(".target")?.trim())
 }
 

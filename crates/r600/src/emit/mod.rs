@@ -54,7 +54,13 @@ struct Emitter<'a> {
     stack_size: u32,
 }
 
-pub fn emit(func: &Function, schedule: &Schedule, registers: &Registers, processor: &Processor, stage: Stage) -> Code {
+pub fn emit(
+    func: &Function,
+    schedule: &Schedule,
+    registers: &Registers,
+    processor: &Processor,
+    stage: Stage,
+) -> Code {
     let mut emitter = Emitter {
         func,
         schedule,
@@ -118,10 +124,16 @@ impl Emitter<'_> {
     fn start_alu_clause(&mut self, locks: Few<Lock, 2>) {
         self.locks = locks;
         let lock = |(fields, &(buffer, window)): (&clause::Lock, &Lock)| {
-            fields.buffer.of(buffer.into()) | fields.lines.of(2) | fields.first_line.of(2 * u32::from(window))
+            fields.buffer.of(buffer.into())
+                | fields.lines.of(2)
+                | fields.first_line.of(2 * u32::from(window))
         };
         let locks: Word = clause::LOCKS.iter().zip(locks.as_slice()).map(lock).sum();
-        self.append(clause::OPCODE.of(ClauseOp::ALU.code()) | clause::ADDRESS.of(self.bundles.len() as u32) | locks);
+        self.append(
+            clause::OPCODE.of(ClauseOp::ALU.code())
+                | clause::ADDRESS.of(self.bundles.len() as u32)
+                | locks,
+        );
     }
 
     fn instruction(&mut self, inst: &Inst) {
@@ -143,23 +155,28 @@ impl Emitter<'_> {
         let set = |set: u128, var| set | 1 << self.register(var);
         let (read, written) = (self.func.used_by(inst).fold(0, set), inst.defined().fold(0, set));
         let open = self.fetch_clause.take();
-        let open = open.filter(|it| it.op == op && it.count < self.processor.max_fetch_clause() && it.written & read == 0);
+        let open = open.filter(|it| {
+            it.op == op && it.count < self.processor.max_fetch_clause() && it.written & read == 0
+        });
         let open = open.unwrap_or_else(|| {
             self.flow(op, flow::ADDRESS.of(self.fetches.len() as u32));
             FetchClause { op, count: 0, written: 0 }
         });
         let word = self.program.last_mut().expect("a clause is open");
-        *word = *word & !flow::with_count(self.generation, 15) | flow::with_count(self.generation, open.count as u32);
+        *word = *word & !flow::with_count(self.generation, 15)
+            | flow::with_count(self.generation, open.count as u32);
         let word = self.fetch(inst);
         self.fetches.extend([word as u64, (word >> 64) as u64]);
-        self.fetch_clause = Some(FetchClause { op, count: open.count + 1, written: open.written | written });
+        self.fetch_clause =
+            Some(FetchClause { op, count: open.count + 1, written: open.written | written });
     }
 
     /// Turns the last instruction, if it is a plain ALU clause, into one that also does more.
     fn extend_clause(&mut self, op: ClauseOp) -> bool {
         let is_plain = |word: &&mut Word| clause::OPCODE.get(**word) == ClauseOp::ALU.code();
         let word = self.program.last_mut().filter(is_plain);
-        word.map(|word| *word = *word & !clause::OPCODE.mask() | clause::OPCODE.of(op.code())).is_some()
+        word.map(|word| *word = *word & !clause::OPCODE.mask() | clause::OPCODE.of(op.code()))
+            .is_some()
     }
 
     /// Two more pushes than are made cover what any generation keeps for itself.
@@ -180,7 +197,9 @@ impl Emitter<'_> {
         match control {
             Control::If => {
                 // `ALU_PUSH_BEFORE` fails near the edge of a stack entry, and on Cayman in nested loops.
-                if self.processor.has_push_bug && self.pushes >= 2 || generation == Generation::Cayman && self.loops > 1 {
+                if self.processor.has_push_bug && self.pushes >= 2
+                    || generation == Generation::Cayman && self.loops > 1
+                {
                     let clause = self.program.pop().expect("a clause has set the predicate");
                     self.flow(CfOp::PUSH, flow::ADDRESS.of(next));
                     self.append(clause);
@@ -192,14 +211,18 @@ impl Emitter<'_> {
             }
             Control::Else => {
                 let start = self.flow(CfOp::ELSE, 0);
-                let jump = std::mem::replace(&mut self.scopes.last_mut().expect("an `if` is open").start, start);
+                let jump = std::mem::replace(
+                    &mut self.scopes.last_mut().expect("an `if` is open").start,
+                    start,
+                );
                 self.program[jump] |= flow::ADDRESS.of(next);
             }
             Control::EndIf => {
                 if !self.extend_clause(ClauseOp::ALU_POP_AFTER) {
                     self.flow(CfOp::POP, flow::ADDRESS.of(next + 1) | flow::POPS.of(1));
                 }
-                let (scope, after) = (self.scopes.pop().expect("an `if` is open"), self.program.len() as u32);
+                let (scope, after) =
+                    (self.scopes.pop().expect("an `if` is open"), self.program.len() as u32);
                 self.program[scope.start] |= flow::ADDRESS.of(after) | flow::POPS.of(1);
                 self.pushes -= 1;
             }
@@ -215,7 +238,9 @@ impl Emitter<'_> {
                 let Scope { start, first_break } = self.scopes.pop().expect("a loop is open");
                 self.flow(CfOp::LOOP_END, flow::ADDRESS.of(start as u32 + 1));
                 self.program[start] |= flow::ADDRESS.of(next + 1);
-                self.breaks.drain(first_break..).for_each(|address| self.program[address] |= flow::ADDRESS.of(next));
+                self.breaks
+                    .drain(first_break..)
+                    .for_each(|address| self.program[address] |= flow::ADDRESS.of(next));
                 self.loops -= 1;
             }
             Control::End if generation == Generation::Cayman => drop(self.flow(CfOp::CF_END, 0)),
@@ -226,17 +251,22 @@ impl Emitter<'_> {
     fn link(mut self) -> Code {
         let generation = self.generation;
         for address in self.last_exports.into_iter().flatten() {
-            self.program[address] ^= CfOp::EXPORT.encode(generation) ^ CfOp::EXPORT_DONE.encode(generation);
+            self.program[address] ^=
+                CfOp::EXPORT.encode(generation) ^ CfOp::EXPORT_DONE.encode(generation);
         }
         // Fetches lie at even addresses.
         self.program.resize(self.program.len().next_multiple_of(2), 0);
-        let (fetches, bundles) = (self.program.len() as u64, (self.program.len() + self.fetches.len()) as u64);
+        let (fetches, bundles) =
+            (self.program.len() as u64, (self.program.len() + self.fetches.len()) as u64);
         let placed = |&word: &Word| match word {
             _ if clause::IS_CLAUSE.is_set(word) => word as u64 + bundles,
-            _ if CfOp::decode(generation, word).is_some_and(CfOp::runs_fetch_clause) => word as u64 + fetches,
+            _ if CfOp::decode(generation, word).is_some_and(CfOp::runs_fetch_clause) => {
+                word as u64 + fetches
+            }
             _ => word as u64,
         };
-        let words = self.program.iter().map(placed).chain(self.fetches).chain(self.bundles).collect();
+        let words =
+            self.program.iter().map(placed).chain(self.fetches).chain(self.bundles).collect();
         Code { words, stack_size: self.stack_size }
     }
 }

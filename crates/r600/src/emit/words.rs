@@ -21,13 +21,23 @@ impl Emitter<'_> {
     fn place(&self, source: Source, literals: &mut Few<u32, 4>) -> (u32, u32, bool) {
         match source {
             Source::Var(var) => (self.register(var), self.channel(var), false),
-            Source::Cell(Cell { register, channel, is_indexed }) => (register.into(), channel.into(), is_indexed),
+            Source::Cell(Cell { register, channel, is_indexed }) => {
+                (register.into(), channel.into(), is_indexed)
+            }
             Source::Bits(bits) => match inline_select(bits) {
                 Some(select) => (select, 0, false),
-                None => (select::LITERAL, literals.insert(bits).expect("literals were counted") as u32, false),
+                None => (
+                    select::LITERAL,
+                    literals.insert(bits).expect("literals were counted") as u32,
+                    false,
+                ),
             },
             Source::Constant { buffer, dword } => {
-                let lock = self.locks.as_slice().iter().position(|&lock| lock == (buffer, dword / LOCK_DWORDS));
+                let lock = self
+                    .locks
+                    .as_slice()
+                    .iter()
+                    .position(|&lock| lock == (buffer, dword / LOCK_DWORDS));
                 let first = select::CONSTANTS[lock.expect("the clause locks what it reads")];
                 (first + u32::from(dword % LOCK_DWORDS / 4), (dword % 4).into(), false)
             }
@@ -42,11 +52,14 @@ impl Emitter<'_> {
         for (position, part) in parts.iter().enumerate() {
             let (mut word, has_write_bit) = match part.opcode {
                 Opcode::Alu(op) => (op.encode(self.generation), op.sources() < 3),
-                Opcode::Predicate(op) => (op.encode(self.generation) | alu::UPDATE_ACTIVE.mask(), false),
+                Opcode::Predicate(op) => {
+                    (op.encode(self.generation) | alu::UPDATE_ACTIVE.mask(), false)
+                }
                 Opcode::Lds(op) => (op.encode(), false),
             };
             for (index, operand) in part.sources().iter().enumerate() {
-                let (fields, (select, channel, is_indexed)) = (&alu::SOURCES[index], self.place(operand.source, &mut literals));
+                let (fields, (select, channel, is_indexed)) =
+                    (&alu::SOURCES[index], self.place(operand.source, &mut literals));
                 word |= fields.select.of(select) | fields.channel.of(channel);
                 word |= flag(fields.indexed, is_indexed) | flag(fields.negate, operand.negate);
                 if operand.absolute {
@@ -59,12 +72,17 @@ impl Emitter<'_> {
                 Destination::Cell(cell) => Some((cell.register, cell.is_indexed)),
             };
             if let Some((register, is_indexed)) = destination {
-                word |= alu::REGISTER.of(register.into()) | flag(alu::INDEXED, is_indexed) | flag(alu::WRITE, has_write_bit);
+                word |= alu::REGISTER.of(register.into())
+                    | flag(alu::INDEXED, is_indexed)
+                    | flag(alu::WRITE, has_write_bit);
             }
-            word |= alu::CHANNEL.of(part.channel.unwrap_or(0).into()) | alu::BANK_SWIZZLE.of(part.swizzle.into());
+            word |= alu::CHANNEL.of(part.channel.unwrap_or(0).into())
+                | alu::BANK_SWIZZLE.of(part.swizzle.into());
             self.bundles.push((word | flag(alu::LAST, position + 1 == parts.len())) as u64);
         }
-        let pair = |pair: &[u32]| pair.iter().rev().fold(0, |word, &literal| word << 32 | u64::from(literal));
+        let pair = |pair: &[u32]| {
+            pair.iter().rev().fold(0, |word, &literal| word << 32 | u64::from(literal))
+        };
         self.bundles.extend(literals.as_slice().chunks(2).map(pair));
     }
 
@@ -83,13 +101,19 @@ impl Emitter<'_> {
 
     pub(super) fn fetch(&self, inst: &Inst) -> Word {
         let operands = self.func.operands_of(inst);
-        let (mut word, mut picks) = (fetch::SOURCE.of(self.vector(operands)), [pick::NOTHING.into(); 4]);
-        for (element, var) in (0..).zip(inst.results).filter_map(|(element, var)| Some((element, var?))) {
+        let (mut word, mut picks) =
+            (fetch::SOURCE.of(self.vector(operands)), [pick::NOTHING.into(); 4]);
+        for (element, var) in
+            (0..).zip(inst.results).filter_map(|(element, var)| Some((element, var?)))
+        {
             word |= fetch::DESTINATION.of(self.register(var));
             picks[self.channel(var) as usize] = element;
         }
         let vertex_fetch = |resource: u8, offset: u16, bytes: u32| {
-            let format = vertex::FORMATS.iter().find(|format| format.2 == bytes).expect("a fetch has a format's size");
+            let format = vertex::FORMATS
+                .iter()
+                .find(|format| format.2 == bytes)
+                .expect("a fetch has a format's size");
             let mega = vertex::MEGA_FETCH.mask() | vertex::MEGA_FETCH_COUNT.of(bytes);
             fetch::RESOURCE.of(resource.into())
                 | vertex::TYPE.of(vertex::PLAIN_INDEX)
@@ -101,11 +125,20 @@ impl Emitter<'_> {
         };
         word | swizzle(fetch::SWIZZLE, picks)
             | match inst.action {
-                Action::Fetch { resource, offset, bytes } => vertex_fetch(resource, offset, bytes.into()),
+                Action::Fetch { resource, offset, bytes } => {
+                    vertex_fetch(resource, offset, bytes.into())
+                }
                 Action::FetchVector { buffer } => vertex_fetch(buffer, 0, 16),
                 Action::Sample(sampling) => {
-                    let op = if sampling.compares { TextureOp::TEX_SAMPLE_C } else { TextureOp::TEX_SAMPLE };
-                    let offsets = texture::OFFSETS.iter().zip(sampling.offsets).map(|(field, offset)| field.of(offset.into()));
+                    let op = if sampling.compares {
+                        TextureOp::TEX_SAMPLE_C
+                    } else {
+                        TextureOp::TEX_SAMPLE
+                    };
+                    let offsets = texture::OFFSETS
+                        .iter()
+                        .zip(sampling.offsets)
+                        .map(|(field, offset)| field.of(offset.into()));
                     fetch::OPCODE.of(op.code())
                         | fetch::RESOURCE.of(sampling.resource.into())
                         | texture::SAMPLER.of(sampling.sampler.into())
@@ -134,12 +167,18 @@ impl Emitter<'_> {
             }
             Action::Export { kind, base, channels } => {
                 let mut picks = self.picks(operands);
-                (0..4).filter(|index| channels >> index & 1 == 0).for_each(|index| picks[index] = pick::NOTHING.into());
-                let fields = export::TYPE.of(kind.into()) | export::BASE.of(base.into()) | export::ELEMENT_SIZE.of(3);
+                (0..4)
+                    .filter(|index| channels >> index & 1 == 0)
+                    .for_each(|index| picks[index] = pick::NOTHING.into());
+                let fields = export::TYPE.of(kind.into())
+                    | export::BASE.of(base.into())
+                    | export::ELEMENT_SIZE.of(3);
                 (CfOp::EXPORT, data() | fields | swizzle(export::SWIZZLE, picks))
             }
             Action::Stream { buffer, base, channels } => {
-                let fields = export::BASE.of(base.into()) | export::CHANNELS.of(channels.into()) | export::ARRAY_SIZE.mask();
+                let fields = export::BASE.of(base.into())
+                    | export::CHANNELS.of(channels.into())
+                    | export::ARRAY_SIZE.mask();
                 (CfOp::STREAMS[usize::from(buffer)], data() | fields)
             }
             _ => (CfOp::WAIT_ACK, 0),

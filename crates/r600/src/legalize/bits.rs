@@ -37,7 +37,8 @@ pub fn count(x: &mut Expander<'_, '_>, request: Request) -> Value {
             x.immediate(Op::Xor, smeared, u64::MAX)
         }
         Op::TrailingZeros => {
-            let (less, inverse) = (x.immediate(Op::Sub, value, 1), x.immediate(Op::Xor, value, u64::MAX));
+            let (less, inverse) =
+                (x.immediate(Op::Sub, value, 1), x.immediate(Op::Xor, value, u64::MAX));
             x.binary(Op::And, less, inverse)
         }
         _ => value,

@@ -34,7 +34,8 @@ fn multiply(x: &mut Expander<'_, '_>, a: Value, b: Value) -> Value {
 
 pub fn mantissa(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let [number, ..] = request.args;
-    let (normal, mantissa) = (is_normal(x, number), masked(x, number, 1 << 31 | FRACTION, ONE - HIDDEN_BIT));
+    let (normal, mantissa) =
+        (is_normal(x, number), masked(x, number, 1 << 31 | FRACTION, ONE - HIDDEN_BIT));
     let special = x.op(Op::Canonicalize, F32, &[number]);
     x.select(normal, mantissa, special)
 }
@@ -72,12 +73,13 @@ pub fn classify(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Some(classes) = x.builder.func.constant(classes) else {
         return x.refuse(I1, "the classes to test for must be a constant on R600".into());
     };
-    let least_normal: u64 = 1 << match ty {
-        Type::F16 => 10,
-        Type::BF16 => 7,
-        F32 => 23,
-        _ => 52,
-    };
+    let least_normal: u64 = 1
+        << match ty {
+            Type::F16 => 10,
+            Type::BF16 => 7,
+            F32 => 23,
+            _ => 52,
+        };
     let (sign, infinity) = (ty.sign_bit(), ty.sign_bit() - least_normal);
     let starts = [0, 1, least_normal, infinity, infinity + 1, infinity + least_normal / 2, sign];
     let (positive, negative) = ([6, 7, 8, 9, 0, 1], [5, 4, 3, 2, 0, 1]);
@@ -85,7 +87,9 @@ pub fn classify(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let is_symmetric = (0..6).all(|index| is_wanted(positive, index) == is_wanted(negative, index));
     let tested = if is_symmetric { x.immediate(Op::And, number, sign - 1) } else { number };
     let mut ranges: Vec<[u64; 2]> = Vec::new();
-    for (bits, offset) in [(positive, 0), (negative, sign)].into_iter().take(2 - usize::from(is_symmetric)) {
+    for (bits, offset) in
+        [(positive, 0), (negative, sign)].into_iter().take(2 - usize::from(is_symmetric))
+    {
         for index in (0..6).filter(|&index| is_wanted(bits, index)) {
             let (first, last) = (starts[index] + offset, starts[index + 1] - 1 + offset);
             match ranges.last_mut() {
@@ -134,14 +138,17 @@ pub fn divide(x: &mut Expander<'_, '_>, request: Request) -> Value {
 /// then remains is all that rounding needs.
 fn exact_quotient(x: &mut Expander<'_, '_>, a: Value, b: Value) -> Value {
     let [a_digits, b_digits] = [a, b].map(|number| masked(x, number, FRACTION, HIDDEN_BIT));
-    let (a_float, b_float) = (masked(x, a, FRACTION, ONE + (26 << 23)), masked(x, b, FRACTION, ONE));
+    let (a_float, b_float) =
+        (masked(x, a, FRACTION, ONE + (26 << 23)), masked(x, b, FRACTION, ONE));
     let reciprocal = x.amd(AmdOp::Rcp, F32, &[b_float]);
     let ratio = multiply(x, a_float, reciprocal);
     let rough = x.op(Op::FToSigned(F32), I32, &[ratio]);
-    let (dividend, product) = (x.immediate(Op::Shl, a_digits, 26), x.binary(Op::Mul, rough, b_digits));
+    let (dividend, product) =
+        (x.immediate(Op::Shl, a_digits, 26), x.binary(Op::Mul, rough, b_digits));
     let remainder = x.binary(Op::Sub, dividend, product);
 
-    let (lacking, unit) = (x.op(Op::SignedToF, F32, &[remainder]), x.times(F32, reciprocal, power_of_two(-23)));
+    let (lacking, unit) =
+        (x.op(Op::SignedToF, F32, &[remainder]), x.times(F32, reciprocal, power_of_two(-23)));
     let ratio = multiply(x, lacking, unit);
     let ratio = x.op(Op::RoundToEven, F32, &[ratio]);
     let step = x.op(Op::FToSigned(F32), I32, &[ratio]);
@@ -193,10 +200,14 @@ pub fn remainder(x: &mut Expander<'_, '_>, request: Request) -> Value {
         ([x.binary(Op::URem, raised, b_digits), bits], x.compare_to(IntCmp::Ne, bits, 0))
     });
     let digits = x.op(Op::SignedToF, F32, &[rest]);
-    let (fraction, unit) = (x.times(F32, digits, power_of_two(-23)), x.immediate(Op::And, b, 0x7f80_0000));
+    let (fraction, unit) =
+        (x.times(F32, digits, power_of_two(-23)), x.immediate(Op::And, b, 0x7f80_0000));
     let size = multiply(x, fraction, unit);
     let [a_size, b_size] = [a, b].map(|number| x.op(Op::FAbs, F32, &[number]));
-    let (is_smaller, whole) = (x.float_compare(FloatCmp::LESS, F32, a_size, b_size), x.op(Op::Canonicalize, F32, &[a_size]));
+    let (is_smaller, whole) = (
+        x.float_compare(FloatCmp::LESS, F32, a_size, b_size),
+        x.op(Op::Canonicalize, F32, &[a_size]),
+    );
     let size = x.select(is_smaller, whole, size);
     let signed = x.op(Op::CopySign, F32, &[size, a]);
     let is_finite = x.float_compare_to(FloatCmp::LESS, F32, a_size, f64::INFINITY);
@@ -219,7 +230,8 @@ pub fn square_root(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let scaled = x.immediate(Op::Add, low, ONE + (46 << 23));
     let estimate = x.amd(AmdOp::Sqrt, F32, &[scaled]);
     let rough = x.op(Op::FToSigned(F32), I32, &[estimate]);
-    let (digits, is_upper) = (masked(x, square, FRACTION, HIDDEN_BIT), x.immediate(Op::LShr, low, 23));
+    let (digits, is_upper) =
+        (masked(x, square, FRACTION, HIDDEN_BIT), x.immediate(Op::LShr, low, 23));
     let shift = x.immediate(Op::Add, is_upper, 23);
     let (whole, product) = (x.binary(Op::Shl, digits, shift), x.binary(Op::Mul, rough, rough));
     let remainder = x.binary(Op::Sub, whole, product);

@@ -7,12 +7,18 @@ mod bits;
 mod float;
 
 use ir::{Access, AmdOp, AtomicOp, Error, Flags, Function, Op, Ordering, Space, Type, Value};
-use opt::expand::{Expander, Request, Rule, Rules, atomic, convert, divide, elementary, integer, promote};
+use opt::expand::{
+    Expander, Request, Rule, Rules, atomic, convert, divide, elementary, integer, promote,
+};
 use r600_isa::{Generation, Processor};
 
 use Type::{BF16, F16, F32, F64, I1, I32, I64};
 
-pub fn legalize(func: &mut Function, processor: &Processor, cx: &mut opt::Context) -> Result<(), Error> {
+pub fn legalize(
+    func: &mut Function,
+    processor: &Processor,
+    cx: &mut opt::Context,
+) -> Result<(), Error> {
     opt::expand::expand(func, &R600Rules(processor), cx)
 }
 
@@ -20,17 +26,36 @@ struct R600Rules<'a>(&'a Processor);
 
 impl Rules for R600Rules<'_> {
     #[inline]
-    fn rule(&self, func: &Function, op: Op, ty: Type, args: &[Value], flags: Flags) -> Option<Rule> {
+    fn rule(
+        &self,
+        func: &Function,
+        op: Op,
+        ty: Type,
+        args: &[Value],
+        flags: Flags,
+    ) -> Option<Rule> {
         let is_early = self.0.generation < Generation::Evergreen;
         let width = || func[args[0]].ty.bits();
         Some(match op {
             Op::Atomic(..) if ty.bits() == 64 => refuse_wide_atomic,
-            Op::Atomic(kind, access) if !self.has_atomic(func, kind, access, ty, flags) => emulate_atomic,
-            Op::Load(access) if access.ordering != Ordering::NotAtomic && ty.bits() == 64 => refuse_wide_atomic,
-            Op::Store(access) if access.ordering != Ordering::NotAtomic && func[args[1]].ty.bits() == 64 => {
+            Op::Atomic(kind, access) if !self.has_atomic(func, kind, access, ty, flags) => {
+                emulate_atomic
+            }
+            Op::Load(access) if access.ordering != Ordering::NotAtomic && ty.bits() == 64 => {
                 refuse_wide_atomic
             }
-            Op::Atomic(..) | Op::Load(_) | Op::Select | Op::Freeze | Op::Pack | Op::Extract(_) | Op::Result(_) => return None,
+            Op::Store(access)
+                if access.ordering != Ordering::NotAtomic && func[args[1]].ty.bits() == 64 =>
+            {
+                refuse_wide_atomic
+            }
+            Op::Atomic(..)
+            | Op::Load(_)
+            | Op::Select
+            | Op::Freeze
+            | Op::Pack
+            | Op::Extract(_)
+            | Op::Result(_) => return None,
             Op::And | Op::Or | Op::Xor | Op::FNeg | Op::FAbs | Op::CopySign => return None,
             Op::Shl | Op::LShr | Op::AShr if ty.is_packed() => bits::shift_halves,
             _ if ty.is_packed() && (1..=3).contains(&args.len()) => promote::halves,
@@ -42,7 +67,9 @@ impl Rules for R600Rules<'_> {
             Op::Abs if ty == I64 => integer::absolute,
             Op::UAddSat | Op::USubSat if ty == I64 => integer::saturate_wide,
             Op::SAddSat | Op::SSubSat => integer::saturate_wide,
-            Op::PopCount | Op::LeadingZeros | Op::TrailingZeros if width() == 64 => bits::count_wide,
+            Op::PopCount | Op::LeadingZeros | Op::TrailingZeros if width() == 64 => {
+                bits::count_wide
+            }
             Op::PopCount | Op::LeadingZeros | Op::TrailingZeros if is_early => bits::count,
             Op::Amd(AmdOp::LeadingSignBits) => bits::leading_sign_bits,
             Op::BitReverse if is_early => bits::reverse,
@@ -58,19 +85,33 @@ impl Rules for R600Rules<'_> {
                 (F16, F32) | (F32, F16) => return None,
                 _ => convert::between_floats,
             },
-            Op::FToSigned(from) | Op::FToUnsigned(from) if ty == I64 || from != F32 => convert::to_integer,
+            Op::FToSigned(from) | Op::FToUnsigned(from) if ty == I64 || from != F32 => {
+                convert::to_integer
+            }
             Op::SignedToF | Op::UnsignedToF if ty != F32 || width() == 64 => convert::from_integer,
-            _ if matches!(ty, F16 | BF16) && (1..=3).contains(&args.len()) => promote::through_float,
+            _ if matches!(ty, F16 | BF16) && (1..=3).contains(&args.len()) => {
+                promote::through_float
+            }
 
-            Op::Fma if !self.0.has_fma && !flags.intersects(Flags::UNFUSED | Flags::APPROXIMATE) => refuse_fma,
+            Op::Fma
+                if !self.0.has_fma && !flags.intersects(Flags::UNFUSED | Flags::APPROXIMATE) =>
+            {
+                refuse_fma
+            }
             Op::FDiv => float::divide,
             Op::FRem => float::remainder,
             Op::Sqrt => float::square_root,
             Op::Ldexp => float::scale,
             Op::FrexpMantissa => float::mantissa,
-            Op::Exp | Op::Exp2 | Op::Exp10 | Op::Log | Op::Log2 | Op::Log10 | Op::Sin | Op::Cos | Op::Pow => {
-                elementary::evaluate
-            }
+            Op::Exp
+            | Op::Exp2
+            | Op::Exp10
+            | Op::Log
+            | Op::Log2
+            | Op::Log10
+            | Op::Sin
+            | Op::Cos
+            | Op::Pow => elementary::evaluate,
             _ => return None,
         })
     }
@@ -79,7 +120,10 @@ impl Rules for R600Rules<'_> {
         use AtomicOp::{Add, And, CompareExchange, Exchange, Or, SMax, SMin, Sub, UMax, UMin, Xor};
         access.space != Space::Private
             && ty.bits() == 32
-            && matches!(op, Exchange | CompareExchange | Add | Sub | And | Or | Xor | SMin | SMax | UMin | UMax)
+            && matches!(
+                op,
+                Exchange | CompareExchange | Add | Sub | And | Or | Xor | SMin | SMax | UMin | UMax
+            )
     }
 
     fn has_fma(&self) -> bool {
@@ -109,5 +153,8 @@ fn refuse_half(x: &mut Expander<'_, '_>, request: Request) -> Value {
 }
 
 fn refuse_fma(x: &mut Expander<'_, '_>, _: Request) -> Value {
-    x.refuse(I32, "only cypress and cayman have a fused multiply-add; `llvm.fmuladd` needs none".into())
+    x.refuse(
+        I32,
+        "only cypress and cayman have a fused multiply-add; `llvm.fmuladd` needs none".into(),
+    )
 }

@@ -47,8 +47,17 @@ pub struct Part {
 
 impl Part {
     pub fn new(opcode: Opcode, units: Units, operands: &[Operand]) -> Self {
-        let operands = std::array::from_fn(|index| operands.get(index).copied().unwrap_or(Operand::ZERO));
-        Self { opcode, destination: Destination::None, operands, units, channel: None, slot: 0, swizzle: 0 }
+        let operands =
+            std::array::from_fn(|index| operands.get(index).copied().unwrap_or(Operand::ZERO));
+        Self {
+            opcode,
+            destination: Destination::None,
+            operands,
+            units,
+            channel: None,
+            slot: 0,
+            swizzle: 0,
+        }
     }
 
     pub fn in_slot(self, channel: u8) -> Self {
@@ -73,7 +82,8 @@ impl Part {
     }
 
     fn is_indexed(&self) -> bool {
-        self.writes_indexed() || matches!(self.operands[0].source, Source::Cell(cell) if cell.is_indexed)
+        self.writes_indexed()
+            || matches!(self.operands[0].source, Source::Cell(cell) if cell.is_indexed)
     }
 }
 
@@ -128,7 +138,9 @@ impl Shared {
     fn add(&mut self, part: &Part) -> Option<()> {
         for operand in part.sources() {
             match operand.source {
-                Source::Bits(bits) if inline_select(bits).is_none() => drop(self.literals.insert(bits)?),
+                Source::Bits(bits) if inline_select(bits).is_none() => {
+                    drop(self.literals.insert(bits)?)
+                }
                 Source::Constant { buffer, dword } => {
                     self.constant_pairs.insert((buffer, dword / 2))?;
                     self.locks.insert((buffer, dword / LOCK_DWORDS))?;
@@ -174,7 +186,9 @@ fn assign_slots(parts: &mut [Part], has_trans: bool) -> bool {
     match (floating + (taken & 15).count_ones()).saturating_sub(4) {
         0 => true,
         1 if taken >> TRANS == 0 => {
-            let movable = parts.iter_mut().filter(|part| part.slot == SOME_VECTOR && part.units == Units::Any);
+            let movable = parts
+                .iter_mut()
+                .filter(|part| part.slot == SOME_VECTOR && part.units == Units::Any);
             movable.min_by_key(|part| part.sources().len()).map(|part| part.slot = TRANS).is_some()
         }
         _ => false,
@@ -201,11 +215,15 @@ impl Bundle {
 
     /// Adds all the parts of an instruction, or none. `channels` are the variables'.
     pub fn add(&mut self, new: &[Part], processor: &Processor, channels: &[u8]) -> bool {
-        let (count, has_trans, mut shared) = (self.parts.len(), processor.has_trans_slot(), self.shared);
-        if count + new.len() > 4 + usize::from(has_trans) || new.iter().any(|part| shared.add(part).is_none()) {
+        let (count, has_trans, mut shared) =
+            (self.parts.len(), processor.has_trans_slot(), self.shared);
+        if count + new.len() > 4 + usize::from(has_trans)
+            || new.iter().any(|part| shared.add(part).is_none())
+        {
             return false;
         }
-        let slots: [u8; 5] = std::array::from_fn(|index| self.parts.get(index).map_or(0, |part| part.slot));
+        let slots: [u8; 5] =
+            std::array::from_fn(|index| self.parts.get(index).map_or(0, |part| part.slot));
         self.parts.extend_from_slice(new);
         if assign_slots(&mut self.parts, has_trans) && assign_swizzles(&mut self.parts, channels) {
             self.shared = shared;

@@ -71,7 +71,10 @@ impl Graph {
 
     fn add_edge(&mut self, from: u32, to: u32, is_weak: bool) {
         if (self.start..to).contains(&from) {
-            let next = std::mem::replace(&mut self.nodes[from as usize].first_edge, self.edges.len() as u32);
+            let next = std::mem::replace(
+                &mut self.nodes[from as usize].first_edge,
+                self.edges.len() as u32,
+            );
             self.edges.push(Edge { to, is_weak, next });
             self.nodes[to as usize].waiting += 1;
         }
@@ -83,7 +86,8 @@ impl Graph {
     }
 
     fn write(&mut self, thing: usize, writer: u32) {
-        let Uses { writer: before, mut readers } = std::mem::replace(&mut self.uses[thing], Uses { writer, ..UNUSED });
+        let Uses { writer: before, mut readers } =
+            std::mem::replace(&mut self.uses[thing], Uses { writer, ..UNUSED });
         self.add_edge(before, writer, false);
         while let Some(&(reader, earlier)) = self.reads.get(readers as usize) {
             self.add_edge(reader, writer, thing >= state::COUNT);
@@ -103,7 +107,9 @@ impl Graph {
                 }
             }
             inst.defined().for_each(|var| self.write(state::COUNT + var.index(), index));
-            for kind in (0..state::COUNT).filter(|kind| (inst.order.sees | inst.order.reads) >> kind & 1 != 0) {
+            for kind in (0..state::COUNT)
+                .filter(|kind| (inst.order.sees | inst.order.reads) >> kind & 1 != 0)
+            {
                 if inst.order.writes >> kind & 1 != 0 {
                     self.write(kind, index);
                     continue;
@@ -116,10 +122,13 @@ impl Graph {
         }
         for index in section.rev() {
             let (mut height, mut leads_to_fetch) = (0, false);
-            for edge in std::iter::successors(self.first_edge(index as u32), |&edge| self.next_edge(edge)) {
+            for edge in
+                std::iter::successors(self.first_edge(index as u32), |&edge| self.next_edge(edge))
+            {
                 let later = self.nodes[edge.to as usize];
                 height = height.max(later.height.saturating_sub(edge.is_weak.into()));
-                leads_to_fetch |= later.leads_to_fetch || func.insts[edge.to as usize].action.engine() == Engine::Fetch;
+                leads_to_fetch |= later.leads_to_fetch
+                    || func.insts[edge.to as usize].action.engine() == Engine::Fetch;
             }
             let action = func.insts[index].action;
             self.nodes[index].leads_to_fetch = leads_to_fetch;
@@ -127,7 +136,9 @@ impl Graph {
                 + match action {
                     Action::Nothing => 0,
                     Action::Lds(op) => 1 + u32::from(op.returns()),
-                    Action::ReadPrivate(cell) | Action::WritePrivate(cell) => 1 + u32::from(cell.is_indexed),
+                    Action::ReadPrivate(cell) | Action::WritePrivate(cell) => {
+                        1 + u32::from(cell.is_indexed)
+                    }
                     _ => [1, FETCH_LATENCY, 0][action.engine() as usize],
                 };
         }

@@ -109,14 +109,31 @@ impl Scheduler {
         self.produced.resize(func.vars.len(), (0, 0));
         self.reads_left.clear();
         self.reads_left.resize(func.vars.len(), 0);
-        func.insts.iter().flat_map(|inst| func.used_by(inst)).for_each(|var| self.reads_left[var.index()] += 1);
+        func.insts
+            .iter()
+            .flat_map(|inst| func.used_by(inst))
+            .for_each(|var| self.reads_left[var.index()] += 1);
         self.graph.reset(func);
         let mut crowding = [0; 4];
-        for var in func.vars.keys().filter(|&var| func.is_input(var) && self.reads_left[var.index()] > 0) {
+        for var in
+            func.vars.keys().filter(|&var| func.is_input(var) && self.reads_left[var.index()] > 0)
+        {
             crowding[usize::from(channels[var.index()])] += 1;
         }
         let clause = Clause::default();
-        let mut run = Run { state: self, func, processor, window, oldest: 0, horizon: 0, end: 0, left: 0, bundle_number: 2, crowding, clause };
+        let mut run = Run {
+            state: self,
+            func,
+            processor,
+            window,
+            oldest: 0,
+            horizon: 0,
+            end: 0,
+            left: 0,
+            bundle_number: 2,
+            crowding,
+            clause,
+        };
         for (section, control) in func.sections() {
             run.section(section);
             run.state.schedule.steps.push(Step::Control(control));
@@ -130,7 +147,8 @@ impl<'a> Run<'a> {
     }
 
     fn section(&mut self, section: Range<usize>) {
-        (self.oldest, self.horizon, self.end) = (section.start as u32, section.start as u32, section.end as u32);
+        (self.oldest, self.horizon, self.end) =
+            (section.start as u32, section.start as u32, section.end as u32);
         self.left = section.len() as u32;
         self.state.graph.build(self.func, section);
         loop {
@@ -143,7 +161,11 @@ impl<'a> Run<'a> {
                 continue;
             }
             self.end_clause();
-            let engine = if self.state.ready[Engine::Fetch as usize].is_empty() { Engine::ControlFlow } else { Engine::Fetch };
+            let engine = if self.state.ready[Engine::Fetch as usize].is_empty() {
+                Engine::ControlFlow
+            } else {
+                Engine::Fetch
+            };
             while !self.state.ready[engine as usize].is_empty() {
                 let mut batch = std::mem::take(&mut self.state.ready[engine as usize]);
                 batch.sort_unstable();
@@ -158,7 +180,8 @@ impl<'a> Run<'a> {
 
     fn look_ahead(&mut self) {
         loop {
-            while self.oldest < self.horizon && self.state.graph.nodes[self.oldest as usize].is_done {
+            while self.oldest < self.horizon && self.state.graph.nodes[self.oldest as usize].is_done
+            {
                 self.oldest += 1;
             }
             if self.horizon == self.end || self.horizon - self.oldest >= self.window {
@@ -210,7 +233,8 @@ impl<'a> Run<'a> {
         for var in self.func.used_by(self.inst(index)) {
             self.state.reads_left[var.index()] -= 1;
             if self.state.reads_left[var.index()] == 0 {
-                let crowding = &mut self.crowding[usize::from(self.state.schedule.channels[var.index()])];
+                let crowding =
+                    &mut self.crowding[usize::from(self.state.schedule.channels[var.index()])];
                 *crowding = crowding.saturating_sub(1);
             }
         }
@@ -221,7 +245,11 @@ impl<'a> Run<'a> {
     fn retire(&mut self, index: u32) {
         for var in self.inst(index).defined() {
             let channel = self.state.schedule.channels[var.index()];
-            self.written(var, if channel == NO_CHANNEL { least_crowded(self.crowding, 15) } else { channel }, (0, 0));
+            self.written(
+                var,
+                if channel == NO_CHANNEL { least_crowded(self.crowding, 15) } else { channel },
+                (0, 0),
+            );
         }
         self.place(index);
         self.release(index, false);
@@ -282,13 +310,21 @@ impl<'a> Run<'a> {
             _ => (false, None),
         };
         let sets_index = wanted_index.filter(|_| wanted_index != self.clause.index);
-        let takes_two = sets_index.is_some() || matches!(inst.action, Action::Lds(op) if op.returns());
-        let ends_clause = matches!(inst.action, Action::Kill | Action::Barrier | Action::Predicate(_));
-        let is_blocked = (takes_two || ends_clause) && (self.clause.unfinished.is_some() || self.clause.ends_after_bundle)
+        let takes_two =
+            sets_index.is_some() || matches!(inst.action, Action::Lds(op) if op.returns());
+        let ends_clause =
+            matches!(inst.action, Action::Kill | Action::Barrier | Action::Predicate(_));
+        let is_blocked = (takes_two || ends_clause)
+            && (self.clause.unfinished.is_some() || self.clause.ends_after_bundle)
             || takes_two && !self.has_room_for_two()
             || is_private && sets_index.is_none() && self.clause.has_late_write
             || inst.action == Action::Barrier && !self.state.bundle.parts.is_empty();
-        if is_blocked || !self.add(&sets_index.map_or_else(|| self.parts_of(inst), |it| [self.set_index(it)][..].into())) {
+        if is_blocked
+            || !self.add(
+                &sets_index
+                    .map_or_else(|| self.parts_of(inst), |it| [self.set_index(it)][..].into()),
+            )
+        {
             return false;
         }
         self.clause.index = sets_index.or(self.clause.index);
@@ -305,7 +341,11 @@ impl<'a> Run<'a> {
         match self.clause.unfinished.take() {
             Some(index) => {
                 let inst = self.inst(index);
-                let parts = if let Action::Lds(_) = inst.action { [self.pop(inst)][..].into() } else { self.parts_of(inst) };
+                let parts = if let Action::Lds(_) = inst.action {
+                    [self.pop(inst)][..].into()
+                } else {
+                    self.parts_of(inst)
+                };
                 assert!(self.add(&parts), "one move fits an empty bundle");
                 self.complete(index);
             }
@@ -327,7 +367,10 @@ impl<'a> Run<'a> {
         }
         missed.into_iter().for_each(|index| self.wake(index));
         let last = self.end - 1;
-        if self.left == 1 && matches!(self.inst(last).action, Action::Predicate(_)) && self.state.graph.nodes[last as usize].waiting == 0 {
+        if self.left == 1
+            && matches!(self.inst(last).action, Action::Predicate(_))
+            && self.state.graph.nodes[last as usize].waiting == 0
+        {
             self.try_to_add(last);
         }
         if !self.state.bundle.parts.is_empty() {
@@ -347,18 +390,25 @@ impl<'a> Run<'a> {
         }
         bundle.finish(self.crowding);
         self.clause.words += bundle.words();
-        self.clause.has_late_write =
-            self.processor.indexing == Indexing::LateWrites && bundle.parts.iter().any(Part::writes_indexed);
+        self.clause.has_late_write = self.processor.indexing == Indexing::LateWrites
+            && bundle.parts.iter().any(Part::writes_indexed);
         let start = schedule.parts.len();
         schedule.parts.extend_from_slice(&bundle.parts);
         schedule.steps.push(Step::Bundle(start as u32..schedule.parts.len() as u32));
         bundle.clear();
         for position in start..self.state.schedule.parts.len() {
             let part = self.state.schedule.parts[position];
-            if let (Destination::Var(var), Some(channel), Opcode::Alu(op)) = (part.destination, part.channel, part.opcode) {
+            if let (Destination::Var(var), Some(channel), Opcode::Alu(op)) =
+                (part.destination, part.channel, part.opcode)
+            {
                 // One result of four slots is forwarded from the first.
-                let is_reduction = op.units(self.processor.generation) == Units::Four && op != r600_isa::AluOp::CUBE;
-                self.written(var, channel, (self.bundle_number, if is_reduction { 0 } else { part.slot }));
+                let is_reduction = op.units(self.processor.generation) == Units::Four
+                    && op != r600_isa::AluOp::CUBE;
+                self.written(
+                    var,
+                    channel,
+                    (self.bundle_number, if is_reduction { 0 } else { part.slot }),
+                );
             }
         }
         self.bundle_number += 1;

@@ -19,14 +19,17 @@ impl Run<'_> {
     /// The result of the bundle just before needs no read port.
     fn forwarded(&self, operand: Operand) -> Operand {
         match operand.var().map(|var| self.state.produced[var.index()]) {
-            Some((bundle, slot)) if bundle + 1 == self.bundle_number => Operand { source: Source::Previous(slot), ..operand },
+            Some((bundle, slot)) if bundle + 1 == self.bundle_number => {
+                Operand { source: Source::Previous(slot), ..operand }
+            }
             _ => operand,
         }
     }
 
     fn writing(&self, part: Part, result: Option<Var>) -> Part {
         let Some(var) = result else { return part };
-        let channel = Some(self.state.schedule.channels[var.index()]).filter(|&channel| channel != NO_CHANNEL);
+        let channel = Some(self.state.schedule.channels[var.index()])
+            .filter(|&channel| channel != NO_CHANNEL);
         Part { destination: Destination::Var(var), channel: part.channel.or(channel), ..part }
     }
 
@@ -34,7 +37,8 @@ impl Run<'_> {
     fn repeated(&self, result: Option<Var>, slots: u8, part: impl Fn(u8) -> Part) -> Parts {
         let wanted = self.writing(part(0), result).channel;
         let channel = wanted.unwrap_or_else(|| least_crowded(self.crowding, (1 << slots) - 1));
-        let slot = |slot| self.writing(part(slot).in_slot(slot), result.filter(|_| slot == channel));
+        let slot =
+            |slot| self.writing(part(slot).in_slot(slot), result.filter(|_| slot == channel));
         (0..slots.max(channel + 1)).map(slot).collect()
     }
 
@@ -61,27 +65,39 @@ impl Run<'_> {
     }
 
     pub(super) fn parts_of(&self, inst: &Inst) -> Parts {
-        let operands: SmallVec<[Operand; 8]> = self.func.operands_of(inst).iter().map(|&it| self.forwarded(it)).collect();
+        let operands: SmallVec<[Operand; 8]> =
+            self.func.operands_of(inst).iter().map(|&it| self.forwarded(it)).collect();
         let [result, ..] = inst.results;
         let vector = |op, operands: &[Operand]| Part::new(Opcode::Alu(op), Units::Vector, operands);
         match inst.action {
             Action::Alu(op) => self.operation(op, result, &operands),
-            Action::Predicate(op) => smallvec![Part::new(Opcode::Predicate(op), Units::Any, &operands)],
+            Action::Predicate(op) => {
+                smallvec![Part::new(Opcode::Predicate(op), Units::Any, &operands)]
+            }
             Action::Kill => smallvec![vector(KILLGT, &operands)],
             Action::Barrier => smallvec![vector(GROUP_BARRIER, &[]).in_slot(0)],
-            Action::Lds(op) => smallvec![Part::new(Opcode::Lds(op), Units::Vector, &operands).in_slot(0)],
-            Action::ReadPrivate(cell) => self.operation(MOV, result, &[Operand::new(Source::Cell(cell))]),
+            Action::Lds(op) => {
+                smallvec![Part::new(Opcode::Lds(op), Units::Vector, &operands).in_slot(0)]
+            }
+            Action::ReadPrivate(cell) => {
+                self.operation(MOV, result, &[Operand::new(Source::Cell(cell))])
+            }
             Action::WritePrivate(cell) => {
                 let part = vector(MOV, &operands[..1]).in_slot(cell.channel);
                 smallvec![Part { destination: Destination::Cell(cell), ..part }]
             }
-            Action::Dot4 => self.repeated(result, 4, |slot| vector(DOT4, &operands[2 * usize::from(slot)..][..2])),
+            Action::Dot4 => self
+                .repeated(result, 4, |slot| vector(DOT4, &operands[2 * usize::from(slot)..][..2])),
             Action::Cube => {
-                let slot = |slot: usize| vector(CUBE, &CUBE_SOURCES[slot].map(|index| operands[index])).in_slot(slot as u8);
+                let slot = |slot: usize| {
+                    vector(CUBE, &CUBE_SOURCES[slot].map(|index| operands[index]))
+                        .in_slot(slot as u8)
+                };
                 (0..4).map(|index| self.writing(slot(index), inst.results[index])).collect()
             }
             Action::LaneIndex => {
-                let [low, high] = [MBCNT_32LO_ACCUM_PREV_INT, MBCNT_32HI_INT].map(|op| vector(op, &[Operand::ONES]));
+                let [low, high] = [MBCNT_32LO_ACCUM_PREV_INT, MBCNT_32HI_INT]
+                    .map(|op| vector(op, &[Operand::ONES]));
                 smallvec![self.writing(low.in_slot(0), result), high.in_slot(1)]
             }
             _ => unreachable!("this is no ALU instruction"),

@@ -6,7 +6,8 @@ use cranelift_entity::EntityRef;
 use super::bundle::{Opcode, Part, TRANS};
 use crate::mir::Source;
 
-const VECTOR_CYCLES: [[u8; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 2, 0], [1, 0, 2], [2, 0, 1], [2, 1, 0]];
+const VECTOR_CYCLES: [[u8; 3]; 6] =
+    [[0, 1, 2], [0, 2, 1], [1, 2, 0], [1, 0, 2], [2, 0, 1], [2, 1, 0]];
 const TRANS_CYCLES: [[u8; 3]; 4] = [[2, 1, 0], [1, 2, 2], [2, 1, 2], [2, 2, 1]];
 
 /// What each channel reads in each cycle, or 0.
@@ -29,7 +30,9 @@ fn reads(part: &Part, channels: &[u8]) -> Reads {
     for (index, operand) in part.sources().iter().enumerate() {
         reads.registers[index] = match operand.source {
             Source::Var(var) => (var.index() as u32 + 512, channels[var.index()]),
-            Source::Cell(cell) => (1 + 2 * u32::from(cell.register) + u32::from(cell.is_indexed), cell.channel),
+            Source::Cell(cell) => {
+                (1 + 2 * u32::from(cell.register) + u32::from(cell.is_indexed), cell.channel)
+            }
             Source::Previous(_) => (0, 0),
             _ => {
                 constants += 1;
@@ -43,8 +46,13 @@ fn reads(part: &Part, channels: &[u8]) -> Reads {
     }
     reads.swizzles = if is_trans {
         // The fifth slot reads its constants in the first cycles, and can take only two.
-        let is_late = |cycles: &[u8; 3]| (0..3).all(|index| timed >> index & 1 == 0 || cycles[index] >= constants);
-        (0..4).filter(|&swizzle| constants <= 2 && is_late(&TRANS_CYCLES[swizzle])).map(|swizzle| 1 << swizzle).sum()
+        let is_late = |cycles: &[u8; 3]| {
+            (0..3).all(|index| timed >> index & 1 == 0 || cycles[index] >= constants)
+        };
+        (0..4)
+            .filter(|&swizzle| constants <= 2 && is_late(&TRANS_CYCLES[swizzle]))
+            .map(|swizzle| 1 << swizzle)
+            .sum()
     } else {
         match reads.registers.map(|(register, _)| register != 0) {
             _ if matches!(part.opcode, Opcode::Lds(_)) => 1,
@@ -59,7 +67,9 @@ fn reads(part: &Part, channels: &[u8]) -> Reads {
 }
 
 fn search(reads: &[Reads], parts: &mut [Part], ports: &Ports) -> bool {
-    let (Some((first, reads)), Some((part, parts))) = (reads.split_first(), parts.split_first_mut()) else {
+    let (Some((first, reads)), Some((part, parts))) =
+        (reads.split_first(), parts.split_first_mut())
+    else {
         return true;
     };
     (0..6).filter(|swizzle| first.swizzles >> swizzle & 1 != 0).any(|swizzle| {
@@ -83,7 +93,10 @@ pub fn assign_swizzles(parts: &mut [Part], channels: &[u8]) -> bool {
     for (part, slot) in parts.iter().zip(&mut all) {
         *slot = reads(part, channels);
         for &(register, channel) in slot.registers.iter().filter(|(register, _)| *register != 0) {
-            match distinct[usize::from(channel)].iter_mut().find(|seen| [0, register].contains(seen)) {
+            match distinct[usize::from(channel)]
+                .iter_mut()
+                .find(|seen| [0, register].contains(seen))
+            {
                 Some(seen) => *seen = register,
                 None => return false,
             }

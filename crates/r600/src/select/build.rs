@@ -23,7 +23,11 @@ fn fold(op: AluOp, [a, b, c]: [Operand; 3]) -> Option<Operand> {
         (AND_INT, _, Some(u32::MAX)) | (MULLO_INT, _, Some(1)) => return Some(a),
         (ADD_INT | OR_INT | XOR_INT, Some(0), _) | (AND_INT, Some(u32::MAX), _) => return Some(b),
         (AND_INT | MULLO_INT | MULHI_UINT | ADDC_UINT | SUBB_UINT, _, Some(0)) => 0,
-        (AND_INT | MULLO_INT | MULHI_UINT | ADDC_UINT | LSHL | LSHR | ASHR | SETGT_UINT, Some(0), _) => 0,
+        (
+            AND_INT | MULLO_INT | MULHI_UINT | ADDC_UINT | LSHL | LSHR | ASHR | SETGT_UINT,
+            Some(0),
+            _,
+        ) => 0,
         (MULHI_UINT, _, Some(1)) => 0,
         (OR_INT, _, Some(u32::MAX)) | (OR_INT, Some(u32::MAX), _) => u32::MAX,
         (SETE_INT | SETGE_INT | SETGE_UINT, ..) if a == b => u32::MAX,
@@ -42,14 +46,25 @@ impl Selector<'_> {
     }
 
     /// Appends an instruction as it is, but for constants that one bundle cannot read together.
-    pub(super) fn push(&mut self, action: Action, order: Order, results: [Option<Var>; 4], operands: &[Operand]) {
+    pub(super) fn push(
+        &mut self,
+        action: Action,
+        order: Order,
+        results: [Option<Var>; 4],
+        operands: &[Operand],
+    ) {
         let mut operands: SmallVec<[Operand; 8]> = SmallVec::from_slice(operands);
         if operands.len() > 2 {
             self.limit_constants(&mut operands);
         }
         let start = self.out.operands.len() as u32;
         self.out.operands.extend_from_slice(&operands);
-        self.out.insts.push(Inst { action, order, results, operands: start..start + operands.len() as u32 });
+        self.out.insts.push(Inst {
+            action,
+            order,
+            results,
+            operands: start..start + operands.len() as u32,
+        });
     }
 
     /// A bundle reads two aligned pairs of constants.
@@ -79,7 +94,8 @@ impl Selector<'_> {
 
     pub(super) fn alu<const N: usize>(&mut self, op: AluOp, operands: [Operand; N]) -> Operand {
         debug_assert_eq!(op.sources(), N);
-        let padded = std::array::from_fn(|index| operands.get(index).copied().unwrap_or(Operand::ZERO));
+        let padded =
+            std::array::from_fn(|index| operands.get(index).copied().unwrap_or(Operand::ZERO));
         if let Some(result) = fold(op, padded) {
             return result;
         }
@@ -113,14 +129,23 @@ impl Selector<'_> {
     }
 
     /// Some bits of a dword, extended with zeros or with the last of them.
-    pub(super) fn field(&mut self, word: Operand, offset: u32, width: u32, signed: bool) -> Operand {
+    pub(super) fn field(
+        &mut self,
+        word: Operand,
+        offset: u32,
+        width: u32,
+        signed: bool,
+    ) -> Operand {
         let (above, zeros) = (32 - offset - width, self.leading_zeros(word));
         let signed = signed && zeros <= above;
         if above == 0 || !signed && zeros >= above {
             return self.immediate(if signed { ASHR } else { LSHR }, word, offset);
         }
         if !self.is_early() && word.bits().is_none() && (signed || offset != 0) {
-            return self.alu(if signed { BFE_INT } else { BFE_UINT }, [word, Operand::of(offset), Operand::of(width)]);
+            return self.alu(
+                if signed { BFE_INT } else { BFE_UINT },
+                [word, Operand::of(offset), Operand::of(width)],
+            );
         }
         if signed {
             let top = self.immediate(LSHL, word, above);
@@ -146,7 +171,8 @@ impl Selector<'_> {
             Some(0) => low,
             _ if high == Operand::ZERO => self.alu(LSHR, [low, amount]),
             Some(by) if self.is_early() || low == Operand::ZERO => {
-                let (high, low) = (self.immediate(LSHL, high, 32 - by), self.immediate(LSHR, low, by));
+                let (high, low) =
+                    (self.immediate(LSHL, high, 32 - by), self.immediate(LSHR, low, by));
                 self.alu(OR_INT, [high, low])
             }
             None if self.is_early() => {
@@ -165,7 +191,8 @@ impl Selector<'_> {
             Some(0) => high,
             Some(by) => self.funnel_right(high, low, Operand::of(32 - by)),
             None => {
-                let (low, high) = (self.funnel_right(high, low, Operand::of(1)), self.immediate(LSHR, high, 1));
+                let (low, high) =
+                    (self.funnel_right(high, low, Operand::of(1)), self.immediate(LSHR, high, 1));
                 let rest = self.alu(NOT_INT, [amount]);
                 self.funnel_right(high, low, rest)
             }
@@ -180,7 +207,8 @@ impl Selector<'_> {
     fn unconstrained(&self, operand: Operand) -> Option<Var> {
         let var = operand.var().filter(|var| var.index() >= self.first_local)?;
         let data = self.out.vars[var];
-        (data.role == Role::Plain && data.channel.is_none() && !operand.has_modifiers()).then_some(var)
+        (data.role == Role::Plain && data.channel.is_none() && !operand.has_modifiers())
+            .then_some(var)
     }
 
     /// The operand as a variable in this channel.
@@ -194,7 +222,8 @@ impl Selector<'_> {
     }
 
     fn own_var(&mut self, operand: Operand) -> Var {
-        self.unconstrained(operand).unwrap_or_else(|| self.define(Action::Alu(MOV), Order::FREE, &[operand]))
+        self.unconstrained(operand)
+            .unwrap_or_else(|| self.define(Action::Alu(MOV), Order::FREE, &[operand]))
     }
 
     /// Whether there are variables, and all lie in one register.
@@ -205,7 +234,8 @@ impl Selector<'_> {
 
     /// Puts operands in one register, each in the channel of its position. Gaps become zero.
     pub(super) fn in_vector(&mut self, operands: [Option<Operand>; 4]) -> [Operand; 4] {
-        let given = || (0..4).filter_map(|channel| Some((channel, operands[usize::from(channel)]?)));
+        let given =
+            || (0..4).filter_map(|channel| Some((channel, operands[usize::from(channel)]?)));
         let is_in_place = |(channel, operand): (u8, Operand)| {
             operand.var().is_some_and(|var| self.out.vars[var].channel == Some(channel))
         };
@@ -236,7 +266,8 @@ impl Selector<'_> {
         let group = (count > 1).then(|| self.out.groups.push(GroupData::default()));
         std::array::from_fn(|index| {
             let channel = group.map(|_| index as u8);
-            (index < count).then(|| self.out.vars.push(VarData { channel, group, ..VarData::default() }))
+            (index < count)
+                .then(|| self.out.vars.push(VarData { channel, group, ..VarData::default() }))
         })
     }
 }

@@ -90,7 +90,9 @@ impl Selector<'_> {
     pub(super) fn test(&mut self, condition: Value) -> Test {
         let direct = match (self.func[condition].op, self.func.args(condition)) {
             _ if self.prepared.block_of(condition) != self.block => None,
-            (Op::Xor, &[opposite, one]) if self.func.constant(one) == Some(1) && self.func[opposite].op != Op::Xor => {
+            (Op::Xor, &[opposite, one])
+                if self.func.constant(one) == Some(1) && self.func[opposite].op != Op::Xor =>
+            {
                 Some(self.test(opposite).inverse())
             }
             _ => self.direct_test(condition),
@@ -137,12 +139,16 @@ impl Selector<'_> {
             _ => unreachable!("this is a comparison"),
         };
         let is_inverted = cmp.contains(FloatCmp::UNORDERED);
-        let (ordered, [a, b]) = (if is_inverted { !cmp } else { cmp }, [a, b].map(|operand| self.modified(operand)));
+        let (ordered, [a, b]) =
+            (if is_inverted { !cmp } else { cmp }, [a, b].map(|operand| self.modified(operand)));
         let holds = if ordered.is_empty() {
             Operand::ZERO
         } else {
             let less = self.alu(SETGT_DX10, [b, a]);
-            let rest = self.alu(if ordered.contains(FloatCmp::EQUAL) { SETGE_DX10 } else { SETGT_DX10 }, [a, b]);
+            let rest = self.alu(
+                if ordered.contains(FloatCmp::EQUAL) { SETGE_DX10 } else { SETGT_DX10 },
+                [a, b],
+            );
             self.alu(OR_INT, [less, rest])
         };
         if is_inverted { self.alu(NOT_INT, [holds]) } else { holds }
@@ -153,7 +159,11 @@ impl Selector<'_> {
         let ([yes, yes_high], [no, no_high]) = (self.parts(yes), self.parts(no));
         if is_boolean && (no == Operand::ZERO || yes == Operand::ONES) {
             let condition = self.get(condition);
-            return single(if no == Operand::ZERO { self.alu(AND_INT, [condition, yes]) } else { self.alu(OR_INT, [condition, no]) });
+            return single(if no == Operand::ZERO {
+                self.alu(AND_INT, [condition, yes])
+            } else {
+                self.alu(OR_INT, [condition, no])
+            });
         }
         [self.choose(test, yes, no), self.choose(test, yes_high, no_high)]
     }
@@ -163,7 +173,10 @@ impl Selector<'_> {
             return yes;
         }
         for (test, yes, no) in [(test, yes, no), (test.inverse(), no, yes)] {
-            let Some(([op, _], operands)) = test.instructions().filter(|_| no == Operand::ZERO) else { continue };
+            let Some(([op, _], operands)) = test.instructions().filter(|_| no == Operand::ZERO)
+            else {
+                continue;
+            };
             let op = match (yes.bits(), op) {
                 (Some(u32::MAX), _) => op,
                 (Some(ONE), SETE_DX10) => SETE,

@@ -26,10 +26,13 @@ impl Selector<'_> {
     /// The operand of an operation on floats that has up to two.
     pub(super) fn modified(&self, value: Value) -> Operand {
         let inner = |value: Value, op: Op| {
-            (self.func[value].op == op && self.func[value].ty == Type::F32).then(|| self.func.args(value)[0])
+            (self.func[value].op == op && self.func[value].ty == Type::F32)
+                .then(|| self.func.args(value)[0])
         };
-        let (positive, negate) = inner(value, Op::FNeg).map_or((value, false), |inner| (inner, true));
-        let (plain, absolute) = inner(positive, Op::FAbs).map_or((positive, false), |inner| (inner, true));
+        let (positive, negate) =
+            inner(value, Op::FNeg).map_or((value, false), |inner| (inner, true));
+        let (plain, absolute) =
+            inner(positive, Op::FAbs).map_or((positive, false), |inner| (inner, true));
         match self.get(plain) {
             operand if operand.bits().is_some() => self.get(value),
             operand => Operand { negate, absolute, ..operand },
@@ -38,13 +41,17 @@ impl Selector<'_> {
 
     /// The same for one that has three, and so no absolute values.
     fn signed(&self, value: Value) -> Operand {
-        Some(self.modified(value)).filter(|operand| !operand.absolute).unwrap_or_else(|| self.get(value))
+        Some(self.modified(value))
+            .filter(|operand| !operand.absolute)
+            .unwrap_or_else(|| self.get(value))
     }
 
     pub(super) fn float(&mut self, value: Value) -> Option<Parts> {
         let (inst, args) = (self.func[value], self.func.args(value));
         let unary = match inst.op {
-            Op::FNeg | Op::FAbs | Op::CopySign => return Some(self.change_sign(inst.op, inst.ty, args)),
+            Op::FNeg | Op::FAbs | Op::CopySign => {
+                return Some(self.change_sign(inst.op, inst.ty, args));
+            }
             Op::Floor => FLOOR,
             Op::Ceil => CEIL,
             Op::RoundToZero => TRUNC,
@@ -68,10 +75,12 @@ impl Selector<'_> {
         };
         let mut parts = self.parts(args[0]);
         parts[half] = match op {
-            Op::FNeg => match self.absorbed(args[0], Op::FAbs).filter(|_| self.func[args[0]].ty == ty) {
-                Some(inner) => self.immediate(OR_INT, self.parts(inner[0])[half], sign),
-                None => self.immediate(XOR_INT, parts[half], sign),
-            },
+            Op::FNeg => {
+                match self.absorbed(args[0], Op::FAbs).filter(|_| self.func[args[0]].ty == ty) {
+                    Some(inner) => self.immediate(OR_INT, self.parts(inner[0])[half], sign),
+                    None => self.immediate(XOR_INT, parts[half], sign),
+                }
+            }
             Op::FAbs => self.immediate(AND_INT, parts[half], !sign),
             _ => self.blend(Operand::of(sign), self.parts(args[1])[half], parts[half]),
         };
@@ -90,7 +99,10 @@ impl Selector<'_> {
             Op::Canonicalize => self.alu(MUL_IEEE, [self.modified(args[0]), number(1.0)]),
             Op::Fma => {
                 let fuses = self.processor.has_fma && !inst.flags.contains(Flags::UNFUSED);
-                self.alu(if fuses { FMA } else { MULADD_IEEE }, [0, 1, 2].map(|index| self.signed(args[index])))
+                self.alu(
+                    if fuses { FMA } else { MULADD_IEEE },
+                    [0, 1, 2].map(|index| self.signed(args[index])),
+                )
             }
             Op::FConvert(_) => {
                 let half = self.extended(args[0], false);
@@ -99,10 +111,16 @@ impl Selector<'_> {
             Op::FToSigned(_) | Op::FToUnsigned(_) => {
                 // From Evergreen on, the conversion itself rounds to nearest.
                 let mut whole = self.modified(args[0]);
-                if !matches!(self.func[args[0]].op, Op::Floor | Op::Ceil | Op::RoundToZero | Op::RoundToEven) {
+                if !matches!(
+                    self.func[args[0]].op,
+                    Op::Floor | Op::Ceil | Op::RoundToZero | Op::RoundToEven
+                ) {
                     whole = self.alu(TRUNC, [whole]);
                 }
-                self.alu(if matches!(inst.op, Op::FToSigned(_)) { FLT_TO_INT } else { FLT_TO_UINT }, [whole])
+                self.alu(
+                    if matches!(inst.op, Op::FToSigned(_)) { FLT_TO_INT } else { FLT_TO_UINT },
+                    [whole],
+                )
             }
             Op::SignedToF => self.alu(INT_TO_FLT, [self.get(args[0])]),
             Op::UnsignedToF => self.alu(UINT_TO_FLT, [self.get(args[0])]),
@@ -124,11 +142,15 @@ impl Selector<'_> {
     fn float_sum(&mut self, a: Value, b: Value, subtracts: bool) -> Operand {
         let with_sign = |operand, negate: bool| if negate { negated(operand) } else { operand };
         for (product, other, negates_product) in [(b, a, subtracts), (a, b, false)] {
-            if let Some(&[x, y]) = self.absorbed(product, Op::FMul).filter(|_| self.func[product].ty == Type::F32)
+            if let Some(&[x, y]) =
+                self.absorbed(product, Op::FMul).filter(|_| self.func[product].ty == Type::F32)
                 && [x, y, other].iter().all(|&operand| !self.modified(operand).absolute)
             {
                 let other = with_sign(self.signed(other), subtracts && !negates_product);
-                return self.alu(MULADD_IEEE, [with_sign(self.signed(x), negates_product), self.signed(y), other]);
+                return self.alu(
+                    MULADD_IEEE,
+                    [with_sign(self.signed(x), negates_product), self.signed(y), other],
+                );
             }
         }
         self.alu(ADD, [self.modified(a), with_sign(self.modified(b), subtracts)])

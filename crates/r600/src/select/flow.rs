@@ -24,8 +24,12 @@ impl Selector<'_> {
                     let test = self.test(self.func.args(self.func.terminator(from))[0]);
                     if index == 0 { test } else { test.inverse() }
                 }
-                Item::IfTarget(block) => Test::integers(IntCmp::Eq, self.target().into(), number(block)),
-                Item::IfTargetPast(block) => Test::integers(IntCmp::Ugt, self.target().into(), number(block)),
+                Item::IfTarget(block) => {
+                    Test::integers(IntCmp::Eq, self.target().into(), number(block))
+                }
+                Item::IfTargetPast(block) => {
+                    Test::integers(IntCmp::Ugt, self.target().into(), number(block))
+                }
             };
             let (op, operands) = self.predicate(test);
             self.push(Action::Predicate(op), Order::FREE, [None; 4], &operands);
@@ -85,14 +89,23 @@ impl Selector<'_> {
         self.record_target(block);
         // What only some lanes pass on can be written for all, since the others never read it. The
         // way back to a header goes last, because the way out may read what that overwrites.
-        for &to in data.succs.iter().filter(|&&to| to > block).chain(data.succs.iter().filter(|&&to| to <= block)) {
+        for &to in data
+            .succs
+            .iter()
+            .filter(|&&to| to > block)
+            .chain(data.succs.iter().filter(|&&to| to <= block))
+        {
             self.pass_on(block, to);
         }
         Ok(())
     }
 
     fn phi_vars(&mut self, block: Block, phi: Value) -> [Option<Var>; 2] {
-        let role = if self.prepared.cfg.loop_headed_by(block).is_some() { Role::Carried } else { Role::Merged };
+        let role = if self.prepared.cfg.loop_headed_by(block).is_some() {
+            Role::Carried
+        } else {
+            Role::Merged
+        };
         let is_wide = self.width(phi) == 64;
         let mut var = || self.out.vars.push(VarData { role, ..VarData::default() });
         *self.phis.entry(phi).or_insert_with(|| [Some(var()), is_wide.then(var)])
@@ -114,12 +127,15 @@ impl Selector<'_> {
 
     /// Tells the guards ahead where the lanes on marked edges are bound.
     fn record_target(&mut self, block: Block) {
-        let bound = |index: usize| self.func[block].succs.get(index).map_or(Operand::ONES, |&to| number(to));
+        let bound = |index: usize| {
+            self.func[block].succs.get(index).map_or(Operand::ONES, |&to| number(to))
+        };
         let [first, second] = [bound(0), bound(1)];
         match self.plan.marked[block.index()] {
             [false, false] => {}
             [true, true] => {
-                let (target, condition) = (self.target(), self.func.args(self.func.terminator(block))[0]);
+                let (target, condition) =
+                    (self.target(), self.func.args(self.func.terminator(block))[0]);
                 self.assign(target, CNDE_INT, &[self.get(condition), second, first]);
             }
             [is_first, _] => {

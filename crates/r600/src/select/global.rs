@@ -28,13 +28,25 @@ impl Writes {
     pub(super) fn of(func: &ir::Function) -> Self {
         let kind = |&value: &Value| match func[value].op {
             Op::Store(access) if access.space == Space::Global => {
-                if access.align_log2 >= 2 && func[func.args(value)[1]].ty.bits() >= 32 { DIRECT } else { DIRECT | CACHED }
+                if access.align_log2 >= 2 && func[func.args(value)[1]].ty.bits() >= 32 {
+                    DIRECT
+                } else {
+                    DIRECT | CACHED
+                }
             }
             Op::Atomic(_, access) if access.space == Space::Global => DIRECT | CACHED,
             Op::R600(R600Op::StoreImage(_)) => CACHED,
             _ => 0,
         };
-        Self { made: func.blocks.values().flat_map(|data| &data.insts).map(kind).fold(0, |all, kind| all | kind), pending: 0 }
+        Self {
+            made: func
+                .blocks
+                .values()
+                .flat_map(|data| &data.insts)
+                .map(kind)
+                .fold(0, |all, kind| all | kind),
+            pending: 0,
+        }
     }
 
     /// At the start of a block, which may be reached from any write.
@@ -73,9 +85,21 @@ impl Selector<'_> {
         self.fetch_at(resource, base, offset as u16, place.bytes, order)
     }
 
-    fn fetch_at(&mut self, resource: u32, base: Operand, offset: u16, bytes: u32, order: Order) -> Dwords {
+    fn fetch_at(
+        &mut self,
+        resource: u32,
+        base: Operand,
+        offset: u16,
+        bytes: u32,
+        order: Order,
+    ) -> Dwords {
         let (base, results) = (self.in_register(base), self.new_vector(bytes.div_ceil(4) as usize));
-        self.push(Action::Fetch { resource: resource as u8, offset, bytes: bytes as u8 }, order, results, &[base]);
+        self.push(
+            Action::Fetch { resource: resource as u8, offset, bytes: bytes as u8 },
+            order,
+            results,
+            &[base],
+        );
         if let (Some(var), ..4) = (results[0], bytes) {
             self.out.vars[var].leading_zeros = 32 - 8 * bytes as u8;
         }
@@ -91,7 +115,8 @@ impl Selector<'_> {
             return self.fetch(buffer::GLOBAL, place, order);
         }
         // The cache that fetches go through may hold what another wave has since overwritten.
-        let (dword, shift) = (self.returning(RatOp::NOP_RTN, place, [None; 4]), self.bit_offset(place));
+        let (dword, shift) =
+            (self.returning(RatOp::NOP_RTN, place, [None; 4]), self.bit_offset(place));
         Dwords::from_elem(self.alu(LSHR, [dword, shift]), 1)
     }
 
@@ -101,7 +126,9 @@ impl Selector<'_> {
         let root = self.func.split_address(place.address).0;
         // A base that may have wrapped below zero cannot be shifted on its own.
         let is_in_bounds = matches!(base.source, Source::Constant { .. })
-            || self.func[place.address].flags.intersects(Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP);
+            || self.func[place.address]
+                .flags
+                .intersects(Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP);
         if root != place.address && is_in_bounds && offset % 4 == 0 && offset < 1 << 30 {
             let index = self.immediate(LSHR, base, 2);
             return self.immediate(ADD_INT, index, offset / 4);
@@ -114,7 +141,8 @@ impl Selector<'_> {
 
     fn write(&mut self, op: RatOp, channels: u8, data: [Option<Operand>; 4], index: Operand) {
         let is_direct = matches!(op, RatOp::STORE_RAW | RatOp::STORE_DWORD);
-        let order = if is_direct || op == RatOp::MSKOR { Order::writing(state::GLOBAL) } else { ORDERED };
+        let order =
+            if is_direct || op == RatOp::MSKOR { Order::writing(state::GLOBAL) } else { ORDERED };
         self.wait_for(if is_direct { CACHED } else { DIRECT }, order);
         self.writes.pending |= if is_direct { DIRECT } else { CACHED };
         let vectors = [self.in_vector(data), self.in_vector([Some(index), None, None, None])];
@@ -122,13 +150,24 @@ impl Selector<'_> {
     }
 
     fn write_dwords(&mut self, data: &[Operand], index: Operand) {
-        let op = if self.processor.generation == Generation::Cayman { RatOp::STORE_DWORD } else { RatOp::STORE_RAW };
-        self.write(op, (1 << data.len()) - 1, std::array::from_fn(|channel| data.get(channel).copied()), index);
+        let op = if self.processor.generation == Generation::Cayman {
+            RatOp::STORE_DWORD
+        } else {
+            RatOp::STORE_RAW
+        };
+        self.write(
+            op,
+            (1 << data.len()) - 1,
+            std::array::from_fn(|channel| data.get(channel).copied()),
+            index,
+        );
     }
 
     pub(super) fn store_global(&mut self, place: Place, data: &[Operand]) {
         // Only 1, 2 and 4 dwords are known to work.
-        for (offset, part) in (place.offset..).step_by(8).zip(data.chunks(if data.len() == 3 { 2 } else { 4 })) {
+        for (offset, part) in
+            (place.offset..).step_by(8).zip(data.chunks(if data.len() == 3 { 2 } else { 4 }))
+        {
             let index = self.dword_index(Place { offset, ..place });
             self.write_dwords(part, index);
         }
@@ -143,7 +182,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn store_image(&mut self, rat: u8, operands: &[Operand]) {
-        let vectors = [0, 4].map(|start| self.in_vector(std::array::from_fn(|index| Some(operands[start + index]))));
+        let vectors = [0, 4].map(|start| {
+            self.in_vector(std::array::from_fn(|index| Some(operands[start + index])))
+        });
         self.writes.pending |= CACHED;
         let action = Action::Rat { op: RatOp::STORE_TYPED, rat, channels: 15 };
         self.push(action, Order::writing(state::GLOBAL), [None; 4], vectors.as_flattened());
@@ -151,7 +192,8 @@ impl Selector<'_> {
 
     /// Runs an operation that returns a value, with the place for it in channel Y.
     fn returning(&mut self, op: RatOp, place: Place, mut data: [Option<Operand>; 4]) -> Operand {
-        let [engine, wave] = [select::ENGINE_ID, select::WAVE_ID].map(|select| Operand::new(Source::Special(select as u16)));
+        let [engine, wave] = [select::ENGINE_ID, select::WAVE_ID]
+            .map(|select| Operand::new(Source::Special(select as u16)));
         let wave = self.alu(MULADD_UINT24, [engine, Operand::of(256), wave]);
         let lane = self.define(Action::LaneIndex, Order::FREE, &[]);
         self.out.vars[lane].channel = Some(0);
@@ -163,10 +205,17 @@ impl Selector<'_> {
         self.fetch_at(buffer::RETURNED, slot, 0, 4, ORDERED)[0]
     }
 
-    pub(super) fn global_atomic(&mut self, op: AtomicOp, place: Place, operands: &[Operand], returns: bool) -> Operand {
+    pub(super) fn global_atomic(
+        &mut self,
+        op: AtomicOp,
+        place: Place,
+        operands: &[Operand],
+        returns: bool,
+    ) -> Operand {
         let mut data = [operands.last().copied(), None, None, None];
         if op == AtomicOp::CompareExchange {
-            data[if self.processor.generation == Generation::Cayman { 2 } else { 3 }] = Some(operands[0]);
+            data[if self.processor.generation == Generation::Cayman { 2 } else { 3 }] =
+                Some(operands[0]);
         }
         let (plain, returning) = rat_operations(op);
         match plain.filter(|_| !returns) {

@@ -32,11 +32,22 @@ impl Selector<'_> {
             (Op::SExt, &[a]) => {
                 let low = self.extended(a, true);
                 let is_mask = self.width(a) == 1;
-                [low, if width < 64 { Operand::ZERO } else if is_mask { low } else { self.immediate(ASHR, low, 31) }]
+                [
+                    low,
+                    if width < 64 {
+                        Operand::ZERO
+                    } else if is_mask {
+                        low
+                    } else {
+                        self.immediate(ASHR, low, 31)
+                    },
+                ]
             }
-            (Op::Extract(offset), &[a]) => {
-                single(self.immediate(LSHR, self.parts(a)[usize::from(offset / 32)], u32::from(offset % 32)))
-            }
+            (Op::Extract(offset), &[a]) => single(self.immediate(
+                LSHR,
+                self.parts(a)[usize::from(offset / 32)],
+                u32::from(offset % 32),
+            )),
             (Op::Pack, &[low, high]) if width == 64 => [self.get(low), self.get(high)],
             (Op::Pack, &[low, high]) => single(self.join(self.get(low), self.get(high), width / 2)),
             (_, &[a, b]) if width == 64 => self.wide(inst.op, a, b)?,
@@ -58,7 +69,8 @@ impl Selector<'_> {
         let (inst, args) = (self.func[value], self.func.args(value));
         let (width, first) = (inst.ty.bits(), *args.first()?);
         let (a, b) = (self.get(first), args.get(1).map_or(Operand::ZERO, |&b| self.get(b)));
-        let both_extended = |this: &mut Self, signed| [0, 1].map(|index| this.extended(args[index], signed));
+        let both_extended =
+            |this: &mut Self, signed| [0, 1].map(|index| this.extended(args[index], signed));
         let (op, operands) = match inst.op {
             Op::Add | Op::PtrAdd => return Some(self.sum(first, args[1])),
             Op::Sub => match self.widened_boolean(args[1]) {
@@ -74,11 +86,17 @@ impl Selector<'_> {
             Op::SMulHigh => (MULHI_INT, [a, b]),
             Op::And => return Some(self.conjunction(first, args[1])),
             Op::Or | Op::Xor => {
-                let blended = self.blended(inst.op, first, args[1]).or_else(|| self.blended(inst.op, args[1], first));
-                return Some(blended.unwrap_or_else(|| self.alu(if inst.op == Op::Or { OR_INT } else { XOR_INT }, [a, b])));
+                let blended = self
+                    .blended(inst.op, first, args[1])
+                    .or_else(|| self.blended(inst.op, args[1], first));
+                return Some(blended.unwrap_or_else(|| {
+                    self.alu(if inst.op == Op::Or { OR_INT } else { XOR_INT }, [a, b])
+                }));
             }
             Op::Shl => (LSHL, [a, b]),
-            Op::LShr | Op::AShr => return Some(self.shift_right(first, args[1], inst.op == Op::AShr)),
+            Op::LShr | Op::AShr => {
+                return Some(self.shift_right(first, args[1], inst.op == Op::AShr));
+            }
             Op::FunnelLeft => return Some(self.funnel_left(a, b, self.get(args[2]))),
             Op::FunnelRight => return Some(self.funnel_right(a, b, self.get(args[2]))),
             Op::SMin => (MIN_INT, both_extended(self, true)),
@@ -100,7 +118,8 @@ impl Selector<'_> {
             }
             Op::LeadingZeros | Op::TrailingZeros => {
                 // Zero gives all ones.
-                let count = self.alu(if inst.op == Op::LeadingZeros { FFBH_UINT } else { FFBL_INT }, [a]);
+                let count =
+                    self.alu(if inst.op == Op::LeadingZeros { FFBH_UINT } else { FFBL_INT }, [a]);
                 if inst.flags.contains(ir::Flags::NON_ZERO) {
                     return Some(count);
                 }
@@ -126,7 +145,11 @@ impl Selector<'_> {
     /// The factors of a product that the quick multiplier can make.
     fn short_factors(&self, product: Value) -> Option<[Operand; 2]> {
         let &[a, b] = self.func.args(product) else { return None };
-        let fits = |factor| self.width(factor) <= 24 || self.func.known(factor).fits(24) || self.leading_zeros(self.get(factor)) >= 8;
+        let fits = |factor| {
+            self.width(factor) <= 24
+                || self.func.known(factor).fits(24)
+                || self.leading_zeros(self.get(factor)) >= 8
+        };
         (!self.is_early() && fits(a) && fits(b)).then(|| [self.get(a), self.get(b)])
     }
 
@@ -160,7 +183,9 @@ impl Selector<'_> {
         if let Some(mask) = self.constant(b).filter(|&mask| mask.wrapping_add(1).is_power_of_two())
             && self.func[a].op == Op::LShr
             && let &[word, by] = self.func.args(a)
-            && let Some(by) = self.constant(by).filter(|&by| mask != 0 && by.saturating_add(mask.count_ones()) <= self.width(a))
+            && let Some(by) = self
+                .constant(by)
+                .filter(|&by| mask != 0 && by.saturating_add(mask.count_ones()) <= self.width(a))
         {
             return self.field(self.get(word), by, mask.count_ones(), false);
         }
@@ -169,18 +194,28 @@ impl Selector<'_> {
 
     /// `x & m | y & !m`, or `(x ^ y) & m ^ y`, with `first` as the conjunction.
     fn blended(&mut self, op: Op, first: Value, second: Value) -> Option<Operand> {
-        let &[p, q] = self.absorbed(first, Op::And).filter(|_| !self.is_early())? else { return None };
+        let &[p, q] = self.absorbed(first, Op::And).filter(|_| !self.is_early())? else {
+            return None;
+        };
         let other_of = |args: &[Value], wanted: &dyn Fn(Value) -> bool| {
-            [(args[0], args[1]), (args[1], args[0])].into_iter().find(|&(one, _)| wanted(one)).map(|(_, other)| other)
+            [(args[0], args[1]), (args[1], args[0])]
+                .into_iter()
+                .find(|&(one, _)| wanted(one))
+                .map(|(_, other)| other)
         };
         let ones = self.func[first].ty.mask();
-        let is_inverse = |of: Value, value: Value| match (self.func[value].op, self.func.args(value)) {
-            (Op::Xor, &[inner, all]) => inner == of && self.func.constant(all) == Some(ones),
-            (Op::Const(bits), _) => self.func.constant(of) == Some(bits ^ ones),
-            _ => false,
-        };
+        let is_inverse =
+            |of: Value, value: Value| match (self.func[value].op, self.func.args(value)) {
+                (Op::Xor, &[inner, all]) => inner == of && self.func.constant(all) == Some(ones),
+                (Op::Const(bits), _) => self.func.constant(of) == Some(bits ^ ones),
+                _ => false,
+            };
         let found = [(p, q), (q, p)].into_iter().find_map(|(set, mask)| match op {
-            Op::Or => Some([mask, set, other_of(self.absorbed(second, Op::And)?, &|it| is_inverse(mask, it))?]),
+            Op::Or => Some([
+                mask,
+                set,
+                other_of(self.absorbed(second, Op::And)?, &|it| is_inverse(mask, it))?,
+            ]),
             _ => Some([mask, other_of(self.absorbed(set, Op::Xor)?, &|it| it == second)?, second]),
         })?;
         let [mask, set, clear] = found.map(|value| self.get(value));

@@ -52,7 +52,8 @@ impl Selector<'_> {
         match self.split(place) {
             _ if place.align_log2 >= count => Some(0),
             (Operand::ZERO, address) => Some(address & mask),
-            _ => ((known.zeros | known.ones) as u32 & mask == mask).then(|| (known.ones as u32).wrapping_add(place.offset) & mask),
+            _ => ((known.zeros | known.ones) as u32 & mask == mask)
+                .then(|| (known.ones as u32).wrapping_add(place.offset) & mask),
         }
     }
 
@@ -68,19 +69,32 @@ impl Selector<'_> {
     }
 
     /// The dword of a vector in which a piece lies. `get` gives each.
-    pub(super) fn pick_dword(&mut self, place: Place, mut get: impl FnMut(&mut Self, usize) -> Operand) -> Operand {
+    pub(super) fn pick_dword(
+        &mut self,
+        place: Place,
+        mut get: impl FnMut(&mut Self, usize) -> Operand,
+    ) -> Operand {
         if let Some(byte) = self.known_low_bits(place, 4) {
             return get(self, byte as usize / 4);
         }
-        let (address, [x, y, z, w]) = (self.address(place), [0, 1, 2, 3].map(|index| get(self, index)));
+        let (address, [x, y, z, w]) =
+            (self.address(place), [0, 1, 2, 3].map(|index| get(self, index)));
         let [is_odd, is_upper] = [4, 8].map(|bit| self.immediate(AND_INT, address, bit));
-        let [lower, upper] = [[x, y], [z, w]].map(|[even, odd]| self.alu(CNDE_INT, [is_odd, even, odd]));
+        let [lower, upper] =
+            [[x, y], [z, w]].map(|[even, odd]| self.alu(CNDE_INT, [is_odd, even, odd]));
         self.alu(CNDE_INT, [is_upper, lower, upper])
     }
 
     /// The pieces of an access, each of at most `most` bytes.
-    fn pieces(&self, address: Value, access: Access, bytes: u32, most: u32) -> impl Iterator<Item = Place> + use<> {
-        let align_log2 = self.func.known(address).trailing_zeros().min(4).max(access.align_log2.into());
+    fn pieces(
+        &self,
+        address: Value,
+        access: Access,
+        bytes: u32,
+        most: u32,
+    ) -> impl Iterator<Item = Place> + use<> {
+        let align_log2 =
+            self.func.known(address).trailing_zeros().min(4).max(access.align_log2.into());
         let size = if align_log2 < 2 { 1 << align_log2 } else { most };
         (0..bytes).step_by(size as usize).map(move |offset| Place {
             address,
@@ -93,12 +107,19 @@ impl Selector<'_> {
     fn check_space(&self, value: Value, space: Space) -> Result<(), Error> {
         match space {
             Space::Shared => self.require_stage(value, Stage::Kernel, "use LDS"),
-            Space::Private if self.processor.indexing == Indexing::Unusable => {
-                self.refuse(value, format!("{} cannot index a private array of this size", self.processor.name))
+            Space::Private if self.processor.indexing == Indexing::Unusable => self.refuse(
+                value,
+                format!("{} cannot index a private array of this size", self.processor.name),
+            ),
+            Space::Private if self.frame.private_registers == 0 => {
+                self.refuse(value, "this points into no private memory")
             }
-            Space::Private if self.frame.private_registers == 0 => self.refuse(value, "this points into no private memory"),
-            Space::Global if !matches!(self.func[value].op, Op::Load(_)) => self.require_stage(value, Stage::Kernel, "write to global memory"),
-            Space::Constant if !matches!(self.func[value].op, Op::Load(_)) => self.refuse(value, "this writes to constant memory"),
+            Space::Global if !matches!(self.func[value].op, Op::Load(_)) => {
+                self.require_stage(value, Stage::Kernel, "write to global memory")
+            }
+            Space::Constant if !matches!(self.func[value].op, Op::Load(_)) => {
+                self.refuse(value, "this writes to constant memory")
+            }
             _ => Ok(()),
         }
     }
@@ -106,9 +127,11 @@ impl Selector<'_> {
     pub(super) fn load(&mut self, value: Value, access: Access) -> Result<Parts, Error> {
         self.check_space(value, access.space)?;
         let (inst, address) = (self.func[value], self.func.args(value)[0]);
-        let bytes = if inst.ty == Type::Tuple { 4 * u32::from(access.count) } else { inst.ty.bits() / 8 };
+        let bytes =
+            if inst.ty == Type::Tuple { 4 * u32::from(access.count) } else { inst.ty.bits() / 8 };
         let is_kernel = self.frame.stage == Stage::Kernel;
-        let is_fixed = self.get(address).bits().is_some_and(|start| start < CONSTANT_BUFFER_BYTES - bytes);
+        let is_fixed =
+            self.get(address).bits().is_some_and(|start| start < CONSTANT_BUFFER_BYTES - bytes);
         let origin = self.origins.of(address);
         let resource = match (access.space, origin) {
             (Space::Shared | Space::Private, _) => None,
@@ -117,20 +140,31 @@ impl Selector<'_> {
             }
             (_, Origin::ConstantBuffer(_)) if is_fixed || !is_kernel => None,
             (_, Origin::ConstantBuffer(0)) => Some(buffer::ARGUMENTS),
-            (_, Origin::ConstantBuffer(_)) => return self.refuse(value, "a kernel can index only constant buffer 0"),
+            (_, Origin::ConstantBuffer(_)) => {
+                return self.refuse(value, "a kernel can index only constant buffer 0");
+            }
             (_, Origin::Text) if is_kernel => Some(buffer::CODE),
             (_, Origin::Plain) if is_kernel => Some(buffer::GLOBAL),
-            _ => return self.refuse(value, "a shader can load only from constant buffers and private memory"),
+            _ => {
+                return self.refuse(
+                    value,
+                    "a shader can load only from constant buffers and private memory",
+                );
+            }
         };
         let mut dwords = Dwords::new();
         for place in self.pieces(address, access, bytes, if resource.is_some() { 16 } else { 4 }) {
             let piece = match (access.space, resource, origin) {
-                (Space::Global, Some(buffer::GLOBAL), _) => self.load_global(place, access, inst.flags),
+                (Space::Global, Some(buffer::GLOBAL), _) => {
+                    self.load_global(place, access, inst.flags)
+                }
                 (_, Some(resource), _) => self.fetch(resource, place, Order::FREE),
                 (Space::Shared, ..) => Dwords::from_elem(self.load_shared(place, access), 1),
                 (_, _, origin) => {
                     let dword = match origin {
-                        Origin::ConstantBuffer(buffer) if access.space != Space::Private => self.constant_dword(buffer, place, is_fixed),
+                        Origin::ConstantBuffer(buffer) if access.space != Space::Private => {
+                            self.constant_dword(buffer, place, is_fixed)
+                        }
                         _ => self.private_dword(place),
                     };
                     let shift = self.bit_offset(place);
@@ -138,7 +172,9 @@ impl Selector<'_> {
                 }
             };
             match dwords.last_mut() {
-                Some(last) if place.offset % 4 != 0 => *last = self.join(*last, piece[0], 8 * (place.offset % 4)),
+                Some(last) if place.offset % 4 != 0 => {
+                    *last = self.join(*last, piece[0], 8 * (place.offset % 4))
+                }
                 _ => dwords.extend(piece),
             }
         }
@@ -153,12 +189,17 @@ impl Selector<'_> {
             return Operand::new(Source::Constant { buffer, dword: (byte / 4) as u16 });
         }
         // The dwords of one aligned vector all name it by the same index, and share a fetch.
-        let within = self.known_low_bits(place, 4).filter(|&byte| byte <= place.offset).unwrap_or(0);
+        let within =
+            self.known_low_bits(place, 4).filter(|&byte| byte <= place.offset).unwrap_or(0);
         let start = self.address(Place { offset: place.offset - within, ..place });
         let index = self.immediate(LSHR, start, 4);
         let index = self.in_register(index);
         let action = Action::FetchVector { buffer };
-        let last = self.out.insts.last().filter(|last| last.action == action && self.out.operands_of(last) == [index]);
+        let last = self
+            .out
+            .insts
+            .last()
+            .filter(|last| last.action == action && self.out.operands_of(last) == [index]);
         let vector = last.map(|last| last.results).unwrap_or_else(|| {
             let vector = self.new_vector(4);
             self.push(action, Order::FREE, vector, &[index]);
@@ -174,7 +215,11 @@ impl Selector<'_> {
             _ => LDS_READ_RET,
         };
         let address = self.address(place);
-        let order = if access.ordering == Ordering::NotAtomic { Order::reading(state::LDS) } else { ORDERED };
+        let order = if access.ordering == Ordering::NotAtomic {
+            Order::reading(state::LDS)
+        } else {
+            ORDERED
+        };
         let var = self.define(Action::Lds(op), order, &[address]);
         self.out.vars[var].leading_zeros = 32 - 8 * place.bytes as u8;
         var.into()
@@ -185,11 +230,18 @@ impl Selector<'_> {
         self.origins.check_stored(self.func, value)?;
         let (address, data) = self.func.args(value).split_first().expect("a store has an address");
         let bytes = u32::from(access.count) * self.width(data[0]) / 8;
-        let dwords: Dwords = data.iter().flat_map(|&part| self.parts(part).into_iter().take(self.width(part).div_ceil(32) as usize)).collect();
+        let dwords: Dwords = data
+            .iter()
+            .flat_map(|&part| {
+                self.parts(part).into_iter().take(self.width(part).div_ceil(32) as usize)
+            })
+            .collect();
         if access.ordering.releases() {
             self.fence(true);
         }
-        for place in self.pieces(*address, access, bytes, if access.space == Space::Global { 16 } else { 4 }) {
+        for place in
+            self.pieces(*address, access, bytes, if access.space == Space::Global { 16 } else { 4 })
+        {
             let data = &dwords[place.offset as usize / 4..][..place.bytes.div_ceil(4) as usize];
             let first = self.immediate(LSHR, data[0], 8 * (place.offset % 4));
             match access.space {
@@ -200,7 +252,12 @@ impl Selector<'_> {
                         _ => LDS_WRITE,
                     };
                     let address = self.address(place);
-                    self.push(Action::Lds(op), Order::writing(state::LDS), [None; 4], &[address, first]);
+                    self.push(
+                        Action::Lds(op),
+                        Order::writing(state::LDS),
+                        [None; 4],
+                        &[address, first],
+                    );
                 }
                 Space::Private => self.store_private(place, first),
                 _ if place.bytes < 4 => self.store_part_of_dword(place, first),
@@ -210,7 +267,12 @@ impl Selector<'_> {
         Ok(())
     }
 
-    pub(super) fn atomic(&mut self, value: Value, op: AtomicOp, access: Access) -> Result<Operand, Error> {
+    pub(super) fn atomic(
+        &mut self,
+        value: Value,
+        op: AtomicOp,
+        access: Access,
+    ) -> Result<Operand, Error> {
         self.check_space(value, access.space)?;
         self.origins.check_stored(self.func, value)?;
         let operands: Dwords = self.func.args(value).iter().map(|&arg| self.get(arg)).collect();
@@ -219,7 +281,8 @@ impl Selector<'_> {
             self.fence(true);
         }
         if access.space == Space::Global {
-            let place = Place { address: self.func.args(value)[0], offset: 0, bytes: 4, align_log2: 2 };
+            let place =
+                Place { address: self.func.args(value)[0], offset: 0, bytes: 4, align_log2: 2 };
             return Ok(self.global_atomic(op, place, &operands[1..], returns));
         }
         let result = returns.then(|| self.new_var());

@@ -146,7 +146,8 @@ impl Selector<'_> {
     /// The operands of a value that is this operation, and that its user may take over: it lies in
     /// this block, and has no other.
     fn absorbed(&self, value: Value, op: Op) -> Option<&[Value]> {
-        let is_own = || self.prepared.uses(value) == 1 && self.prepared.block_of(value) == self.block;
+        let is_own =
+            || self.prepared.uses(value) == 1 && self.prepared.block_of(value) == self.block;
         (self.func[value].op == op && is_own()).then(|| self.func.args(value))
     }
 
@@ -165,7 +166,11 @@ impl Selector<'_> {
             Op::ICmp(_) | Op::FCmp(..) => single(self.comparison(value)),
             Op::KernelArguments => single(Operand::ZERO),
             Op::WorkItemId(axis) | Op::WorkGroupId(axis) => {
-                self.require_stage(value, Stage::Kernel, "ask for a lane's or a workgroup's index")?;
+                self.require_stage(
+                    value,
+                    Stage::Kernel,
+                    "ask for a lane's or a workgroup's index",
+                )?;
                 single(self.input(matches!(inst.op, Op::WorkGroupId(_)).into(), axis))
             }
             Op::Load(access) => self.load(value, access)?,
@@ -180,7 +185,10 @@ impl Selector<'_> {
                 let parts = self.float(value).or_else(|| self.integer(value));
                 return match parts {
                     Some(parts) => Ok(self.cx.values[value.index()] = parts),
-                    None => self.refuse(value, format!("R600 has no operation `{:?}` on {:?}", inst.op, inst.ty)),
+                    None => self.refuse(
+                        value,
+                        format!("R600 has no operation `{:?}` on {:?}", inst.op, inst.ty),
+                    ),
                 };
             }
         };

@@ -15,13 +15,19 @@ impl Selector<'_> {
         let address = self.address(place);
         match address.bits() {
             // Code that no run reaches may have any address.
-            Some(address) => (first + (address >> shift).min(u32::from(self.frame.private_registers) - 1) as u8, None),
+            Some(address) => (
+                first + (address >> shift).min(u32::from(self.frame.private_registers) - 1) as u8,
+                None,
+            ),
             None => {
                 // The pieces of an access share an index, and so one setting of the address register.
-                let is_aligned = self.known_low_bits(Place { offset: 0, align_log2: 0, ..place }, shift) == Some(0)
+                let is_aligned = self
+                    .known_low_bits(Place { offset: 0, align_log2: 0, ..place }, shift)
+                    == Some(0)
                     || place.align_log2 >= shift;
                 let rows = place.offset >> shift;
-                let (address, rows) = match is_aligned && rows < self.frame.private_registers.into() {
+                let (address, rows) = match is_aligned && rows < self.frame.private_registers.into()
+                {
                     true => (self.get(place.address), rows as u8),
                     false => (address, 0),
                 };
@@ -42,7 +48,12 @@ impl Selector<'_> {
         // A constant would need a lock, which the clause may not have room for once the index is set.
         let data = if data.bits().is_some() { data } else { self.in_register(data) };
         let operands = [data, index.unwrap_or(data)];
-        self.push(action, Order::writing(state::PRIVATE), [None; 4], &operands[..1 + usize::from(index.is_some())]);
+        self.push(
+            action,
+            Order::writing(state::PRIVATE),
+            [None; 4],
+            &operands[..1 + usize::from(index.is_some())],
+        );
     }
 
     /// The dword in which a piece lies.
@@ -59,8 +70,10 @@ impl Selector<'_> {
             false => Some(COLUMN_CHANNEL),
         };
         let shift = if place.bytes < 4 { self.bit_offset(place) } else { Operand::ZERO };
-        let [data, mask] = [data, Operand::of(u32::MAX >> (32 - 8 * place.bytes))].map(|bits| self.alu(LSHL, [bits, shift]));
-        let updated = |this: &mut Self, old| if place.bytes < 4 { this.blend(mask, data, old) } else { data };
+        let [data, mask] = [data, Operand::of(u32::MAX >> (32 - 8 * place.bytes))]
+            .map(|bits| self.alu(LSHL, [bits, shift]));
+        let updated =
+            |this: &mut Self, old| if place.bytes < 4 { this.blend(mask, data, old) } else { data };
         if let Some(channel) = channel {
             let old = if place.bytes < 4 { self.read_cell(place, channel) } else { data };
             let new = updated(self, old);
@@ -71,7 +84,8 @@ impl Selector<'_> {
         let wanted = self.immediate(AND_INT, address, 12);
         let olds = [0, 1, 2, 3].map(|channel| self.read_cell(place, channel));
         for (channel, old) in (0..).zip(olds) {
-            let (differs, new) = (self.immediate(XOR_INT, wanted, 4 * u32::from(channel)), updated(self, old));
+            let (differs, new) =
+                (self.immediate(XOR_INT, wanted, 4 * u32::from(channel)), updated(self, old));
             let new = self.alu(CNDE_INT, [differs, new, old]);
             self.write_cell(place, channel, new);
         }

@@ -41,7 +41,12 @@ impl Selector<'_> {
             }
             R600Op::Kill => {
                 self.require_stage(value, Stage::Pixel, "kill a pixel")?;
-                self.push(Action::Kill, OUTPUT, [None; 4], &[Operand::ZERO, self.modified(args[0])]);
+                self.push(
+                    Action::Kill,
+                    OUTPUT,
+                    [None; 4],
+                    &[Operand::ZERO, self.modified(args[0])],
+                );
             }
             R600Op::Export { kind, base } => {
                 let stage = if u32::from(kind) == PIXEL { Stage::Pixel } else { Stage::Vertex };
@@ -56,7 +61,9 @@ impl Selector<'_> {
             }
             R600Op::Stream { buffer, base, channels } => {
                 self.require_stage(value, Stage::Vertex, "write to a stream")?;
-                let data = self.in_vector([0, 1, 2, 3].map(|index| (channels >> index & 1 != 0).then(|| operands[index])));
+                let data = self.in_vector(
+                    [0, 1, 2, 3].map(|index| (channels >> index & 1 != 0).then(|| operands[index])),
+                );
                 self.push(Action::Stream { buffer, base, channels }, OUTPUT, [None; 4], &data);
             }
             R600Op::StoreImage(rat) => {
@@ -67,7 +74,13 @@ impl Selector<'_> {
         Ok(Operand::ZERO)
     }
 
-    fn push_tuple(&mut self, action: Action, order: Order, results: [Option<Var>; 4], operands: &[Operand]) {
+    fn push_tuple(
+        &mut self,
+        action: Action,
+        order: Order,
+        results: [Option<Var>; 4],
+        operands: &[Operand],
+    ) {
         self.push(action, order, results, operands);
         self.tuple = results.into_iter().flatten().map(Operand::from).collect();
     }
@@ -78,10 +91,15 @@ impl Selector<'_> {
         if self.share_register(operands.into_iter().filter(|&operand| !is_pickable(operand))) {
             return operands;
         }
-        let first_of = |index: usize| operands.iter().position(|&other| other == operands[index]).unwrap_or(index);
+        let first_of = |index: usize| {
+            operands.iter().position(|&other| other == operands[index]).unwrap_or(index)
+        };
         let is_needed = |index: usize| !is_pickable(operands[index]) && first_of(index) == index;
-        let vector = self.in_vector([0, 1, 2, 3].map(|index| is_needed(index).then_some(operands[index])));
-        [0, 1, 2, 3].map(|index| if is_pickable(operands[index]) { operands[index] } else { vector[first_of(index)] })
+        let vector =
+            self.in_vector([0, 1, 2, 3].map(|index| is_needed(index).then_some(operands[index])));
+        [0, 1, 2, 3].map(|index| {
+            if is_pickable(operands[index]) { operands[index] } else { vector[first_of(index)] }
+        })
     }
 
     /// With each slot's factors in its own channel, no two need the same read port.
@@ -102,7 +120,14 @@ impl Selector<'_> {
                 }
                 _ => false,
             };
-            if fits { factor } else { Operand { source: self.in_channel(Operand::new(factor.source), slot as u8).source, ..factor } }
+            if fits {
+                factor
+            } else {
+                Operand {
+                    source: self.in_channel(Operand::new(factor.source), slot as u8).source,
+                    ..factor
+                }
+            }
         });
         self.define(Action::Dot4, Order::FREE, &factors).into()
     }
@@ -115,7 +140,8 @@ impl Selector<'_> {
             _ => &[],
         };
         for &(wanted, base) in needed {
-            let is_wanted = |action| matches!(action, Action::Export { kind, .. } if u32::from(kind) == wanted);
+            let is_wanted =
+                |action| matches!(action, Action::Export { kind, .. } if u32::from(kind) == wanted);
             if !self.out.insts.iter().any(|inst| is_wanted(inst.action)) {
                 let action = Action::Export { kind: wanted as u8, base, channels: 0 };
                 self.push(action, OUTPUT, [None; 4], &[Operand::ZERO; 4]);

@@ -50,7 +50,8 @@ impl Selector<'_> {
             return [MULLO_INT, MULHI_INT].map(|op| self.alu(op, lows));
         }
         let [low, carried] = [MULLO_INT, MULHI_UINT].map(|op| self.alu(op, lows));
-        let crossed = [[a_low, b_high], [a_high, b_low]].map(|factors| self.alu(MULLO_INT, factors));
+        let crossed =
+            [[a_low, b_high], [a_high, b_low]].map(|factors| self.alu(MULLO_INT, factors));
         let partly = self.alu(ADD_INT, [carried, crossed[0]]);
         [low, self.alu(ADD_INT, [partly, crossed[1]])]
     }
@@ -78,9 +79,15 @@ impl Selector<'_> {
     pub(super) fn direct_wide_test(&mut self, cmp: IntCmp, a: Parts, b: Parts) -> Option<Test> {
         match cmp {
             _ if a[1] == b[1] => Some(Test::integers(cmp.unsigned(), a[0], b[0])),
-            IntCmp::Eq | IntCmp::Ne if b == [Operand::ZERO; 2] => Some(Test::integers(cmp, self.alu(OR_INT, a), b[0])),
-            IntCmp::Slt | IntCmp::Ult | IntCmp::Sge | IntCmp::Uge if b[0] == Operand::ZERO => Some(Test::integers(cmp, a[1], b[1])),
-            IntCmp::Sgt | IntCmp::Ugt | IntCmp::Sle | IntCmp::Ule if b[0] == Operand::ONES => Some(Test::integers(cmp, a[1], b[1])),
+            IntCmp::Eq | IntCmp::Ne if b == [Operand::ZERO; 2] => {
+                Some(Test::integers(cmp, self.alu(OR_INT, a), b[0]))
+            }
+            IntCmp::Slt | IntCmp::Ult | IntCmp::Sge | IntCmp::Uge if b[0] == Operand::ZERO => {
+                Some(Test::integers(cmp, a[1], b[1]))
+            }
+            IntCmp::Sgt | IntCmp::Ugt | IntCmp::Sle | IntCmp::Ule if b[0] == Operand::ONES => {
+                Some(Test::integers(cmp, a[1], b[1]))
+            }
             _ => None,
         }
     }

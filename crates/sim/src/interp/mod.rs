@@ -100,7 +100,8 @@ pub fn run(
     launch.check_grid()?;
     let is_kernel = |id| {
         module.function(id).is_some_and(|f| {
-            f.is_defined() && (f.convention == CallingConvention::Kernel || is_r600_shader(module, f))
+            f.is_defined()
+                && (f.convention == CallingConvention::Kernel || is_r600_shader(module, f))
         })
     };
     let Some(id) = module.find_global(&launch.kernel).filter(|&id| is_kernel(id)) else {
@@ -132,6 +133,7 @@ pub fn run(
             64 if module.architecture == Architecture::Nvptx => {
                 return Err(Error::Launch("a warp has 32 lanes, not 64".into()));
             }
+            16 if module.architecture == Architecture::R600 => 16,
             size @ (32 | 64) => size as usize,
             size => return Err(Error::Launch(format!("a wave has 32 or 64 lanes, not {size}"))),
         };

@@ -31,7 +31,10 @@ fn dwords(view: &View) -> [Value; 4] {
 }
 
 /// An operation on floats that needs all of them defined.
-fn of_floats<const N: usize>(operands: [Scalar; N], operation: impl FnOnce([f32; N]) -> f32) -> Scalar {
+fn of_floats<const N: usize>(
+    operands: [Scalar; N],
+    operation: impl FnOnce([f32; N]) -> f32,
+) -> Scalar {
     Scalar::strict(operands, |bits| {
         Some(operation(bits.map(|bits| flushed(f32::from_bits(bits as u32)))).to_bits().into())
     })
@@ -70,7 +73,9 @@ impl Machine<'_> {
     fn read_constant(&self, pointer: &View, out: &mut Datum) -> Result<(), Stop> {
         let space = self.program.module.types.address_space(pointer.shape.ty).unwrap_or_default();
         let start = match (&self.pipeline, space - ARGUMENTS) {
-            (Some(pipeline), index) => pipeline.constant_buffer(index.saturating_sub(1)).map_err(|cause| stop(*cause))?,
+            (Some(pipeline), index) => {
+                pipeline.constant_buffer(index.saturating_sub(1)).map_err(|cause| stop(*cause))?
+            }
             (None, 0 | 1) => self.arguments.segment,
             (None, _) => return Err(Stop::fault("a kernel has only constant buffer 0")),
         };
@@ -88,7 +93,9 @@ impl Machine<'_> {
             offsets: [number(1), number(2)],
             compares,
         };
-        pipeline(&self.pipeline)?.sample(&self.global, &lookup, dwords(&args[0])).map_err(|cause| stop(*cause))
+        pipeline(&self.pipeline)?
+            .sample(&self.global, &lookup, dwords(&args[0]))
+            .map_err(|cause| stop(*cause))
     }
 }
 
@@ -111,15 +118,22 @@ impl<'p> Wave<'p> {
                 Some(Intrinsic::R600ImplicitArgPtr) => {
                     out.set(0, Scalar::of(machine.arguments.implicit - machine.arguments.segment));
                 }
-                Some(Intrinsic::R600RsqClamped) => out.set(0, of_floats([args[0].scalar()], |[number]| {
-                    (f64::from(number).sqrt().recip() as f32).clamp(f32::MIN, f32::MAX)
-                })),
+                Some(Intrinsic::R600RsqClamped) => out.set(
+                    0,
+                    of_floats([args[0].scalar()], |[number]| {
+                        (f64::from(number).sqrt().recip() as f32).clamp(f32::MIN, f32::MAX)
+                    }),
+                ),
                 Some(Intrinsic::R600Dot4) => {
-                    let product = |at| of_floats([args[0].get(at), args[1].get(at)], |[a, b]| legacy_product(a, b));
+                    let product = |at| {
+                        of_floats([args[0].get(at), args[1].get(at)], |[a, b]| legacy_product(a, b))
+                    };
                     out.set(0, of_floats([0, 1, 2, 3].map(product), sum_of_four));
                 }
                 Some(Intrinsic::R600Cube) => out.set_all(|index| {
-                    of_floats([0, 1, 2].map(|at| args[0].get(at)), |axes| cube(axes)[index as usize])
+                    of_floats([0, 1, 2].map(|at| args[0].get(at)), |axes| {
+                        cube(axes)[index as usize]
+                    })
                 }),
                 Some(Intrinsic::R600Kill) => {
                     let number = f32::from_bits(require(args[0].scalar(), "the operand")? as u32);
@@ -127,10 +141,13 @@ impl<'p> Wave<'p> {
                 }
                 Some(Intrinsic::R600Export) if self.killed >> lane & 1 != 0 => {}
                 Some(Intrinsic::R600Export) => {
-                    let number = lane_number(machine.launch, machine.group, self.first + lane as u32);
+                    let number =
+                        lane_number(machine.launch, machine.group, self.first + lane as u32);
                     let place = [2, 1].map(|index| args[index].scalar().bits as u32);
                     let data = dwords(&args[0]).map(Some);
-                    pipeline(&machine.pipeline)?.export(&mut machine.global, number, place, data).map_err(|cause| stop(*cause))?;
+                    pipeline(&machine.pipeline)?
+                        .export(&mut machine.global, number, place, data)
+                        .map_err(|cause| stop(*cause))?;
                 }
                 Some(sampling) => {
                     let texel = machine.sample(sampling == Intrinsic::R600TexCompare, &args)?;

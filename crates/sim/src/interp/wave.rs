@@ -70,7 +70,8 @@ impl<'p> Wave<'p> {
             frames: vec![],
             frame_bytes: 0,
             stacks,
-            awaits_votes: false, killed: 0,
+            awaits_votes: false,
+            killed: 0,
             result: Datum::default(),
         };
         let mut frame = wave.new_frame(machine, kernel, Lanes(u64::MAX >> (64 - count)))?;

@@ -51,12 +51,36 @@ fn float(op: AluOp, generation: Generation, bits: [u32; 3]) -> Option<f32> {
         MULADD => legacy_product(a, b) + c,
         MULADD_IEEE => flushed(a * b) + c,
         FMA => a.mul_add(b, c),
-        MAX => if a >= b { a } else { b },
-        MIN => if a < b { a } else { b },
+        MAX => {
+            if a >= b {
+                a
+            } else {
+                b
+            }
+        }
+        MIN => {
+            if a < b {
+                a
+            } else {
+                b
+            }
+        }
         MAX_DX10 if a == b => f32::from_bits(a.to_bits() & b.to_bits()),
         MIN_DX10 if a == b => f32::from_bits(a.to_bits() | b.to_bits()),
-        MAX_DX10 => if a > b || b.is_nan() { a } else { b },
-        MIN_DX10 => if a < b || b.is_nan() { a } else { b },
+        MAX_DX10 => {
+            if a > b || b.is_nan() {
+                a
+            } else {
+                b
+            }
+        }
+        MIN_DX10 => {
+            if a < b || b.is_nan() {
+                a
+            } else {
+                b
+            }
+        }
         SETE | SETGT | SETGE | SETNE => u8::from(condition(op, bits)?).into(),
         FRACT => a - a.floor(),
         TRUNC => a.trunc(),
@@ -82,7 +106,11 @@ fn float(op: AluOp, generation: Generation, bits: [u32; 3]) -> Option<f32> {
 
 fn field(value: u32, offset: u32, width: u32, signed: bool) -> u32 {
     let (offset, width) = (offset % 32, width % 32);
-    let (top, spare) = if offset + width < 32 { (value << (32 - offset - width) % 32, 32 - width) } else { (value, offset) };
+    let (top, spare) = if offset + width < 32 {
+        (value << (32 - offset - width) % 32, 32 - width)
+    } else {
+        (value, offset)
+    };
     match (width, signed) {
         (0, _) => 0,
         (_, true) => (top as i32 >> spare) as u32,
@@ -96,7 +124,9 @@ pub fn evaluate(op: AluOp, generation: Generation, operands: [u32; 3]) -> Option
     let unsigned = |x: u32| u64::from(x & 0xff_ffff);
     let signed = |x: u32| i64::from((x << 8) as i32 >> 8);
     let pick = |holds: bool| if holds { b } else { c };
-    let whole = || if generation >= Generation::Evergreen { number(a).round_ties_even() } else { number(a) };
+    let whole = || {
+        if generation >= Generation::Evergreen { number(a).round_ties_even() } else { number(a) }
+    };
     let position = |found: u32| if found == 32 { u32::MAX } else { found };
     Some(match op {
         MOV | MOVA_INT => a,

@@ -39,11 +39,19 @@ impl Issued {
 
 /// A float that is undefined if any of the values that it comes from is.
 fn combined(inputs: &[Value], result: f32) -> Value {
-    if inputs.iter().all(|input| input.undefined == 0) { Value::defined(result.to_bits().into()) } else { UNDEFINED }
+    if inputs.iter().all(|input| input.undefined == 0) {
+        Value::defined(result.to_bits().into())
+    } else {
+        UNDEFINED
+    }
 }
 
 impl Wave {
-    pub(super) fn run_alu_clause(&mut self, machine: &mut Machine<'_>, header: Word) -> Result<(), Stop> {
+    pub(super) fn run_alu_clause(
+        &mut self,
+        machine: &mut Machine<'_>,
+        header: Word,
+    ) -> Result<(), Stop> {
         let mut clause = Clause::default();
         let place = self.place;
         for bundle in machine.clause(header, &mut self.place)?.iter() {
@@ -58,7 +66,12 @@ impl Wave {
         Ok(())
     }
 
-    fn run_bundle(&mut self, machine: &mut Machine<'_>, bundle: &Bundle, clause: &mut Clause) -> Result<(), Stop> {
+    fn run_bundle(
+        &mut self,
+        machine: &mut Machine<'_>,
+        bundle: &Bundle,
+        clause: &mut Clause,
+    ) -> Result<(), Stop> {
         let mut issued = Vec::with_capacity(bundle.len());
         for instruction in bundle {
             self.place = (instruction.address, Kind::Alu);
@@ -94,29 +107,53 @@ impl Wave {
     }
 
     /// The register that a lane reaches.
-    fn resolve(&self, register: u32, is_indexed: bool, lane: usize, clause: &Clause) -> Result<u32, Stop> {
+    fn resolve(
+        &self,
+        register: u32,
+        is_indexed: bool,
+        lane: usize,
+        clause: &Clause,
+    ) -> Result<u32, Stop> {
         if !is_indexed {
             return Ok(register);
         }
-        let index = clause.index.as_ref().ok_or_else(|| fault("nothing in this clause has set the address register"))?;
-        Ok(register.wrapping_add(index[lane].get().ok_or_else(|| fault("the index is undefined"))? as u32))
+        let index = clause
+            .index
+            .as_ref()
+            .ok_or_else(|| fault("nothing in this clause has set the address register"))?;
+        Ok(register
+            .wrapping_add(index[lane].get().ok_or_else(|| fault("the index is undefined"))? as u32))
     }
 
-    fn read(&self, machine: &Machine<'_>, source: Source, lanes: u64, clause: &mut Clause) -> Result<Row, Stop> {
+    fn read(
+        &self,
+        machine: &Machine<'_>,
+        source: Source,
+        lanes: u64,
+        clause: &mut Clause,
+    ) -> Result<Row, Stop> {
         let uniform = |value| vec![value; self.size];
         let mut row = match source.place {
-            Place::Register { register, channel, is_indexed: false } => self.row(register, channel)?.clone(),
+            Place::Register { register, channel, is_indexed: false } => {
+                self.row(register, channel)?.clone()
+            }
             Place::Register { register, channel, is_indexed } => {
                 let mut row = uniform(UNDEFINED);
                 for lane in set_bits(lanes) {
-                    row[lane] = self.row(self.resolve(register, is_indexed, lane, clause)?, channel)?[lane];
+                    row[lane] =
+                        self.row(self.resolve(register, is_indexed, lane, clause)?, channel)?[lane];
                 }
                 row
             }
-            Place::Constant { buffer, dword } => uniform(read_dword(&machine.memory, machine.constant_buffer(buffer)? + 4 * u64::from(dword))?),
+            Place::Constant { buffer, dword } => uniform(read_dword(
+                &machine.memory,
+                machine.constant_buffer(buffer)? + 4 * u64::from(dword),
+            )?),
             Place::Number(bits) => uniform(Value::defined(bits.into())),
             Place::Previous(slot) => clause.previous[slot].clone(),
-            Place::PopLds => clause.lds_queue.pop_front().ok_or_else(|| fault("the LDS queue is empty"))?,
+            Place::PopLds => {
+                clause.lds_queue.pop_front().ok_or_else(|| fault("the LDS queue is empty"))?
+            }
             Place::WaveId => uniform(Value::defined(self.index as u64)),
             Place::EngineId => uniform(Value::defined(1)),
         };
@@ -130,29 +167,53 @@ impl Wave {
     }
 
     /// `all` are the bundle's instructions, which begin with the slots of any that takes several.
-    fn compute(&self, machine: &Machine<'_>, op: AluOp, instruction: &Instruction, all: &[Issued], own: &Issued) -> Result<Row, Stop> {
+    fn compute(
+        &self,
+        machine: &Machine<'_>,
+        op: AluOp,
+        instruction: &Instruction,
+        all: &[Issued],
+        own: &Issued,
+    ) -> Result<Row, Stop> {
         let generation = machine.processor.generation;
         if op == AluOp::FMA && !machine.processor.has_fma {
             return Err(fault("this processor has no fused multiply-add"));
         }
-        let scale = if instruction.is_short() { alu::output_scale(generation).get(instruction.word) } else { 0 };
+        let scale = if instruction.is_short() {
+            alu::output_scale(generation).get(instruction.word)
+        } else {
+            0
+        };
         let is_simple = evaluate(op, generation, [0; 3]).is_some();
         let mut row = vec![UNDEFINED; self.size];
         for lane in set_bits(own.lanes) {
             let source = |slot: usize, index: usize| all[slot].sources[index][lane];
             let float = |value: Value| number(value.bits as u32);
-            let below = |mask: Value, half: u32| (mask.bits & ((1 << lane) - 1) >> half & 0xffff_ffff).count_ones();
+            let below = |mask: Value, half: u32| {
+                (mask.bits & ((1 << lane) - 1) >> half & 0xffff_ffff).count_ones()
+            };
             let mut value = match op {
-                _ if is_simple => probe(own.operands(lane), |bits| evaluate(op, generation, bits.map(|it| it as u32)).unwrap_or(0).into()),
+                _ if is_simple => probe(own.operands(lane), |bits| {
+                    evaluate(op, generation, bits.map(|it| it as u32)).unwrap_or(0).into()
+                }),
                 AluOp::DOT4 | AluOp::DOT4_IEEE => {
                     let factors = [0, 1, 2, 3].map(|slot| [source(slot, 0), source(slot, 1)]);
-                    let product = |[a, b]: [f32; 2]| if op == AluOp::DOT4 { legacy_product(a, b) } else { flushed(a * b) };
-                    combined(factors.as_flattened(), sum_of_four(factors.map(|pair| product(pair.map(float)))))
+                    let product = |[a, b]: [f32; 2]| {
+                        if op == AluOp::DOT4 { legacy_product(a, b) } else { flushed(a * b) }
+                    };
+                    combined(
+                        factors.as_flattened(),
+                        sum_of_four(factors.map(|pair| product(pair.map(float)))),
+                    )
                 }
                 AluOp::CUBE => {
                     let direction = [source(2, 0), source(3, 0), source(0, 0)];
-                    if [source(1, 1), source(0, 1), source(1, 0), source(2, 1), source(3, 1)] != [0, 1, 2, 2, 2].map(|axis| direction[axis]) {
-                        return Err(fault("the sources of `CUBE` must be Z and Y, Z and X, X and Z, and Y and Z"));
+                    if [source(1, 1), source(0, 1), source(1, 0), source(2, 1), source(3, 1)]
+                        != [0, 1, 2, 2, 2].map(|axis| direction[axis])
+                    {
+                        return Err(fault(
+                            "the sources of `CUBE` must be Z and Y, Z and X, X and Z, and Y and Z",
+                        ));
                     }
                     combined(&direction, cube(direction.map(float))[instruction.slot])
                 }
@@ -163,17 +224,30 @@ impl Wave {
                 _ => return Err(unsupported("this operation")),
             };
             if scale != 0 {
-                value = combined(&[value], flushed(float(value) * [1.0, 2.0, 4.0, 0.5][scale as usize]));
+                value = combined(
+                    &[value],
+                    flushed(float(value) * [1.0, 2.0, 4.0, 0.5][scale as usize]),
+                );
             }
             if alu::CLAMP.is_set(instruction.word) {
-                value = combined(&[value], if float(value) > 0.0 { float(value).min(1.0) } else { 0.0 });
+                value = combined(
+                    &[value],
+                    if float(value) > 0.0 { float(value).min(1.0) } else { 0.0 },
+                );
             }
             row[lane] = value;
         }
         Ok(row)
     }
 
-    fn commit(&mut self, machine: &Machine<'_>, instruction: &Instruction, lanes: u64, result: &Row, clause: &mut Clause) -> Result<(), Stop> {
+    fn commit(
+        &mut self,
+        machine: &Machine<'_>,
+        instruction: &Instruction,
+        lanes: u64,
+        result: &Row,
+        clause: &mut Clause,
+    ) -> Result<(), Stop> {
         if let Some(Place::Register { register, channel, is_indexed }) = instruction.destination() {
             for lane in set_bits(lanes) {
                 let register = self.resolve(register, is_indexed, lane, clause)?;
@@ -183,7 +257,10 @@ impl Wave {
         let Opcode::Alu(op) = instruction.opcode else { return Ok(()) };
         let holding = || {
             let bit = |lane: usize| Some(u64::from(result[lane].is_nonzero()?) << lane);
-            set_bits(lanes).map(bit).sum::<Option<u64>>().ok_or_else(|| fault("the condition is undefined"))
+            set_bits(lanes)
+                .map(bit)
+                .sum::<Option<u64>>()
+                .ok_or_else(|| fault("the condition is undefined"))
         };
         match op {
             AluOp::MOVA_INT => clause.index = Some(result.clone()),

@@ -20,8 +20,15 @@ pub enum Opcode {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
-    Register { register: u32, channel: u32, is_indexed: bool },
-    Constant { buffer: u32, dword: u32 },
+    Register {
+        register: u32,
+        channel: u32,
+        is_indexed: bool,
+    },
+    Constant {
+        buffer: u32,
+        dword: u32,
+    },
     /// An inline constant or a literal.
     Number(u32),
     Previous(usize),
@@ -56,7 +63,8 @@ impl Instruction {
     }
 
     pub fn destination(&self) -> Option<Place> {
-        let writes = matches!(self.opcode, Opcode::Alu(_)) && (!self.is_short() || alu::WRITE.is_set(self.word));
+        let writes = matches!(self.opcode, Opcode::Alu(_))
+            && (!self.is_short() || alu::WRITE.is_set(self.word));
         writes.then(|| Place::Register {
             register: alu::REGISTER.get(self.word),
             channel: alu::CHANNEL.get(self.word),
@@ -72,7 +80,8 @@ pub type Clauses = FxHashMap<Word, Rc<[Bundle]>>;
 pub fn word(code: &[u8], address: usize, kind: Kind) -> Result<Word, Stop> {
     let mut bytes = [0; 16];
     let found = code.get(8 * address..8 * address + kind.bytes());
-    bytes[..kind.bytes()].copy_from_slice(found.ok_or_else(|| fault("this lies past the end of the function"))?);
+    bytes[..kind.bytes()]
+        .copy_from_slice(found.ok_or_else(|| fault("this lies past the end of the function"))?);
     Ok(Word::from_le_bytes(bytes))
 }
 
@@ -104,7 +113,11 @@ fn place(header: Word, [select, indexed, channel]: [u32; 3]) -> Result<Place, St
 
 impl Machine<'_> {
     /// The bundles of the clause that `header` runs. `at` follows the word being looked at.
-    pub(super) fn clause(&mut self, header: Word, at: &mut (usize, Kind)) -> Result<Rc<[Bundle]>, Stop> {
+    pub(super) fn clause(
+        &mut self,
+        header: Word,
+        at: &mut (usize, Kind),
+    ) -> Result<Rc<[Bundle]>, Stop> {
         if let Some(bundles) = self.clauses.get(&header) {
             return Ok(bundles.clone());
         }
@@ -131,13 +144,19 @@ impl Machine<'_> {
         Ok(bundles)
     }
 
-    fn instruction(&self, header: Word, address: usize, earlier: &Bundle) -> Result<Instruction, Stop> {
+    fn instruction(
+        &self,
+        header: Word,
+        address: usize,
+        earlier: &Bundle,
+    ) -> Result<Instruction, Stop> {
         let (generation, word) = (self.processor.generation, word(self.code, address, Kind::Alu)?);
-        let (opcode, count, units) = match (AluOp::decode(generation, word), LdsOp::decode(generation, word)) {
-            (Some(op), _) => (Opcode::Alu(op), op.sources(), op.units(generation)),
-            (_, Some(op)) => (Opcode::Lds(op), op.sources(), Units::Vector),
-            _ => return Err(unsupported("this opcode")),
-        };
+        let (opcode, count, units) =
+            match (AluOp::decode(generation, word), LdsOp::decode(generation, word)) {
+                (Some(op), _) => (Opcode::Alu(op), op.sources(), op.units(generation)),
+                (_, Some(op)) => (Opcode::Lds(op), op.sources(), Units::Vector),
+                _ => return Err(unsupported("this opcode")),
+            };
         let channel = alu::CHANNEL.get(word) as usize;
         let is_taken = earlier.iter().any(|other| other.slot == channel);
         let slot = match units {
@@ -146,19 +165,27 @@ impl Machine<'_> {
             _ => channel,
         };
         if earlier.last().is_some_and(|before| before.slot >= slot) {
-            return Err(fault("the slot of this instruction is taken, or comes before that of the one before it"));
+            return Err(fault(
+                "the slot of this instruction is taken, or comes before that of the one before it",
+            ));
         }
         if alu::INDEX_MODE.is_set(word) {
             return Err(unsupported("indexing by other than `AR.X`"));
         }
         let source = |(index, fields): (usize, &alu::Source)| {
             Ok(Source {
-                place: place(header, [fields.select, fields.indexed, fields.channel].map(|field| field.get(word)))?,
+                place: place(
+                    header,
+                    [fields.select, fields.indexed, fields.channel].map(|field| field.get(word)),
+                )?,
                 negate: matches!(opcode, Opcode::Alu(_)) && fields.negate.is_set(word),
-                absolute: matches!(opcode, Opcode::Alu(_)) && count < 3 && alu::ABSOLUTE[index].is_set(word),
+                absolute: matches!(opcode, Opcode::Alu(_))
+                    && count < 3
+                    && alu::ABSOLUTE[index].is_set(word),
             })
         };
-        let sources = alu::SOURCES[..count].iter().enumerate().map(source).collect::<Result<_, Stop>>()?;
+        let sources =
+            alu::SOURCES[..count].iter().enumerate().map(source).collect::<Result<_, Stop>>()?;
         Ok(Instruction { address, word, opcode, slot, sources })
     }
 
@@ -169,7 +196,10 @@ impl Machine<'_> {
             for (source, fields) in instruction.sources.iter_mut().zip(&alu::SOURCES) {
                 if fields.select.get(instruction.word) == select::LITERAL {
                     let index = fields.channel.get(instruction.word) as usize;
-                    source.place = Place::Number((word(self.code, start + index / 2, Kind::Alu)? >> (32 * (index % 2))) as u32);
+                    source.place = Place::Number(
+                        (word(self.code, start + index / 2, Kind::Alu)? >> (32 * (index % 2)))
+                            as u32,
+                    );
                     words = words.max(index / 2 + 1);
                 }
             }

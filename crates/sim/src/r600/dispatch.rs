@@ -23,7 +23,12 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    pub fn new(processor: &Processor, config: Config, text: &[u8], launch: &Launch) -> Result<(Self, Memory), Error> {
+    pub fn new(
+        processor: &Processor,
+        config: Config,
+        text: &[u8],
+        launch: &Launch,
+    ) -> Result<(Self, Memory), Error> {
         let refuse = |cause: String| Err(Error::Launch(cause));
         let (mut memory, addresses) = launch.allocate();
         let mut dispatch = Self { arguments: 0, text: 0, pipeline: None, lds_bytes: 0 };
@@ -33,7 +38,9 @@ impl Dispatch {
                 dispatch.pipeline = Some(Pipeline::new(launch, &addresses)?);
                 return Ok((dispatch, memory));
             }
-            stage => return refuse(format!("a {} cannot be run on {}", stage.name(), processor.name)),
+            stage => {
+                return refuse(format!("a {} cannot be run on {}", stage.name(), processor.name));
+            }
         }
         let mut lds = u64::from(config.lds_bytes) + u64::from(launch.shared);
         let mut own = Vec::new();
@@ -41,9 +48,11 @@ impl Dispatch {
             let bytes = match arg {
                 Arg::Value(bytes) => bytes.clone(),
                 Arg::Buffer(_) | Arg::Null => match shorten(address) {
- Some(short) => short.to_le_bytes().to_vec(),
- None => return refuse("with 32-bit pointers, a buffer has at most 8 MiB".into()),
-},
+                    Some(short) => short.to_le_bytes().to_vec(),
+                    None => {
+                        return refuse("with 32-bit pointers, a buffer has at most 8 MiB".into());
+                    }
+                },
                 Arg::Shared(size) => {
                     let start = lds.next_multiple_of(16);
                     lds = start + u64::from(*size);
@@ -57,7 +66,9 @@ impl Dispatch {
             own.resize(start + size, 0);
         }
         if lds > MAX_LDS_BYTES.into() {
-            return refuse(format!("the launch needs {lds} bytes of LDS; the most is {MAX_LDS_BYTES}"));
+            return refuse(format!(
+                "the launch needs {lds} bytes of LDS; the most is {MAX_LDS_BYTES}"
+            ));
         }
         dispatch.lds_bytes = lds as u32;
         let mut segment: Vec<u8> = launch.sizes().into_iter().flat_map(u32::to_le_bytes).collect();
@@ -66,7 +77,8 @@ impl Dispatch {
         let mut segment = Bytes::defined(segment);
         segment.resize(segment.len().next_multiple_of(LINE_BYTES));
         dispatch.arguments = memory.allocate("the kernel's arguments".into(), segment, 256, false);
-        dispatch.text = memory.allocate("the object's text".into(), Bytes::defined(text.to_vec()), 256, false);
+        dispatch.text =
+            memory.allocate("the object's text".into(), Bytes::defined(text.to_vec()), 256, false);
         Ok((dispatch, memory))
     }
 }

@@ -38,27 +38,44 @@ pub fn updated(update: Update, operands: [Value; 3]) -> Value {
 
 impl Machine<'_> {
     /// Gives what each lane found.
-    pub(super) fn access_lds(&mut self, op: LdsOp, lanes: u64, operands: impl Fn(usize) -> [Value; 3]) -> Result<Row, Stop> {
+    pub(super) fn access_lds(
+        &mut self,
+        op: LdsOp,
+        lanes: u64,
+        operands: impl Fn(usize) -> [Value; 3],
+    ) -> Result<Row, Stop> {
         let size = match op {
             LDS_BYTE_WRITE | LDS_BYTE_READ_RET | LDS_UBYTE_READ_RET => 1,
             LDS_SHORT_WRITE | LDS_SHORT_READ_RET | LDS_USHORT_READ_RET => 2,
             _ => 4,
         };
         let update = update_named(op.name().trim_start_matches("LDS_").trim_end_matches("_RET"));
-        let (mut found, total) = (vec![UNDEFINED; self.processor.wave_size as usize], self.lds.len());
+        let (mut found, total) =
+            (vec![UNDEFINED; self.processor.wave_size as usize], self.lds.len());
         for lane in set_bits(lanes) {
             let [address, a, b] = operands(lane);
             let address = address.get().ok_or_else(|| fault("the address is undefined"))?;
             if !address.is_multiple_of(size as u64) {
-                return Err(fault(format!("the LDS address {address:#x} is not aligned to {size}")));
+                return Err(fault(format!(
+                    "the LDS address {address:#x} is not aligned to {size}"
+                )));
             }
-            let beyond = || fault(format!("out-of-bounds access of {size} bytes at {address:#x} of LDS, which has {total}"));
+            let beyond = || {
+                fault(format!(
+                    "out-of-bounds access of {size} bytes at {address:#x} of LDS, which has {total}"
+                ))
+            };
             let old = Value::load(self.lds.span(address, size).ok_or_else(beyond)?);
             if let Some(update) = update {
-                updated(update, [old, a, b]).store(self.lds.span_mut(address, size).ok_or_else(beyond)?);
+                updated(update, [old, a, b])
+                    .store(self.lds.span_mut(address, size).ok_or_else(beyond)?);
             }
             let is_signed = matches!(op, LDS_BYTE_READ_RET | LDS_SHORT_READ_RET);
-            found[lane] = if is_signed { old.map(|bits| sign_extend(bits, 8 * size as u32) & 0xffff_ffff) } else { old };
+            found[lane] = if is_signed {
+                old.map(|bits| sign_extend(bits, 8 * size as u32) & 0xffff_ffff)
+            } else {
+                old
+            };
         }
         Ok(found)
     }

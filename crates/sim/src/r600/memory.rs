@@ -31,7 +31,10 @@ fn address_of(value: Value) -> Result<u32, Stop> {
 
 impl Machine<'_> {
     fn pipeline(&self) -> Result<&Pipeline, Stop> {
-        self.dispatch.pipeline.as_ref().ok_or_else(|| unsupported("a texture or an export in a kernel"))
+        self.dispatch
+            .pipeline
+            .as_ref()
+            .ok_or_else(|| unsupported("a texture or an export in a kernel"))
     }
 
     pub(super) fn constant_buffer(&self, index: u32) -> Result<u64, Stop> {
@@ -59,14 +62,22 @@ impl Machine<'_> {
 
     fn fetch_vertex(&self, wave: usize, word: Word, index: u32) -> Result<[Value; 4], Stop> {
         let format = vertex::FORMATS.iter().find(|format| format.0 == vertex::FORMAT.get(word));
-        let is_plain = [vertex::FORMAT_OF_RESOURCE, vertex::ENDIAN_SWAP, vertex::NO_STRIDE].iter().all(|field| !field.is_set(word));
+        let is_plain = [vertex::FORMAT_OF_RESOURCE, vertex::ENDIAN_SWAP, vertex::NO_STRIDE]
+            .iter()
+            .all(|field| !field.is_set(word));
         let is_raw = |&&(code, _, bytes): &&(u32, &str, u32)| {
-            code == 35 || vertex::NUMBER_FORMAT.get(word) == vertex::INTEGER && (bytes >= 4 || !vertex::SIGNED.is_set(word))
+            code == 35
+                || vertex::NUMBER_FORMAT.get(word) == vertex::INTEGER
+                    && (bytes >= 4 || !vertex::SIGNED.is_set(word))
         };
-        let Some(&(_, _, bytes)) = format.filter(is_raw).filter(|_| is_plain && vertex::TYPE.get(word) == vertex::PLAIN_INDEX) else {
+        let Some(&(_, _, bytes)) = format
+            .filter(is_raw)
+            .filter(|_| is_plain && vertex::TYPE.get(word) == vertex::PLAIN_INDEX)
+        else {
             return Err(unsupported("a fetch that converts its data"));
         };
-        let (resource, offset, size) = (fetch::RESOURCE.get(word), vertex::OFFSET.get(word), bytes.min(4));
+        let (resource, offset, size) =
+            (fetch::RESOURCE.get(word), vertex::OFFSET.get(word), bytes.min(4));
         let (start, stride) = match resource {
             _ if self.config.stage != Stage::Kernel => (self.constant_buffer(resource)?, 16),
             buffer::GLOBAL => (0, 1),
@@ -74,8 +85,12 @@ impl Machine<'_> {
             buffer::ARGUMENTS => (self.dispatch.arguments, 1),
             buffer::RETURNED => {
                 return match self.returned.get(&index) {
-                    Some(&(value, None)) => Ok([value, Value::default(), Value::default(), Value::defined(1)]),
-                    _ => Err(fault("no atomic operation that has been waited for has returned a value here")),
+                    Some(&(value, None)) => {
+                        Ok([value, Value::default(), Value::default(), Value::defined(1)])
+                    }
+                    _ => Err(fault(
+                        "no atomic operation that has been waited for has returned a value here",
+                    )),
                 };
             }
             _ => return Err(fault(format!("a kernel has no buffer {resource}"))),
@@ -96,7 +111,13 @@ impl Machine<'_> {
     }
 
     /// Changes the bytes of a dword that `touched` has bits in, and gives the old value.
-    fn write_global(&mut self, wave: Option<usize>, index: u32, touched: u32, change: impl FnOnce(Value) -> Value) -> Result<Value, Stop> {
+    fn write_global(
+        &mut self,
+        wave: Option<usize>,
+        index: u32,
+        touched: u32,
+        change: impl FnOnce(Value) -> Value,
+    ) -> Result<Value, Stop> {
         if touched == 0 {
             return Ok(Value::default());
         }
@@ -114,22 +135,32 @@ impl Machine<'_> {
 
     pub(super) fn acknowledge(&mut self, wave: usize) {
         self.unacknowledged[wave].clear();
-        self.returned.values_mut().for_each(|(_, waiter)| *waiter = waiter.filter(|&waiter| waiter != wave));
+        self.returned
+            .values_mut()
+            .for_each(|(_, waiter)| *waiter = waiter.filter(|&waiter| waiter != wave));
     }
 }
 
 impl Wave {
     fn vector(&self, register: u32, lane: usize) -> Result<[Value; 4], Stop> {
         self.row(register, 0)?;
-        Ok([0, 1, 2, 3].map(|channel| self.row(register, channel).map_or(Value::default(), |row| row[lane])))
+        Ok([0, 1, 2, 3]
+            .map(|channel| self.row(register, channel).map_or(Value::default(), |row| row[lane])))
     }
 
-    pub(super) fn run_fetch_clause(&mut self, machine: &mut Machine<'_>, op: CfOp, header: Word) -> Result<(), Stop> {
+    pub(super) fn run_fetch_clause(
+        &mut self,
+        machine: &mut Machine<'_>,
+        op: CfOp,
+        header: Word,
+    ) -> Result<(), Stop> {
         let start = flow::ADDRESS.get(header) as usize;
         let count = flow::count(machine.processor.generation, header) as usize + 1;
         if start % 2 != 0 || count > machine.processor.max_fetch_clause() {
             let most = machine.processor.max_fetch_clause();
-            return Err(fault(format!("a fetch clause starts at an even address, and has at most {most} instructions")));
+            return Err(fault(format!(
+                "a fetch clause starts at an even address, and has at most {most} instructions"
+            )));
         }
         let (place, mut written) = (self.place, 0u128);
         for address in (start..).step_by(2).take(count) {
@@ -137,7 +168,9 @@ impl Wave {
             let word = decode::word(machine.code, address, Kind::Fetch)?;
             let (source, destination) = (fetch::SOURCE.get(word), fetch::DESTINATION.get(word));
             if written >> source & 1 != 0 {
-                return Err(fault("this reads a register that an earlier fetch of its clause writes"));
+                return Err(fault(
+                    "this reads a register that an earlier fetch of its clause writes",
+                ));
             }
             if fetch::SOURCE_INDEXED.is_set(word) || fetch::DESTINATION_INDEXED.is_set(word) {
                 return Err(unsupported("an indexed register in a fetch"));
@@ -154,17 +187,29 @@ impl Wave {
                     }
                 }
             }
-            let first = (0..).zip(fetch::SWIZZLE).find(|(_, field)| field.get(word) < 4).map_or(0, |(channel, _)| channel);
+            let first = (0..)
+                .zip(fetch::SWIZZLE)
+                .find(|(_, field)| field.get(word) < 4)
+                .map_or(0, |(channel, _)| channel);
             machine.report(self, self.row(destination, first)?);
         }
         self.place = place;
         Ok(())
     }
 
-    fn fetch(&self, machine: &Machine<'_>, word: Word, source: [Value; 4]) -> Result<[Value; 4], Stop> {
+    fn fetch(
+        &self,
+        machine: &Machine<'_>,
+        word: Word,
+        source: [Value; 4],
+    ) -> Result<[Value; 4], Stop> {
         let opcode = fetch::OPCODE.get(word);
         if opcode == 0 {
-            return machine.fetch_vertex(self.index, word, address_of(source[vertex::SOURCE_CHANNEL.get(word) as usize])?);
+            return machine.fetch_vertex(
+                self.index,
+                word,
+                address_of(source[vertex::SOURCE_CHANNEL.get(word) as usize])?,
+            );
         }
         let compares = opcode == TextureOp::TEX_SAMPLE_C.code();
         if !compares && opcode != TextureOp::TEX_SAMPLE.code() {
@@ -176,16 +221,28 @@ impl Wave {
             offsets: [0, 1].map(|axis| texture::OFFSETS[axis].get(word)),
             compares,
         };
-        let coordinates = picked(texture::SOURCE_SWIZZLE, word, source).map(|value| value.unwrap_or(super::UNDEFINED));
+        let coordinates = picked(texture::SOURCE_SWIZZLE, word, source)
+            .map(|value| value.unwrap_or(super::UNDEFINED));
         machine.pipeline()?.sample(&machine.memory, &lookup, coordinates)
     }
 
-    pub(super) fn write_memory(&mut self, machine: &mut Machine<'_>, word: Word) -> Result<(), Stop> {
+    pub(super) fn write_memory(
+        &mut self,
+        machine: &mut Machine<'_>,
+        word: Word,
+    ) -> Result<(), Stop> {
         let (generation, kind) = (machine.processor.generation, export::TYPE.get(word));
-        let is_plain = [export::RAT, export::RAT_INDEX_MODE, export::INDEXED, export::burst(generation)].iter().all(|field| !field.is_set(word));
-        let op = RatOp::from_code(export::RAT_OPCODE.get(word)).filter(|_| is_plain && kind & export::WITH_INDEX != 0);
-        let op = op.filter(|_| machine.config.stage == Stage::Kernel).ok_or_else(|| unsupported("this kind of write"))?;
-        let waiter = (kind & export::WITH_ACK != 0 && flow::MARK.is_set(word)).then_some(self.index);
+        let is_plain =
+            [export::RAT, export::RAT_INDEX_MODE, export::INDEXED, export::burst(generation)]
+                .iter()
+                .all(|field| !field.is_set(word));
+        let op = RatOp::from_code(export::RAT_OPCODE.get(word))
+            .filter(|_| is_plain && kind & export::WITH_INDEX != 0);
+        let op = op
+            .filter(|_| machine.config.stage == Stage::Kernel)
+            .ok_or_else(|| unsupported("this kind of write"))?;
+        let waiter =
+            (kind & export::WITH_ACK != 0 && flow::MARK.is_set(word)).then_some(self.index);
         let update = update_named(op.name().trim_end_matches("_RTN"));
         for lane in set_bits(self.active) {
             let data @ [x, y, z, w] = self.vector(export::REGISTER.get(word), lane)?;
@@ -196,17 +253,30 @@ impl Wave {
             let (operands, touched) = match op {
                 RatOp::STORE_RAW | RatOp::STORE_DWORD => {
                     for channel in set_bits(export::CHANNELS.get(word).into()) {
-                        machine.write_global(waiter, index.wrapping_add(channel as u32), u32::MAX, |_| data[channel])?;
+                        machine.write_global(
+                            waiter,
+                            index.wrapping_add(channel as u32),
+                            u32::MAX,
+                            |_| data[channel],
+                        )?;
                     }
                     continue;
                 }
-                RatOp::MSKOR | RatOp::MSKOR_RTN => ([w, x], w.get().ok_or_else(|| fault("the mask is undefined"))? as u32 | (x.bits | x.undefined) as u32),
-                RatOp::CMPXCHG_INT | RatOp::CMPXCHG_INT_RTN => ([if generation == Generation::Cayman { z } else { w }, x], u32::MAX),
+                RatOp::MSKOR | RatOp::MSKOR_RTN => (
+                    [w, x],
+                    w.get().ok_or_else(|| fault("the mask is undefined"))? as u32
+                        | (x.bits | x.undefined) as u32,
+                ),
+                RatOp::CMPXCHG_INT | RatOp::CMPXCHG_INT_RTN => {
+                    ([if generation == Generation::Cayman { z } else { w }, x], u32::MAX)
+                }
                 RatOp::NOP | RatOp::STORE_TYPED => return Err(unsupported("a write to an image")),
                 _ => ([x, Value::default()], u32::MAX),
             };
             let old = match update {
-                Some(update) => machine.write_global(waiter, index, touched, |old| updated(update, [old, operands[0], operands[1]]))?,
+                Some(update) => machine.write_global(waiter, index, touched, |old| {
+                    updated(update, [old, operands[0], operands[1]])
+                })?,
                 None => Value::load(machine.memory.span(lengthen(index << 2), 4)?),
             };
             if let Some(slot) = y.get().filter(|_| op.returns()) {
@@ -217,10 +287,20 @@ impl Wave {
         Ok(())
     }
 
-    pub(super) fn export(&mut self, machine: &mut Machine<'_>, word: Word, is_last: bool) -> Result<(), Stop> {
+    pub(super) fn export(
+        &mut self,
+        machine: &mut Machine<'_>,
+        word: Word,
+        is_last: bool,
+    ) -> Result<(), Stop> {
         let kind = export::TYPE.get(word);
-        if (kind == export::PIXEL) != (machine.config.stage == Stage::Pixel) || kind > export::PARAMETER {
-            return Err(fault(format!("a {} has no export of this kind", machine.config.stage.name())));
+        if (kind == export::PIXEL) != (machine.config.stage == Stage::Pixel)
+            || kind > export::PARAMETER
+        {
+            return Err(fault(format!(
+                "a {} has no export of this kind",
+                machine.config.stage.name()
+            )));
         }
         if self.exports[kind as usize].replace(is_last) == Some(true) {
             return Err(fault("this follows the `EXPORT_DONE` of its kind"));
@@ -231,10 +311,23 @@ impl Wave {
         machine.pipeline()?;
         for step in 0..=export::burst(machine.processor.generation).get(word) {
             for lane in set_bits(self.active & !self.killed) {
-                let data = picked(export::SWIZZLE, word, self.vector(export::REGISTER.get(word) + step, lane)?);
-                let number = lane_number(machine.launch, machine.group, (self.index * self.size + lane) as u32);
+                let data = picked(
+                    export::SWIZZLE,
+                    word,
+                    self.vector(export::REGISTER.get(word) + step, lane)?,
+                );
+                let number = lane_number(
+                    machine.launch,
+                    machine.group,
+                    (self.index * self.size + lane) as u32,
+                );
                 let Some(pipeline) = &machine.dispatch.pipeline else { break };
-                pipeline.export(&mut machine.memory, number, [kind, export::BASE.get(word) + step], data)?;
+                pipeline.export(
+                    &mut machine.memory,
+                    number,
+                    [kind, export::BASE.get(word) + step],
+                    data,
+                )?;
             }
         }
         Ok(())

@@ -49,11 +49,21 @@ struct Machine<'a> {
     syntax: Syntax,
 }
 
-pub fn run<'a>(object: &Object, launch: &Launch, trace: Option<Trace<'a>>) -> Result<Outcome, Error> {
+pub fn run<'a>(
+    object: &Object,
+    launch: &Launch,
+    trace: Option<Trace<'a>>,
+) -> Result<Outcome, Error> {
     launch.check_grid()?;
-    let Some((symbol, settings)) = object.functions().find(|(symbol, _)| symbol.name == launch.kernel) else {
+    let Some((symbol, settings)) =
+        object.functions().find(|(symbol, _)| symbol.name == launch.kernel)
+    else {
         let names: Vec<&str> = object.functions().map(|(symbol, _)| &*symbol.name).collect();
-        return Err(Error::Launch(format!("there is no kernel `{}`; the object has [{}]", launch.kernel, names.join(", "))));
+        return Err(Error::Launch(format!(
+            "there is no kernel `{}`; the object has [{}]",
+            launch.kernel,
+            names.join(", ")
+        )));
     };
     let text = object.relocated_text().map_err(|error| Error::Launch(error.to_string()))?;
     let config = Config::from_settings(settings);
@@ -96,7 +106,10 @@ impl Machine<'_> {
                     }
                     wave.step(self).map_err(|stop: Stop| stop.at(self.place(wave)))?;
                     if self.steps > self.launch.step_limit {
-                        return Err(Error::StepLimit { place: self.place(wave), limit: self.launch.step_limit });
+                        return Err(Error::StepLimit {
+                            place: self.place(wave),
+                            limit: self.launch.step_limit,
+                        });
                     }
                 }
             }
@@ -110,16 +123,26 @@ impl Machine<'_> {
     }
 
     fn text_at(&self, (address, kind): (usize, Kind)) -> String {
-        let text = decode::word(self.code, address, kind).ok().and_then(|word| self.syntax.print(kind, word));
+        let text = decode::word(self.code, address, kind)
+            .ok()
+            .and_then(|word| self.syntax.print(kind, word));
         format!("word {address}: {}", text.as_deref().unwrap_or("no instruction"))
     }
 
     fn place(&self, wave: &Wave) -> String {
-        format!("`{}`, wave {} of workgroup {:?}, {}", self.launch.kernel, wave.index, self.group, self.text_at(wave.place))
+        format!(
+            "`{}`, wave {} of workgroup {:?}, {}",
+            self.launch.kernel,
+            wave.index,
+            self.group,
+            self.text_at(wave.place)
+        )
     }
 
     fn is_traced(&self, wave: &Wave) -> bool {
-        self.trace.as_ref().is_some_and(|trace| (trace.group, trace.wave) == (self.group, wave.index))
+        self.trace
+            .as_ref()
+            .is_some_and(|trace| (trace.group, trace.wave) == (self.group, wave.index))
     }
 
     /// Reports the wave's current instruction, with what it gave in the first active lanes.
@@ -127,7 +150,14 @@ impl Machine<'_> {
         if !self.is_traced(wave) {
             return;
         }
-        let show = |lane: usize| Some(results.get(lane)?.get().map_or(" undefined".to_owned(), |bits| format!(" {bits:#x}")));
+        let show = |lane: usize| {
+            Some(
+                results
+                    .get(lane)?
+                    .get()
+                    .map_or(" undefined".to_owned(), |bits| format!(" {bits:#x}")),
+            )
+        };
         let values: String = crate::value::set_bits(wave.active).take(4).filter_map(show).collect();
         let line = format!("{:64} ; lanes {:#x}{values}", self.text_at(wave.place), wave.active);
         self.trace.iter_mut().for_each(|trace| (trace.line)(&line));
