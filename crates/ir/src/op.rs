@@ -309,6 +309,8 @@ bitflags! {
         /// A `Result` of inline assembly is the same in all lanes.
         const UNIFORM = 1 << 29;
 
+        /// Where a `Select` gives a constant NaN, any NaN will do.
+        const ANY_NAN = 1 << 28;
         /// The dwords of a load that nothing uses may lie outside the object.
         const SPARSE = 1 << 29;
         /// A `PtrAdd` of a constant is a base for accesses to share: nothing merges its constant

@@ -27,7 +27,9 @@ pub use assembly::{
 pub use compile::{CompileOptions, Compiler, CompilerPool, Emit, Inspect, compile};
 pub use device::{CudaOptions, Measurement, run_on_cuda};
 pub use diagnostic::{Diagnostic, Location};
-pub use info::{ArgumentInfo, Info, KernelInfo, info};
+pub use info::{
+    ArgumentInfo, Info, KernelInfo, ObjectInfo, ParameterInfo, PtxInfo, PtxKernelInfo, info,
+};
 pub use library::Library;
 pub use link::link;
 pub use run::{RunOptions, run};

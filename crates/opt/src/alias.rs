@@ -159,6 +159,7 @@ impl Objects {
     pub(crate) fn location(&mut self, func: &Function, value: Value) -> Option<Location> {
         let (access, ty) = match func[value].op {
             _ if func[value].effects().contains(Effects::ORDERED) => return None,
+            _ if func[value].flags.contains(Flags::SPARSE) => return None,
             Op::Load(access) => (access, func[value].ty),
             Op::Store(access) => (access, func[func.args(value)[1]].ty),
             _ => return None,

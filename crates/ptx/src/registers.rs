@@ -12,6 +12,7 @@ use ir::{Block, Cfg, EntityRef, Function, Module, Op, Type, Value};
 use smallvec::SmallVec;
 
 use crate::select::{for_each_read, tied_output};
+use crate::target::Dialect;
 use crate::text::Piece;
 
 /// The most values that share a register.
@@ -124,7 +125,7 @@ pub struct Registers {
 }
 
 impl Registers {
-    pub fn compute(&mut self, module: &Module, func: &Function, cfg: &Cfg) {
+    pub fn compute(&mut self, module: &Module, func: &Function, cfg: &Cfg, dialect: Dialect) {
         self.entries.clear();
         self.entries.resize(func.insts.len(), Entry::default());
         self.groups.clear();
@@ -146,7 +147,7 @@ impl Registers {
                 }
             }
         }
-        func.blocks.keys().rev().for_each(|block| self.walk(module, func, block));
+        func.blocks.keys().rev().for_each(|block| self.walk(module, func, dialect, block));
         // Ties come first, and then the edges within loops, where a copy costs most.
         for is_back in [true, false] {
             for (block, data) in &func.blocks {
@@ -175,7 +176,7 @@ impl Registers {
         entry.wants_sign |= read == Read::Signed;
     }
 
-    fn walk(&mut self, module: &Module, func: &Function, block: Block) {
+    fn walk(&mut self, module: &Module, func: &Function, dialect: Dialect, block: Block) {
         let (insts, first) = (&func[block].insts, self.block_starts[block.index()]);
         let mut results_end = insts.len();
         for (index, &value) in insts.iter().enumerate().rev() {
@@ -189,7 +190,7 @@ impl Registers {
             }
             self.entries[value.index()].start = place;
             results.iter().for_each(|result| self.entries[result.index()].start = place);
-            for_each_read(module, func, value, |arg, read| self.read(arg, place, read));
+            for_each_read(module, func, dialect, value, |arg, read| self.read(arg, place, read));
             if let Op::Asm(asm) = inst.op {
                 let asm = &module.asms[asm];
                 let is_simple =

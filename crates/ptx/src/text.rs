@@ -79,7 +79,7 @@ impl Piece for Offset {
     }
 }
 
-/// Any text as a string of printable ASCII.
+/// Any text as a string. PTX has no escapes, so what it cannot hold is percent-encoded.
 pub struct Quoted<'a>(pub &'a str);
 
 impl Piece for Quoted<'_> {
@@ -88,7 +88,7 @@ impl Piece for Quoted<'_> {
         for byte in self.0.bytes() {
             match byte {
                 b' '..=b'~' if byte != b'"' && byte != b'\\' => out.push(byte.into()),
-                _ => out.push_str(&format!("\\{byte:03o}")),
+                _ => out.push_str(&format!("%{byte:02X}")),
             }
         }
         out.push('"');

@@ -8,7 +8,7 @@ use super::files;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A code object or a relocatable object
+    /// A code object, a relocatable object or PTX
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]

@@ -28,7 +28,26 @@ fn compile(text: &str, &(processor, wave): &Target) -> Vec<u8> {
         .unwrap_or_else(|error| panic!("{processor}, wave{wave}: {error}\n{text}"))
 }
 
+/// Each has instructions that the one before lacks.
+const NVIDIA_TARGETS: &[Target] = &[("sm_50", 32), ("sm_70", 32), ("sm_80", 32), ("sm_90", 32)];
+
+/// The same kernel, in NVIDIA's words.
+fn for_nvidia(text: &str) -> String {
+    let words = [
+        ("amdgpu_kernel", "ptx_kernel"),
+        ("amdgcn.workitem.id", "nvvm.read.ptx.sreg.tid"),
+        ("amdgcn.workgroup.id", "nvvm.read.ptx.sreg.ctaid"),
+        ("amdgcn.s.barrier()", "nvvm.barrier.cta.sync.aligned.all(i32 0)"),
+        ("\"workgroup\"", "\"block\""),
+    ];
+    words.iter().fold(text.to_owned(), |text, (amd, nvidia)| text.replace(amd, nvidia))
+}
+
 fn run(text: &str, target: &Target, launch: &Launch) -> Outcome {
+    if target.0.starts_with("sm_") {
+        let ptx = String::from_utf8(compile(&for_nvidia(text), target)).unwrap();
+        return sim::ptx::run(&ptx, launch, None).unwrap_or_else(|error| panic!("{error}\n{ptx}"));
+    }
     sim::amd::run(&compile(text, target), launch)
         .unwrap_or_else(|error| panic!("{target:?}: {error}\n{text}"))
 }

@@ -44,7 +44,7 @@ fn bytes_need_a_target() {
 
 #[test]
 fn every_listed_target_assembles() {
-    for target in lanelift::targets() {
+    for target in lanelift::targets().iter().filter(|target| target.commands.contains(&"as")) {
         let options =
             lanelift::AssembleOptions { target: target.name.parse().ok(), ..Default::default() };
         let object =
@@ -52,6 +52,6 @@ fn every_listed_target_assembles() {
                 .object
                 .unwrap();
         let info = lanelift::info(lanelift::Input { name: "a.o", bytes: &object }, 0).unwrap();
-        assert_eq!(info.target, target.name);
+        assert_eq!(serde_json::to_value(info).unwrap()["target"], target.name);
     }
 }

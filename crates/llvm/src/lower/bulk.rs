@@ -185,11 +185,30 @@ impl Lowerer<'_> {
             return Err(self.unsupported(inst, "on this type"));
         }
         let (row, element) = (self.copy(data, shape.parts), shape.vector(1));
+        let enabled: Values = (mask..mask + shape.lanes).map(|at| self.get(at, Type::I1)).collect();
+        let constant = |lane: &Value| self.ir.func.constant(*lane);
+        // An aligned vector lies in one page, and PTX has a way to say which of its bytes count.
+        if self.is_nvptx()
+            && intrinsic == Intrinsic::MaskedLoad
+            && shape.is_native
+            && shape.bits >= 32
+            && (64..=8 << align_log2.min(5)).contains(&shape.total_bits())
+            && let Some(mask) = enabled.iter().map(constant).collect::<Option<Vec<_>>>()
+        {
+            let access = Access { align_log2, ..Access::default() };
+            let mut place = self.place_at(pointers, self.type_of(operands[0]), access, inst)?;
+            place.flags |= ir::Flags::SPARSE;
+            let loaded = self.load_leaf(place, shape);
+            for (lane, _) in (0..).zip(mask).filter(|&(_, bit)| bit != 0) {
+                self.overwrite(row + lane, loaded + lane, 1);
+            }
+            return Ok(row);
+        }
         for lane in 0..shape.lanes {
             let pointer = pointers + if is_contiguous { 0 } else { lane * pointer_shape.limbs };
             let access = Access { align_log2, ..Access::default() };
             let place = self.place_at(pointer, self.type_of(operands[position]), access, inst)?;
-            let (at, enabled) = (row + lane * shape.limbs, self.get(mask + lane, Type::I1));
+            let (at, enabled) = (row + lane * shape.limbs, enabled[lane as usize]);
             let offset = if is_contiguous { u64::from(lane * shape.bits / 8) } else { 0 };
             let kept: Values = (at..at + shape.limbs)
                 .filter(|_| loads)

@@ -152,13 +152,15 @@ impl Lowerer<'_> {
         flags: Flags,
     ) -> Value {
         let may_be_nan = !flags.contains(Flags::NO_NAN);
-        let [a, b] = if may_be_nan && !nan_wins {
+        // NVIDIA's instructions order zeros, and pass over signalling NaNs too.
+        let is_lax = !self.is_nvptx();
+        let [a, b] = if is_lax && may_be_nan && !nan_wins {
             operands.map(|x| self.emit(Op::Canonicalize, ty, &[x]))
         } else {
             operands
         };
         let mut result = self.ir.emit_with(op, ty, &[a, b], flags);
-        if !flags.contains(Flags::NO_SIGNED_ZERO) {
+        if is_lax && !flags.contains(Flags::NO_SIGNED_ZERO) {
             let equal = self.test_floats(FloatCmp::EQUAL, ty, a, b);
             let merged =
                 self.emit(if op == Op::FMin { Op::Or } else { Op::And }, ty.as_int(), &[a, b]);
@@ -167,7 +169,12 @@ impl Lowerer<'_> {
         if may_be_nan && nan_wins {
             let (unordered, nan) =
                 (self.test_floats(FloatCmp::UNORDERED, ty, a, b), self.quiet_nan(Format::of(ty)));
-            result = self.select(unordered, ty, nan.value(), result);
+            result = self.ir.emit_with(
+                Op::Select,
+                ty,
+                &[unordered, nan.value(), result],
+                Flags::ANY_NAN,
+            );
         }
         result
     }

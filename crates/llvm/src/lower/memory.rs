@@ -293,6 +293,9 @@ impl Lowerer<'_> {
         if access.ordering == crate::Ordering::NotAtomic {
             return Ok(self.load_value(place, inst.ty));
         }
+        if self.is_wide_atomic(inst.ty, &place) {
+            return Ok(self.wide_load(place, inst.ty));
+        }
         self.atomically(place, inst.ty, inst, |this, place| this.load_value(place, inst.ty))
     }
 
@@ -314,6 +317,10 @@ impl Lowerer<'_> {
         let place = self.place(pointer, access, inst)?;
         if access.ordering == crate::Ordering::NotAtomic {
             self.store_value(place, value);
+            return Ok(0);
+        }
+        if self.is_wide_atomic(self.type_of(value), &place) {
+            self.wide_store(place, value);
             return Ok(0);
         }
         // Even an undefined value is stored, since the store also orders others.
@@ -416,6 +423,9 @@ impl Lowerer<'_> {
     ) -> Result<Row> {
         let operands = self.operands(inst);
         let place = self.place(operands[0], access, inst)?;
+        if self.is_wide_atomic(inst.ty, &place) {
+            return self.wide_update(place, atomic_op(op), operands[1], inst);
+        }
         self.ordered_update(place, atomic_op(op), &operands[1..], inst)
     }
 
@@ -434,6 +444,9 @@ impl Lowerer<'_> {
         };
         let operands = self.operands(inst);
         let place = self.place(operands[0], access, inst)?;
+        if self.is_wide_atomic(self.type_of(operands[1]), &place) {
+            return Ok(self.wide_compare_exchange(place, &operands[1..]));
+        }
         let old =
             self.ordered_update(place, ir::AtomicOp::CompareExchange, &operands[1..], inst)?;
         let ty = self.shapes[self.type_of(operands[1])].part;

@@ -179,6 +179,7 @@ impl<'a> Lowerer<'a> {
 
     fn vector_operation(&mut self, op: Op, shape: Shape, rows: &[Row], flags: ir::Flags) -> Row {
         let (row, mut at) = (self.next_row(), 0);
+        let is_nvptx = self.is_nvptx();
         let mut apply = |(ty, count): (Type, u32)| {
             let args: SmallVec<[_; 4]> =
                 rows.iter().map(|&row| self.get_chunk(row + at, ty, count)).collect();
@@ -188,7 +189,7 @@ impl<'a> Lowerer<'a> {
             self.push_chunk(value, count);
             at += count;
         };
-        if packs(op, shape.part) {
+        if packs(op, shape.part, is_nvptx) {
             shape.chunks().for_each(apply);
         } else {
             (0..shape.parts).for_each(|_| apply((shape.part, 1)));
@@ -198,11 +199,11 @@ impl<'a> Lowerer<'a> {
 }
 
 /// Whether `op` can work on a dword of such elements at once.
-fn packs(op: Op, element: Type) -> bool {
+fn packs(op: Op, element: Type, has_bfloat: bool) -> bool {
     match op {
         Op::And | Op::Or | Op::Xor | Op::FNeg | Op::FAbs => true,
         Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::FMin | Op::FMax | Op::Canonicalize => {
-            element == Type::F16
+            element == Type::F16 || element == Type::BF16 && has_bfloat
         }
         Op::Add | Op::Sub | Op::Mul | Op::SMin | Op::SMax | Op::UMin | Op::UMax => {
             element == Type::I16

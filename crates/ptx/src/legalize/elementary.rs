@@ -13,13 +13,14 @@ pub(super) fn evaluate(x: &mut Expander<'_, '_>, request: Request) -> Value {
     // A logarithm gives no power of a negative base.
     if ty == F64 || op == Op::Pow || op != Op::Exp2 && !request.approximate() {
         let name = format!("{op:?}").to_lowercase();
+        let suffix = if ty == F64 { "" } else { "f" };
         let when = match op {
             Op::Pow => "",
             _ if ty == F64 => " on double",
             _ => " without the `afn` flag",
         };
         let message = format!(
-            "`llvm.{name}` has no instruction{when}; call libdevice's `__nv_{name}` instead"
+            "`llvm.{name}` has no instruction{when}; call libdevice's `__nv_{name}{suffix}` instead"
         );
         return x.refuse(ty, message);
     }

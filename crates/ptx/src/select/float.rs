@@ -33,7 +33,7 @@ fn signs(ty: Type) -> u64 {
 impl Selector<'_> {
     /// Only halves and floats can be flushed.
     #[inline]
-    fn flush(&self, ty: Type) -> &'static str {
+    pub(super) fn flush(&self, ty: Type) -> &'static str {
         let can = matches!(ty.element(), Type::F16 | Type::F32);
         if can && self.func.denormals.flushes(ty.element()) { ".ftz" } else { "" }
     }

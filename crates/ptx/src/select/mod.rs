@@ -80,7 +80,7 @@ pub fn write_body(
 ) -> Result<(), Error> {
     let (func, Scratch { registers, body, depends_on_version }) =
         (&unit.module.functions[id], scratch);
-    registers.compute(unit.module, func, cfg);
+    registers.compute(unit.module, func, cfg, *dialect);
     body.clear();
     let mut selector = Selector {
         unit,
@@ -212,12 +212,11 @@ impl Selector<'_> {
                 let (to, from) = (self.result(value), self.operand(args[0]));
                 self.copy(to, from);
             }
+            _ if self.pattern(value) => {}
             Op::Select => self.select(value, args),
             Op::SpaceCast { from, to } => self.space_cast(value, from, to),
             Op::KernelArguments => self.refuse("`byref` is not supported on NVPTX"),
-            op if self.pattern(value)
-                || self.integer(op, value, args)
-                || self.float(op, value, args) => {}
+            op if self.integer(op, value, args) || self.float(op, value, args) => {}
             _ => self.refuse("this operation does not exist on NVIDIA's processors"),
         }
     }

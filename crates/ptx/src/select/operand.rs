@@ -58,7 +58,10 @@ impl Selector<'_> {
     pub(super) fn operand(&mut self, value: Value) -> Operand {
         match self.constant(value) {
             Some(bits) => Operand::Integer(self.func[value].ty.signed(bits)),
-            None => self.result(value).into(),
+            None => {
+                debug_assert!(self.registers.is_read(value), "`for_each_read` left out {value}");
+                self.result(value).into()
+            }
         }
     }
 

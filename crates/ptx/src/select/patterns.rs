@@ -1,11 +1,13 @@
 //! The instructions that stand for several of `ir`, and what each instruction reads.
 
-use ir::{Flags, Function, Module, Op, Type, Value};
+use ir::{Flags, FloatCmp, Function, Module, Op, Type, Value};
 
+use super::float::type_name;
 use super::memory::{is_named, split_address};
 use super::operand::Operand;
 use super::{Selector, tied_output};
 use crate::registers::Read;
+use crate::target::{Dialect, feature};
 
 #[derive(Clone, Copy)]
 enum Pattern {
@@ -13,6 +15,8 @@ enum Pattern {
     WideProduct { signed: bool, a: Value, b: Factor },
     /// A byte of a dword, extended to a dword.
     Byte { signed: bool, dword: Value, index: u8 },
+    /// A minimum or maximum that a NaN wins.
+    StrictExtreme(Value),
 }
 
 #[derive(Clone, Copy)]
@@ -33,7 +37,7 @@ fn extended(func: &Function, value: Value) -> Option<(Value, [bool; 2])> {
 }
 
 #[inline]
-fn recognize(func: &Function, value: Value) -> Option<Pattern> {
+fn recognize(func: &Function, dialect: Dialect, value: Value) -> Option<Pattern> {
     let inst = &func[value];
     match (inst.op, inst.ty) {
         (Op::Mul | Op::Shl, Type::I64) => {
@@ -77,8 +81,36 @@ fn recognize(func: &Function, value: Value) -> Option<Pattern> {
             let by = func.constant(by).filter(|by| matches!(by, 8 | 16 | 24))?;
             Some(Pattern::Byte { signed: false, dword, index: by as u8 / 8 })
         }
+        (Op::Select, Type::F16 | Type::BF16 | Type::F32)
+            if dialect.has(feature::NARROW_EXTREMES) =>
+        {
+            strict_extreme(func, value).map(Pattern::StrictExtreme)
+        }
         _ => None,
     }
+}
+
+/// The minimum or maximum that a selection replaces by any NaN if an operand is one.
+fn strict_extreme(func: &Function, select: Value) -> Option<Value> {
+    let (ty, &[test, nan, extreme]) = (func[select].ty, func.args(select)) else { return None };
+    let infinity = match ty {
+        Type::F16 => 0x7c00,
+        Type::BF16 => 0x7f80,
+        _ => 0x7f80_0000,
+    };
+    let is_nan = |value| func.constant(value).map(|bits| bits & !ty.sign_bit() > infinity);
+    let is_tested =
+        |operand: &Value| func.args(test).contains(operand) || is_nan(*operand) == Some(false);
+    let is_operand =
+        |tested: &Value| func.args(extreme).contains(tested) || is_nan(*tested) == Some(false);
+    let fits = func[test].op == Op::FCmp(FloatCmp::UNORDERED, ty)
+        && matches!(func[extreme].op, Op::FMin | Op::FMax)
+        && func[extreme].ty == ty
+        && func[select].flags.contains(Flags::ANY_NAN)
+        && is_nan(nan) == Some(true)
+        && func.args(extreme).iter().all(is_tested)
+        && func.args(test).iter().all(is_operand);
+    fits.then_some(extreme)
 }
 
 /// Calls `read` for each value whose register the PTX for an instruction reads.
@@ -86,6 +118,7 @@ fn recognize(func: &Function, value: Value) -> Option<Pattern> {
 pub fn for_each_read(
     module: &Module,
     func: &Function,
+    dialect: Dialect,
     value: Value,
     mut read: impl FnMut(Value, Read),
 ) {
@@ -115,12 +148,15 @@ pub fn for_each_read(
         Op::Sqrt | Op::Exp2 | Op::Log2 | Op::Sin | Op::Cos | Op::Canonicalize => Read::AsNumber,
         Op::Floor | Op::Ceil | Op::RoundToZero | Op::RoundToEven => Read::AsNumber,
         Op::FCmp(..) | Op::FConvert(_) | Op::FToSigned(_) | Op::FToUnsigned(_) => Read::AsNumber,
-        _ => match recognize(func, value) {
+        _ => match recognize(func, dialect, value) {
             Some(Pattern::WideProduct { a, b: Factor::Value(b), .. }) => {
                 return [a, b].into_iter().for_each(|arg| read(arg, Read::Early));
             }
             Some(Pattern::WideProduct { a: dword, .. } | Pattern::Byte { dword, .. }) => {
                 return read(dword, Read::Early);
+            }
+            Some(Pattern::StrictExtreme(extreme)) => {
+                return func.args(extreme).iter().for_each(|&arg| read(arg, Read::AsNumber));
             }
             None if func[value].op.is(Op::SExt) => Read::Signed,
             None => Read::Early,
@@ -138,7 +174,7 @@ impl Selector<'_> {
     /// Says whether the instruction was one of a pattern.
     #[inline]
     pub(super) fn pattern(&mut self, value: Value) -> bool {
-        let Some(pattern) = recognize(self.func, value) else { return false };
+        let Some(pattern) = recognize(self.func, *self.dialect, value) else { return false };
         let to = self.result(value);
         match pattern {
             Pattern::WideProduct { signed, a, b } => {
@@ -147,6 +183,13 @@ impl Selector<'_> {
                     Factor::Constant(number) => Operand::Integer(number),
                 };
                 emit!(self, if signed { "mul.wide.s32" } else { "mul.wide.u32" }; to, self.operand(a), b);
+            }
+            Pattern::StrictExtreme(extreme) => {
+                let (ty, args) = (self.func[value].ty, self.func.args(extreme));
+                let name = if self.func[extreme].op == Op::FMin { "min" } else { "max" };
+                let (flush, [a, b]) =
+                    (self.flush(ty), [0, 1].map(|at| self.float_operand(args[at], ty)));
+                emit!(self, name, flush, ".NaN", type_name(ty); to, a, b);
             }
             Pattern::Byte { signed, dword, index } => {
                 emit!(self, "prmt.b32"; to, self.operand(dword), "0", byte_selector(index, signed));

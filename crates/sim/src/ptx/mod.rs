@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `syntax` | Reads the text |
+//! | `summary` | Says what its kernels declare, without running them |
 //! | `signature`, `load` | Check the launch, and place what the kernel reaches |
 //! | `decode`, `operands`, `program` | Turn each instruction, once, into an action |
 //! | `alu`, `lanes`, `memory`, `matrix`, `control` | What the actions do |
@@ -27,12 +28,14 @@ mod registers;
 mod runtime;
 mod signature;
 mod special;
+mod summary;
 mod syntax;
 mod types;
 mod warp;
 
 use std::ops::Range;
 
+pub use self::summary::{KernelSummary, summarize};
 use crate::{Error, Launch, Outcome, Statistics, Trace};
 
 /// Whether a file starts as PTX must, with `.version`.

@@ -1,7 +1,7 @@
 use sim::{Arg, Array, Element, Launch};
 
 use super::{Float, mask, signed};
-use crate::{TARGETS, run};
+use crate::{NVIDIA_TARGETS, TARGETS, run};
 
 const LANES: u64 = 96;
 
@@ -62,7 +62,8 @@ fn check(
             [vec![0; 16], (0..LANES).flat_map(|lane| operand(lane).to_le_bytes()).collect()];
         let args = buffers.map(|bytes| Arg::Buffer(Array::flat(Element::U64, bytes)));
         let launch = Launch::new("k", [1; 3], [LANES as u32, 1, 1], args.into());
-        for target in TARGETS {
+        // NVIDIA's atomic instructions do not reach private memory through a flat pointer.
+        for target in TARGETS.iter().chain(NVIDIA_TARGETS.iter().filter(|_| pointer != "ptr")) {
             let got = run(&text, target, &launch).buffers[&0].array.bits().next();
             assert_eq!(got, Some(expected), "{op} {ty} at {pointer} on {target:?}");
         }

@@ -137,3 +137,65 @@ fn a_signalling_nan_loses_to_a_number() {
         });
     }
 }
+
+#[test]
+fn a_nan_wins_a_strict_extreme() {
+    for ty in Float::ALL {
+        let zero = call(ty, "maximum", "", 2).replace("%b", "0.0");
+        let strict = |a: f64, b: f64| match a.is_nan() || b.is_nan() {
+            true => f64::NAN,
+            false => std::cmp::max_by(a, b, f64::total_cmp),
+        };
+        check(ty, &zero, &ty.operands(), 0, |[a, ..]| strict(a, 0.0));
+        check(ty, &call(ty, "minimum", "", 2), &ty.operands(), 0, |[a, b, _]| -strict(-a, -b));
+    }
+}
+
+#[test]
+fn exponents_come_apart_and_go_back() {
+    for ty in Float::ALL {
+        let (name, suffix, operands) = (ty.name(), ty.suffix(), ty.operands());
+        let split = format!(
+            "%both = call {{{name}, i32}} @llvm.frexp.{suffix}.i32({name} %a)
+             %m = extractvalue {{{name}, i32}} %both, 0
+             %e = extractvalue {{{name}, i32}} %both, 1\n"
+        );
+        let mantissa = |mut a: f64| {
+            while a.is_finite() && a != 0.0 && !(0.5..1.0).contains(&a.abs()) {
+                a *= if a.abs() < 0.5 { 2.0 } else { 0.5 };
+            }
+            a
+        };
+        check(ty, &format!("{split}%r = freeze {name} %m"), &operands, 0, |[a, ..]| mantissa(a));
+        for (step, factor) in [(0, 1.0), (-9, 1.0 / 512.0), (100, 2f64.powi(100))] {
+            let body = format!(
+                "{split}%n = add i32 %e, {step}
+                 %r = call {name} @llvm.ldexp.{suffix}.i32({name} %m, i32 %n)"
+            );
+            check(ty, &body, &operands, 0, |[a, ..]| a * factor);
+        }
+    }
+}
+
+#[test]
+fn classes_are_told_apart() {
+    for ty in Float::ALL {
+        let (infinity, normal) = (ty.encode(f64::INFINITY), 1 << ty.mantissa_bits());
+        let class = |bits: u64| match (bits & super::mask(ty.bits() - 1), bits >> (ty.bits() - 1)) {
+            (size, _) if size > infinity => usize::from(size & normal >> 1 != 0),
+            (size, sign) => {
+                let rank = [1, normal, infinity].iter().filter(|&&first| size >= first).count();
+                if sign == 0 { 6 + rank } else { 5 - rank }
+            }
+        };
+        for mask in [0x001, 0x207, 0x0f0, 0x2aa, 0x155] {
+            let body = format!(
+                "%is = call i1 @llvm.is.fpclass.{}({} %a, i32 {mask})\n%r = zext i1 %is to i8",
+                ty.suffix(),
+                ty.name()
+            );
+            Operation { to: ("i8", 8), ..Operation::on(ty.name(), ty.bits(), &body) }
+                .check_exact(&ty.operands(), |[a, ..]| Some(mask >> class(a) & 1));
+        }
+    }
+}

@@ -9,7 +9,7 @@ mod integers;
 use sim::float::{self, Rounding};
 use sim::{Arg, Array, Element, Launch};
 
-use crate::{TARGETS, run};
+use crate::{NVIDIA_TARGETS, TARGETS, run};
 
 const GROUP: usize = 64;
 
@@ -172,13 +172,21 @@ impl<'a> Operation<'a> {
         )
     }
 
+    /// PTX has only rough forms of these.
+    fn needs_libdevice(&self) -> bool {
+        let names = ["exp.", "exp10.", "log", "pow.", "sin.", "cos."];
+        !self.body.contains(" afn ")
+            && names.iter().any(|name| self.body.contains(&format!("llvm.{name}")))
+    }
+
     /// Runs it with a lane for each of `operands`, and on the scalar unit for a few of them.
     /// `is_right` judges each result.
     fn check(&self, operands: &[Operands], is_right: impl Fn(Operands, u64) -> bool) {
         let spread: Vec<_> = operands.iter().copied().step_by(7).collect();
         let runs =
             TARGETS.iter().flat_map(|target| [(target, false, operands), (target, true, &spread)]);
-        for (target, uniform, operands) in runs {
+        let on_nvidia = NVIDIA_TARGETS.iter().filter(|_| !self.needs_libdevice());
+        for (target, uniform, operands) in runs.chain(on_nvidia.map(|it| (it, false, operands))) {
             let lanes = if uniform { 1 } else { GROUP };
             let count = operands.len().next_multiple_of(lanes);
             let input =

@@ -4,12 +4,13 @@ mod calls;
 mod kernel;
 mod stack;
 mod variadic;
+mod wide_atomic;
 
 use ir::{Effects, Op, Type};
 
 pub use self::calls::{describe_function, parameter_align_log2, result_of};
 pub use self::kernel::describe_kernel;
-use super::{Int, Lowerer, Row};
+use super::{Lowerer, Row};
 use crate::error::{Error, Result};
 use crate::{
     ConstantKind, GlobalId, GlobalKind, Inst, Intrinsic, Module, Value, ValueKind, limits,
@@ -94,24 +95,29 @@ impl<'a> Lowerer<'a> {
         None
     }
 
-    /// Emits PTX with one 64-bit output at most, and 64-bit inputs, in order with all other effects.
+    /// Emits PTX whose operands all have 64 bits, in order with all other effects. Gives its outputs.
     fn ordered_ptx(
         &mut self,
         template: String,
         needs: ir::Needs,
-        ty: Type,
+        outputs: u32,
         args: &[ir::Value],
-    ) -> Int {
+    ) -> Vec<ir::Value> {
         let operand = || ir::AsmOperand { constraint: "l".into(), parts: vec![Type::I64] };
         let asm = self.linker.out.asms.push(ir::AsmData {
             template,
-            outputs: (ty != Type::Void).then(operand).into_iter().collect(),
+            outputs: (0..outputs).map(|_| operand()).collect(),
             inputs: args.iter().map(|_| operand()).collect(),
             clobbers: Vec::new(),
             has_side_effects: true,
             needs,
         });
         let op = ir::PtxOp { asm, effects: Effects::all() - Effects::CONVERGENT, result_bits: 64 };
-        Int::single(self.emit(Op::Ptx(op), ty, args), 64)
+        let ty = [Type::Void, Type::I64, Type::Tuple][outputs.min(2) as usize];
+        let whole = self.emit(Op::Ptx(op), ty, args);
+        let output = |index| {
+            if outputs == 1 { whole } else { self.emit(Op::Result(index), Type::I64, &[whole]) }
+        };
+        (0..outputs).map(output).collect()
     }
 }

@@ -23,18 +23,18 @@ impl Lowerer<'_> {
         let count = self.resize(count, 64, false).value();
         let size = self.with_constant(Op::Mul, Type::I64, count, element_size);
         let text = format!("alloca.u64 $0, $1, {};", 1u64 << align_log2.max(LEAST_ALIGN_LOG2));
-        let address = self.ordered_ptx(text, NEEDS, Type::I64, &[size]);
-        self.push_stack_address(&address, inst)
+        let address = self.ordered_ptx(text, NEEDS, 1, &[size])[0];
+        self.push_stack_address(address, inst)
     }
 
-    fn push_stack_address(&mut self, address: &Int, inst: &Inst) -> Result<Row> {
-        let address = self.resize(address, 32, false).value();
+    fn push_stack_address(&mut self, address: ir::Value, inst: &Inst) -> Result<Row> {
+        let address = self.ir.extract(Type::I32, 0, address);
         self.push_address(address, Space::Private, inst.ty, inst.offset)
     }
 
     pub(super) fn save_stack(&mut self, inst: &Inst) -> Result<Row> {
-        let address = self.ordered_ptx("stacksave.u64 $0;".into(), NEEDS, Type::I64, &[]);
-        self.push_stack_address(&address, inst)
+        let address = self.ordered_ptx("stacksave.u64 $0;".into(), NEEDS, 1, &[])[0];
+        self.push_stack_address(address, inst)
     }
 
     pub(super) fn restore_stack(&mut self, inst: &Inst) -> Result<Row> {
@@ -47,7 +47,7 @@ impl Lowerer<'_> {
             _ => return Err(self.unsupported(inst, "in this address space")),
         };
         let address = self.emit(Op::ZExt, Type::I64, &[address]);
-        self.ordered_ptx("stackrestore.u64 $0;".into(), NEEDS, Type::Void, &[address]);
+        self.ordered_ptx("stackrestore.u64 $0;".into(), NEEDS, 0, &[address]);
         Ok(0)
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::{Diagnostic, Input};
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Info {
+pub struct ObjectInfo {
     pub target: String,
     pub code_object_version: u8,
     pub kernels: Vec<KernelInfo>,
@@ -52,10 +52,9 @@ pub struct ArgumentInfo {
     pub address_space: Option<&'static str>,
 }
 
-/// Describes an AMD object. `dynamic_lds_bytes` is the LDS that a launch adds, which counts against occupancy.
-pub fn info(input: Input<'_>, dynamic_lds_bytes: u32) -> Result<Info, Diagnostic> {
+pub(super) fn info(input: Input<'_>, dynamic_lds_bytes: u32) -> Result<ObjectInfo, Diagnostic> {
     let object = CodeObject::parse(input.bytes).map_err(|error| input.error(error))?;
-    Ok(Info {
+    Ok(ObjectInfo {
         target: object.target.to_string(),
         code_object_version: object.abi.version,
         kernels: object.kernels.iter().map(|kernel| describe(kernel, dynamic_lds_bytes)).collect(),
@@ -112,7 +111,7 @@ impl ArgumentInfo {
     }
 }
 
-impl fmt::Display for Info {
+impl fmt::Display for ObjectInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.target)?;
         if self.code_object_version != 0 {

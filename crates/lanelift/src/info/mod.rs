@@ -1,0 +1,37 @@
+//! What the kernels of a compiled file use.
+
+mod amdgcn;
+mod nvptx;
+
+use std::fmt;
+
+use serde::Serialize;
+
+pub use self::amdgcn::{ArgumentInfo, KernelInfo, ObjectInfo};
+pub use self::nvptx::{ParameterInfo, PtxInfo, PtxKernelInfo};
+use crate::{Diagnostic, Input};
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Info {
+    Amd(ObjectInfo),
+    Ptx(PtxInfo),
+}
+
+/// Describes an object or PTX text. `dynamic_lds_bytes` is the LDS that a launch adds, which counts
+/// against occupancy.
+pub fn info(input: Input<'_>, dynamic_lds_bytes: u32) -> Result<Info, Diagnostic> {
+    if sim::ptx::is_ptx(input.bytes) {
+        return nvptx::info(input).map(Info::Ptx);
+    }
+    amdgcn::info(input, dynamic_lds_bytes).map(Info::Amd)
+}
+
+impl fmt::Display for Info {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Amd(info) => info.fmt(f),
+            Self::Ptx(info) => info.fmt(f),
+        }
+    }
+}
