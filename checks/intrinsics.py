@@ -45,6 +45,8 @@ def harvest(tests: Path, pattern: str, most: int) -> list[Call]:
                 continue
             if name.startswith("image.") and re.search(r"\.(v\d)?[if]16", name):
                 continue  # 16-bit data and addresses are not supported.
+            if name.startswith("swmmac.") and name.endswith(".i16") and "i16 " not in text:
+                continue  # Some tests pass an index that is not of the type in the name.
             parts = [ARGUMENT.match(part) for part in re.split(r", (?![^<]*>)", text) if part]
             literal = re.compile(r"-?\d+|true|false")
             arguments = tuple(

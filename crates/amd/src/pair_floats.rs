@@ -99,6 +99,7 @@ pub fn pair_floats(func: &mut Function, target: &Target, cx: &mut Context) {
             }
         }
     }
+    func.blocks.values().for_each(|block| cx.marry_phis(func, &block.phis));
     let mut start = 1;
     for block in func.blocks.keys() {
         let mut insts = std::mem::take(&mut func.blocks[block].insts);
@@ -122,6 +123,24 @@ impl Context {
         if low != high && self.state(low).mate.is_none() && self.state(high).mate.is_none() {
             self.temps[low.index()].mate = Some(high);
             (self.temps[high.index()].mate, self.temps[high.index()].is_high) = (Some(low), true);
+        }
+    }
+
+    /// Neighbouring phis are mates if their sources on some edge are, as a product's sums are.
+    fn marry_phis(&mut self, func: &Function, phis: &[Inst]) {
+        for [low, high] in phis.array_windows() {
+            let are_mates = |(low, high): (&Operand, &Operand)| {
+                let state = low.temp().filter(|_| low.is_vector()).map(|temp| self.state(temp));
+                state.is_some_and(|state| {
+                    !state.is_high && state.mate.is_some() && state.mate == high.temp()
+                })
+            };
+            if func.uses(low).iter().zip(func.uses(high)).any(are_mates) {
+                self.marry(
+                    Temp::from_u32(func.defs(low)[0].value),
+                    Temp::from_u32(func.defs(high)[0].value),
+                );
+            }
         }
     }
 

@@ -272,19 +272,36 @@ impl Selector<'_> {
         let orders = [(Some(opcode), a, b), (opcode.swapped(), b, a)];
         let (opcode, dpp, other) = orders.into_iter().find_map(|(opcode, moved, other)| {
             let dpp = self.out.blocks[self.block].insts[self.vector_definer(moved.lo)?];
-            // With a tied operand, some lanes keep an old value.
-            let fills_all = dpp.op == mir::Op::Machine(op::V_MOV_B32)
+            // With a tied operand, some lanes keep an old value. It must leave `other` as it is.
+            let fits = dpp.op == mir::Op::Machine(op::V_MOV_B32)
                 && dpp.modifiers.row_mask != 0
-                && dpp.use_count == 1;
+                && self.out.uses(&dpp).get(1).is_none_or(|&old| self.is_neutral(old, opcode));
             let is_dword = |opcode: &Opcode| {
                 opcode.src(0).is_some_and(|it| matches!(it.ty, Type::B32 | Type::F32))
             };
-            let opcode = opcode.filter(|_| fills_all && other.lo.is_vector()).filter(is_dword)?;
+            let opcode = opcode.filter(|_| fits && other.lo.is_vector()).filter(is_dword)?;
             self.target.has_form(opcode, Form::Dpp16).then_some((opcode, dpp, other))
         })?;
         let (source, def) = (self.out.uses(&dpp)[0], self.temps(Bank::Vector, false));
-        self.emit(opcode, &[def], &[source.into(), other]).modifiers = dpp.modifiers;
+        let uses = [source.into(), other, other.with(OperandFlags::TIED)];
+        self.emit(opcode, &[def], &uses[..1 + dpp.use_count as usize]).modifiers = dpp.modifiers;
         Some(def)
+    }
+
+    /// Whether a vector temp holds the constant with which the operation gives its other source.
+    fn is_neutral(&self, temp: Operand, opcode: Option<Opcode>) -> bool {
+        let neutral = match opcode {
+            Some(op::V_ADD_NC_U32 | op::V_OR_B32 | op::V_XOR_B32 | op::V_MAX_U32) => 0,
+            Some(op::V_AND_B32 | op::V_MIN_U32) => u32::MAX,
+            Some(op::V_MAX_I32) => i32::MIN as u32,
+            Some(op::V_MIN_I32) => i32::MAX as u32,
+            _ => return false,
+        };
+        let definer =
+            self.vector_definer(temp).map(|index| &self.out.blocks[self.block].insts[index]);
+        definer
+            .and_then(|inst| inst.as_constant(&self.out.operands))
+            .is_some_and(|(_, bits)| bits == neutral)
     }
 
     /// A vector instruction with one result, as wide as the opcode says.

@@ -242,13 +242,13 @@ impl Selector<'_> {
             _ => return None,
         };
         let sources = sources.map(|source| self.dword(source));
-        // A move into a register would cost the instruction that fusing saves.
+        // A move into a vector register would cost the instruction that fusing saves.
         let is_literal = |dword: &&Operand| dword.bits().is_some_and(|b| b.wrapping_add(16) > 80);
         let literals = sources.iter().filter(is_literal).count();
         let scalars = sources.iter().filter(|dword| dword.kind == Kind::Sgpr).count();
-        let (most_literals, most) =
-            if self.target.since(Generation::Gfx10) { (1, 2) } else { (0, 1) };
-        if literals > most_literals || literals + scalars > most || !self.target.has(opcode) {
+        // Before GFX10 a literal takes a scalar move, which its other users in the block share.
+        let most = if self.target.since(Generation::Gfx10) { 2 } else { 1 };
+        if literals > 1 || literals + scalars > most || !self.target.has(opcode) {
             return None;
         }
         if opcode == op::V_BFI_B32 && op == Op::And {

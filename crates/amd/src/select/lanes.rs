@@ -51,7 +51,9 @@ impl Selector<'_> {
                     bank_mask,
                     ..Modifiers::default()
                 };
-                modifiers.flags.set(Flags::BOUND_CTRL, immediate(self, 5) != 0);
+                // A lane without a source reads zero under this flag, and otherwise keeps the old value.
+                let reads_zero = immediate(self, 5) != 0 || first.lo.bits() == Some(0);
+                modifiers.flags.set(Flags::BOUND_CTRL, reads_zero);
                 let source = self.in_lanes(args[1]);
                 if row_mask & bank_mask == 15 && modifiers.has(Flags::BOUND_CTRL) {
                     return Some(self.valu_with(op::V_MOV_B32, [source], modifiers));

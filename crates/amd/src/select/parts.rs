@@ -50,6 +50,26 @@ impl Selector<'_> {
         (self.dword(value), 0)
     }
 
+    /// Like [`Self::part`]. A choice between a high half and a constant is made where that half is.
+    fn part_or_choice(&mut self, value: Value) -> (Operand, u32) {
+        if self.func[value].op == Op::Select
+            && self.func[value].ty.bits() == 16
+            && self.can_absorb(value)
+        {
+            let [condition, yes, no] = self.args(value);
+            let raised = [yes, no].map(|arm| match self.part(arm) {
+                (whole, 16) => Some(whole),
+                (dword, _) => dword.bits().map(|bits| Operand::constant(bits << 16)),
+            });
+            if let [Some(yes), Some(no)] = raised
+                && (yes.is_vector() || no.is_vector())
+            {
+                return (self.choose(condition, yes, no), 16);
+            }
+        }
+        self.part(value)
+    }
+
     /// A value's low dword, with the garbage above a narrow one replaced by zeros or its sign.
     pub(super) fn extend(&mut self, value: Value, signed: bool) -> Operand {
         let ir::Inst { op, ty, .. } = self.func[value];
@@ -119,7 +139,13 @@ impl Selector<'_> {
         } else if hi.bits() == Some(0) {
             return self.extend(low, false).into();
         } else if lo.bits() == Some(0) {
-            return self.shift(SHL, hi, half).into();
+            return match self.part(high) {
+                (whole, 16) if half == 16 => {
+                    self.logic(Op::And, whole, Operand::constant(0xffff_0000))
+                }
+                _ => self.shift(SHL, hi, half),
+            }
+            .into();
         } else if let Some(packed) = self.pack_rounded(low, high) {
             return packed;
         } else if half == 16
@@ -127,7 +153,8 @@ impl Selector<'_> {
         {
             return packed.into();
         }
-        let ((lo, low_offset), (hi, high_offset)) = (self.part(low), self.part(high));
+        let ((lo, low_offset), (hi, high_offset)) =
+            (self.part_or_choice(low), self.part_or_choice(high));
         if lo.is_vector() || hi.is_vector() {
             let (first, second) = (low_offset / 8, high_offset / 8 + 4);
             let bytes = match half {

@@ -223,3 +223,41 @@ fn fp8_conversions_read_the_byte_asked_for() {
         assert_eq!(first_words(body, &target), [sum.to_bits(); 64], "{target:?}");
     }
 }
+
+#[test]
+fn a_scan_takes_in_moves_whose_old_value_is_neutral() {
+    let steps = [("add", 0), ("umin", -1), ("smax", i32::MIN), ("add", 1), ("umin", 0)];
+    for (target, (name, old)) in EVERY_FAMILY.iter().flat_map(|it| steps.map(|step| (it, step))) {
+        let combine = match name {
+            "add" => "add i32 %moved, %x".into(),
+            _ => format!("call i32 @llvm.{name}(i32 %moved, i32 %x)"),
+        };
+        // Shifts each row up by two lanes, and leaves its last four alone.
+        let body = format!(
+            "%x = load i32, GLOBAL %in
+            %moved = call i32 @llvm.amdgcn.update.dpp(i32 {old}, i32 %x, i32 274, i32 15, i32 7, i1 false)
+            %r = {combine}
+            store i32 %r, GLOBAL %out"
+        );
+        let expected = (0..64).map(|lane| {
+            let moved = if (2..12).contains(&(lane % 16)) { 32 * (lane - 2) } else { old };
+            match name {
+                "add" => (moved + 32 * lane) as u32,
+                "umin" => (moved as u32).min(32 * lane as u32),
+                _ => moved.max(32 * lane) as u32,
+            }
+        });
+        assert_eq!(first_words(&body, target), Vec::from_iter(expected), "{target:?}: {name}");
+    }
+}
+
+#[test]
+fn a_constant_byte_count_has_five_bits() {
+    let body = "%x = load i32, GLOBAL %in
+        %r = call i32 @llvm.amdgcn.alignbyte(i32 %id, i32 %x, i32 15361)
+        store i32 %r, GLOBAL %out";
+    for target in EVERY_FAMILY {
+        let expected = Vec::from_iter((0..64).map(|id| id << 24 | (32 * id) >> 8));
+        assert_eq!(first_words(body, &target), expected, "{target:?}");
+    }
+}
