@@ -195,12 +195,10 @@ fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
     let (processor, wave) =
         (format!("-mcpu={}", setup.target), format!("-mattr=+wavefrontsize{}", setup.wave));
     let llc = ["-O3", "-mtriple=amdgcn-amd-amdhsa", &processor, &wave, "-filetype=obj", "k.ll"];
-    let short_pointers = format!("-nvptx-short-ptr={}", case.text.contains("-p3:32:32"));
     let steps: &[(&str, &[&str])] = match family {
-        Family::Nvidia => &[(
-            "llc-22",
-            &["-O3", &processor, "-mattr=+ptx87", &short_pointers, "k.ll", "-o", "code"],
-        )],
+        Family::Nvidia => {
+            &[("llc-22", &["-O3", &processor, "-mattr=+ptx87", "k.ll", "-o", "code"])]
+        }
         Family::R600 => &[("llc-22", &["-O3", &processor, "-filetype=obj", "k.ll", "-o", "code"])],
         Family::Amd => &[("llc-22", &llc), ("ld.lld-22", &["-shared", "k.o", "-o", "code"])],
     };

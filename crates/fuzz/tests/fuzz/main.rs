@@ -11,10 +11,9 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out) {
 }";
 
 /// `LANELIFT_SEEDS` asks for a longer run.
-#[test]
-fn random_kernels_agree_with_the_interpreter() {
+fn agree(targets: &[&str]) {
     let count = std::env::var("LANELIFT_SEEDS").map_or(20, |count| count.parse().unwrap());
-    let setups = ["gfx1100", "gfx1201", "gfx942"].map(Setup::all).concat();
+    let setups = targets.iter().flat_map(|target| Setup::all(target)).collect::<Vec<_>>();
     for (seed, setup) in (0..count).zip(setups.iter().cycle()) {
         let text = generate(seed, &setup.target, &[]);
         let case = Case::parse(&text).unwrap();
@@ -27,6 +26,16 @@ fn random_kernels_agree_with_the_interpreter() {
             setup.target
         );
     }
+}
+
+#[test]
+fn random_kernels_agree_on_amd() {
+    agree(&["gfx1100", "gfx1201", "gfx942"]);
+}
+
+#[test]
+fn random_kernels_agree_on_nvidia() {
+    agree(&["sm_90", "sm_70", "sm_120"]);
 }
 
 #[test]

@@ -9,6 +9,9 @@ use crate::value::{Value, low_bits, probe};
 
 pub fn decode(d: &mut Decoder, ty: Type) -> Result<Action, Stop> {
     let (opcode, writes_carry) = (d.opcode, d.flag("cc"));
+    if ty.count > 1 && !["add", "min", "max"].contains(&opcode) {
+        return Err(d.unknown());
+    }
     let (saturates, relu) = (d.flag("sat"), d.flag("relu"));
     let finish = move |number: i128| match (saturates, relu) {
         (true, _) => ty.saturate(number),
