@@ -13,7 +13,8 @@ fn every_case_gives_its_expected_values() {
         let text = std::fs::read_to_string(&path).unwrap();
         let case = Case::parse(&text).unwrap();
         assert!(case.has_expectations(), "{}: add those of `lanelift-fuzz expect`", path.display());
-        for &(target, wave) in TARGETS {
+        let is_nvidias = text.contains("ptx_kernel");
+        for &(target, wave) in if is_nvidias { &[("sm_70", 32), ("sm_90", 32)] } else { TARGETS } {
             let expected = reference(&case, wave);
             for setup in Setup::all(target).iter().filter(|setup| setup.wave == wave) {
                 if let Err(failure) = expected.clone().and_then(|it| check(&case, setup, &it)) {

@@ -8,7 +8,10 @@ use Type::{BF16, F16, F32, F64};
 
 pub fn halves(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let results = [0, 16].map(|offset| {
-        let args = request.args.map(|arg| x.op(Op::Extract(offset), Type::I16, &[arg]));
+        let mut args = request.args.map(|arg| x.op(Op::Extract(offset), Type::I16, &[arg]));
+        if matches!(request.op, Op::Shl | Op::LShr | Op::AShr) {
+            args[1] = x.op(Op::ZExt, Type::I32, &[args[1]]);
+        }
         x.op_with(request.op, request.ty.element(), &args[..request.count], request.flags)
     });
     x.op(Op::Pack, request.ty, &results)

@@ -50,7 +50,7 @@ impl Rules for Dialect {
                 _,
             )
             | (Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat, _)
-            | (Op::UDiv | Op::SDiv | Op::URem | Op::SRem, _)
+            | (Op::UDiv | Op::SDiv | Op::URem | Op::SRem | Op::Shl | Op::LShr | Op::AShr, _)
                 if ty == V2I16 =>
             {
                 promote::halves
