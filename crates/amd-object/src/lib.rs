@@ -26,8 +26,8 @@ pub use limits::{Limiter, Limits, Occupancy, Usage};
 pub use link::{Undefined, link};
 pub use object::{Abi, Binding, Object, Os, Place, Section, Symbol, SymbolKind, Visibility};
 pub use program::{
-    Contents, FloatMode, Function, Global, Item, Kernel, Linkage, Program, Reference, Resources,
-    code_padding,
+    Alias, Contents, FloatMode, Function, Global, Item, Kernel, Linkage, Program, Reference,
+    Resources, code_padding,
 };
 pub use relocation::{Relocation, RelocationKind};
 

@@ -22,6 +22,7 @@ pub struct Program<'a> {
     pub version: u8,
     pub functions: &'a [Function<'a>],
     pub globals: &'a [Global<'a>],
+    pub aliases: &'a [Alias<'a>],
     /// The files that line rows name, the main one first. Without any, no debug sections are written.
     pub files: &'a [dwarf::File<'a>],
     /// The strings of `amdhsa.printf`.
@@ -63,6 +64,15 @@ pub struct Reference {
 pub enum Item {
     Function(u32),
     Global(u32),
+}
+
+/// A further symbol for a place in a function or a variable that the program defines.
+#[derive(Clone, Copy, Debug)]
+pub struct Alias<'a> {
+    pub name: &'a str,
+    pub linkage: Linkage,
+    pub item: Item,
+    pub offset: i64,
 }
 
 /// A variable in global or constant memory.
@@ -174,11 +184,34 @@ impl<'a> Program<'a> {
         for global in self.globals {
             self.add_global(&mut object, global)?;
         }
+        for &Alias { name, linkage: Linkage { binding, visibility }, item, offset } in self.aliases
+        {
+            let original = object.symbols[self.symbol_of(item)].clone();
+            let (value, size) = (
+                original.value.wrapping_add_signed(offset),
+                if offset == 0 { original.size } else { 0 },
+            );
+            object.symbols.push(Symbol {
+                name: name.into(),
+                value,
+                size,
+                binding,
+                visibility,
+                ..original
+            });
+        }
         self.add_kernels(&mut object)?;
         if let Some(&main_file) = self.files.first() {
             self.add_debug_sections(&mut object, main_file);
         }
         Ok(object)
+    }
+
+    fn symbol_of(&self, item: Item) -> usize {
+        match item {
+            Item::Function(index) => index as usize,
+            Item::Global(index) => self.functions.len() + index as usize,
+        }
     }
 
     fn relocations(
@@ -189,10 +222,7 @@ impl<'a> Program<'a> {
         references.iter().map(move |reference| Relocation {
             offset: base + u64::from(reference.offset),
             kind: reference.kind,
-            symbol: match reference.item {
-                Item::Function(index) => index as usize,
-                Item::Global(index) => self.functions.len() + index as usize,
-            },
+            symbol: self.symbol_of(reference.item),
             addend: reference.addend,
         })
     }

@@ -4,14 +4,12 @@ use amd_isa::Target;
 use amd_object::metadata::{
     Access, AddressSpace, Argument, Attributes, HiddenArguments, ValueKind,
 };
-use amd_object::{
-    Binding, Contents, FloatMode, Item, Linkage, Program, Reference, RelocationKind, Resources,
-    Visibility,
-};
-use ir::{EntityRef, Error, Func, Initializer, Module, Passes, Space, Symbol};
+use amd_object::{FloatMode, Program, Reference, Resources};
+use ir::{Error, Func, Module, Passes, Space};
 
 use crate::asm::{self, Assembler};
-use crate::pipeline::{Compiled, Context, compile_kernel};
+use crate::pipeline::{Compiled, Context, compile_function, plan};
+use crate::symbols::{Symbols, linkage};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -34,59 +32,49 @@ struct Finished {
     kernel: amd_object::Kernel<'static>,
 }
 
-/// Gives the bytes of a code object that holds every kernel of the module.
+impl Settings {
+    /// The wave size that holds for a function with these attributes.
+    pub(crate) fn wave_size_of(&self, attributes: &ir::Kernel) -> Option<u32> {
+        attributes.wave_size.filter(|_| !self.forces_wave_size).or(Some(self.target.wave_size()))
+    }
+}
+
+/// Gives the bytes of a code object that holds the module's kernels, the functions that it exports,
+/// and what those call.
 pub fn compile(
     module: &mut Module,
     settings: &Settings,
     cx: &mut Context,
     passes: &mut Passes,
 ) -> Result<Vec<u8>, Error> {
-    // Shared variables are in no section, so the others are numbered anew.
-    let mut count = 0;
-    let mut number = |global: &ir::GlobalData| {
-        count += u32::from(global.space != Space::Shared);
-        count.saturating_sub(1)
-    };
-    let numbers: Vec<u32> = module.globals.values().map(&mut number).collect();
-
     let mut assembler = Assembler::new(module, settings)?;
     let mut finished = Vec::new();
-    for id in module.functions.keys() {
-        let func = &module.functions[id];
-        let Some(kernel) = &func.kernel else { continue };
-        let target = match kernel.wave_size.filter(|_| !settings.forces_wave_size) {
-            Some(lanes) if lanes != settings.target.wave_size() => settings
-                .target
-                .with_wave_size(lanes)
-                .map_err(|error| Error::new(func.loc, error.to_string()))?,
-            _ => settings.target,
-        };
-        let compiled = compile_kernel(module, id, &target, &mut assembler, cx, passes)?;
-        finished.push(finish(module, id, target, &compiled, &numbers));
+    for (id, target) in plan(module, settings, cx, passes)? {
+        let compiled =
+            compile_function(module, (id, &target), settings, &mut assembler, cx, passes)?;
+        finished.push(finish(module, id, target, &compiled));
     }
-    passes.timed("write", || write(module, &finished, &numbers, assembler, settings))
+    finished.sort_by_key(|function| function.id);
+    passes.timed("write", || write(module, &mut finished, assembler, settings))
 }
 
-fn finish(
-    module: &Module,
-    id: Func,
-    target: Target,
-    compiled: &Compiled<'_>,
-    numbers: &[u32],
-) -> Finished {
-    let Compiled { code, frame, machine } = *compiled;
+fn finish(module: &Module, id: Func, target: Target, compiled: &Compiled<'_>) -> Finished {
+    let Compiled { code, frame, machine, summary } = *compiled;
     let func = &module.functions[id];
-    let registers = machine.registers;
+    let registers = summary.registers;
     let keeps = |flushes: bool| if flushes { 0 } else { 3 };
     let mut kernel = amd_object::Kernel {
         resources: Resources {
             vgprs: registers.vgprs,
             agprs: registers.agprs,
             sgprs: registers.sgprs,
-            uses_flat_scratch: machine.scratch_bytes > 0 || machine.asm.names_flat_scratch,
+            uses_flat_scratch: summary.stack_bytes > 0
+                || summary.has_dynamic_stack
+                || machine.asm.names_flat_scratch,
             uses_vcc: registers.uses_vcc,
             lds_bytes: frame.lds_bytes,
-            scratch_bytes: machine.scratch_bytes,
+            scratch_bytes: summary.stack_bytes,
+            dynamic_stack: summary.has_dynamic_stack,
             vgpr_spills: registers.spilled_vgprs,
             sgpr_spills: registers.spilled_sgprs,
             // A limit that would leave no room for a workgroup is raised.
@@ -95,7 +83,6 @@ fn finish(
                 .as_ref()
                 .and_then(|it| it.max_waves)
                 .map(|it| it.max(machine.min_waves)),
-            ..Resources::default()
         },
         inputs: frame.inputs,
         user_sgpr_count: frame.user_sgprs,
@@ -111,17 +98,10 @@ fn finish(
     if let Some(attributes) = func.kernel.as_ref().filter(|_| frame.reads_hidden_arguments) {
         kernel.hidden = hidden_arguments(attributes, frame.uses_dynamic_lds);
     }
-    let renumber = |reference: &Reference| match reference.item {
-        Item::Global(index) => {
-            Reference { item: Item::Global(numbers[index as usize]), ..*reference }
-        }
-        Item::Function(_) => *reference,
-    };
-    let references = code.references.iter().map(renumber).collect();
     Finished {
         id,
         code: code.bytes.clone(),
-        references,
+        references: code.references.clone(),
         asm_references: code.asm_references.clone(),
         lines: line_rows(module, &code.lines),
         kernel,
@@ -169,33 +149,26 @@ fn line_rows(module: &Module, lines: &[(u32, ir::Loc)]) -> Vec<dwarf::Row> {
 
 fn write(
     module: &Module,
-    finished: &[Finished],
-    numbers: &[u32],
+    finished: &mut [Finished],
     assembler: Assembler,
     settings: &Settings,
 ) -> Result<Vec<u8>, Error> {
+    let mut symbols = Symbols::new(module, finished.iter().map(|function| function.id));
+    for function in finished.iter_mut() {
+        symbols.renumber(&mut function.references);
+    }
+    let pointers = symbols.pointers(&assembler, settings)?;
+    let aliases = symbols.aliases()?;
+    let globals = symbols.globals(&pointers);
     let functions: Vec<_> =
         finished.iter().map(|kernel| describe(module, kernel, settings)).collect();
-    let variables = || module.globals.values().filter(|global| global.space != Space::Shared);
-    let pointers = variables().map(|global| pointers_in(module, global, finished, numbers));
-    let pointers = pointers.collect::<Result<Vec<_>, _>>()?;
-    let globals = variables().zip(&pointers).map(|(global, pointers)| amd_object::Global {
-        name: &global.name,
-        linkage: linkage(global.linkage),
-        alignment: 1 << global.align_log2,
-        constant: global.constant,
-        contents: match &global.initializer {
-            Initializer::External => Contents::External,
-            Initializer::Undefined | Initializer::Zero => Contents::Zeros(global.size),
-            Initializer::Bytes { bytes, .. } => Contents::Bytes(bytes, pointers),
-        },
-    });
     let files = module.locations.files.iter();
     let program = Program {
         target: settings.target,
         version: settings.version,
         functions: &functions,
-        globals: &globals.collect::<Vec<_>>(),
+        globals: &globals,
+        aliases: &aliases,
         files: &files
             .map(|file| dwarf::File { directory: &file.directory, name: &file.name })
             .collect::<Vec<_>>(),
@@ -207,48 +180,6 @@ fn write(
         kernel.asm_references.iter().map(move |reference| (index, reference))
     });
     assembler.write(object, references, settings.relocatable, loc)
-}
-
-/// The addresses in a variable's initializer.
-fn pointers_in(
-    module: &Module,
-    global: &ir::GlobalData,
-    finished: &[Finished],
-    numbers: &[u32],
-) -> Result<Vec<Reference>, Error> {
-    let Initializer::Bytes { relocations, .. } = &global.initializer else { return Ok(Vec::new()) };
-    let reference = |relocation: &ir::Relocation| {
-        let item = match relocation.symbol {
-            Symbol::Global(id) if module.globals[id].space != Space::Shared => {
-                Some(Item::Global(numbers[id.index()]))
-            }
-            Symbol::Global(_) => None,
-            Symbol::Func(id) => finished
-                .binary_search_by_key(&id, |it| it.id)
-                .ok()
-                .map(|i| Item::Function(i as u32)),
-        };
-        let message =
-            "only the addresses of kernels and of global variables can be in an initializer";
-        let item = item.ok_or_else(|| Error::new(global.loc, message))?;
-        Ok(Reference {
-            offset: relocation.offset as u32,
-            kind: RelocationKind::Abs64,
-            item,
-            addend: relocation.addend,
-        })
-    };
-    relocations.iter().map(reference).collect()
-}
-
-fn linkage(linkage: ir::Linkage) -> Linkage {
-    match linkage {
-        ir::Linkage::Internal => {
-            Linkage { binding: Binding::Local, visibility: Visibility::Default }
-        }
-        ir::Linkage::Hidden => Linkage { binding: Binding::Global, visibility: Visibility::Hidden },
-        ir::Linkage::Exported | ir::Linkage::Weak => Linkage::EXPORTED,
-    }
 }
 
 fn describe<'a>(
@@ -268,6 +199,12 @@ fn describe<'a>(
             required_workgroup_size: kernel.required_group_size,
             uniform_workgroup_size: kernel.uniform_groups,
             opencl_version: settings.opencl_version,
+            kind: match kernel.purpose {
+                ir::Purpose::Launch => "",
+                ir::Purpose::Load => "init",
+                ir::Purpose::Unload => "fini",
+            }
+            .into(),
             ..Attributes::default()
         },
         ..finished.kernel.clone()

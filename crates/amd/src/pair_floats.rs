@@ -165,7 +165,9 @@ impl Context {
         for temp in func.defs(&inst).iter().filter_map(|operand| operand.temp()) {
             self.temps[temp.index()].defined = position;
         }
-        if matches!(inst.op, Op::Asm(index) if !func.asm.list[index as usize].is_free) {
+        if matches!(inst.op, Op::Asm(index) if !func.asm.list[index as usize].is_free)
+            || matches!(inst.op, Op::Call(_))
+        {
             self.floor = position;
         }
         let Some(half) = Half::of(func, &inst) else { return };

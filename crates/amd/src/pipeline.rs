@@ -1,18 +1,23 @@
-//! The passes that turn one kernel into code, in order.
+//! The passes that turn one kernel or function into code, in order.
 
 use amd_isa::{Feature, Generation, Target};
 use amd_object::Limits;
 use ir::{Error, Func, Module, Passes};
 
 use crate::asm::{self, Assembler};
+use crate::calls::graph::{self, Graph};
+use crate::calls::lower::{Boundary, Lowering};
+use crate::calls::prologue;
+use crate::calls::summary::Summary;
 use crate::emit::Code;
-use crate::select::{self, Frame};
-use crate::{late, legalize, mir, pair_floats, regalloc, schedule};
+use crate::select::{self, Frame, Surroundings};
+use crate::{Settings, late, legalize, mir, pair_floats, regalloc, schedule};
 
 /// What the passes keep between kernels, to reuse its memory.
 #[derive(Default)]
 pub struct Context {
     opt: opt::Context,
+    graph: Graph,
     frame: Frame,
     select: select::Context,
     machine: mir::Function,
@@ -22,11 +27,12 @@ pub struct Context {
     late: late::Context,
 }
 
-/// A compiled kernel.
+/// A compiled kernel or function.
 pub struct Compiled<'cx> {
     pub code: &'cx Code,
     pub frame: &'cx Frame,
     pub machine: &'cx mir::Function,
+    pub summary: Summary,
 }
 
 /// Whether there is code generation for a target. The assembler covers every one.
@@ -39,19 +45,70 @@ pub fn can_compile_for(target: &Target) -> bool {
     }
 }
 
-pub fn compile_kernel<'cx>(
+/// Gives the functions to compile in their order, each with its target.
+pub fn plan(
     module: &mut Module,
-    id: Func,
-    target: &Target,
+    settings: &Settings,
+    cx: &mut Context,
+    passes: &mut Passes,
+) -> Result<Vec<(Func, Target)>, Error> {
+    cx.graph.build(module, settings, &mut cx.opt, passes)?;
+    let with_target = |&id: &Func| {
+        let func = &module.functions[id];
+        let lanes = cx.graph[id].wave_size.or(settings.wave_size_of(graph::attributes(func)));
+        let target = match lanes.filter(|&lanes| lanes != settings.target.wave_size()) {
+            Some(lanes) => settings
+                .target
+                .with_wave_size(lanes)
+                .map_err(|error| Error::new(func.loc, error.to_string()))?,
+            None => settings.target,
+        };
+        Ok((id, target))
+    };
+    cx.graph.order.iter().map(with_target).collect()
+}
+
+/// The IR of what would be compiled, after the middle end.
+pub fn optimized_text(
+    module: &mut Module,
+    settings: &Settings,
+    cx: &mut Context,
+    passes: &mut Passes,
+) -> Result<String, Error> {
+    let mut text = String::new();
+    for (id, _) in plan(module, settings, cx, passes)? {
+        if !cx.graph.is_optimized {
+            opt::optimize(module, id, &mut cx.opt, passes)?;
+        }
+        opt::prepare(&mut module.functions[id], &mut cx.opt, passes)?;
+        text += &module.functions[id].to_string();
+    }
+    Ok(text)
+}
+
+pub fn compile_function<'cx>(
+    module: &mut Module,
+    (id, target): (Func, &Target),
+    settings: &Settings,
     assembler: &mut Assembler,
     cx: &'cx mut Context,
     passes: &mut Passes,
 ) -> Result<Compiled<'cx>, Error> {
-    let Context { opt, frame, select, machine, pairs, schedule, regalloc, late } = cx;
+    let Context { opt, graph, frame, select, machine, pairs, schedule, regalloc, late } = cx;
     let reach = amd_isa::offset_range(target, amd_isa::op::GLOBAL_LOAD_B32);
     opt.offset_bits.global = reach.end().ilog2() + 2;
-    opt::optimize(module, id, opt, passes)?;
+    if !graph.is_optimized {
+        opt::optimize(module, id, opt, passes)?;
+    }
     let func = &mut module.functions[id];
+    let mut boundary = Boundary::default();
+    if func.prototype.is_some() || graph[id].has_calls {
+        let lowering = Lowering { target, prototypes: &module.prototypes, graph };
+        passes.run("calls", func, |func| {
+            boundary = lowering.run(func, |_| false, opt)?;
+            Ok(())
+        })?;
+    }
     passes.run("legalize", func, |func| legalize::legalize(func, target, opt))?;
     let mut prepared = opt::prepare(func, opt, passes)?;
     let divergent = legalize::waterfall::find(func, prepared);
@@ -60,19 +117,32 @@ pub fn compile_kernel<'cx>(
         prepared = opt::prepare(func, opt, passes)?;
     }
     let func = &module.functions[id];
-    let Some(kernel) = &func.kernel else {
-        return Err(Error::new(func.loc, "only kernels can be compiled on their own"));
-    };
+    let kernel = graph::attributes(func);
+    let group_size = kernel.max_group_size.max(graph[id].group_size);
 
     passes.run("select", machine, |machine| {
-        frame.compute(func, kernel, &module.globals, assembler, prepared, target)?;
-        select::select((module, func), assembler.scope(), prepared, frame, target, machine, select)
+        frame.compute(
+            id,
+            Surroundings { module, graph, assembler, settings },
+            boundary,
+            prepared,
+            target,
+        )?;
+        select::select(
+            (module, graph, func),
+            assembler.scope(),
+            prepared,
+            frame,
+            target,
+            machine,
+            select,
+        )
     })?;
     let has_asm = !machine.asm.list.is_empty();
     if has_asm {
-        asm::check_registers(machine, kernel, target)?;
+        asm::check_registers(machine, group_size, target)?;
     }
-    set_occupancy_goal(machine, kernel, frame, target);
+    set_occupancy_goal(machine, (kernel, group_size), frame, target);
     passes.optional("dead-code", machine, |machine| {
         regalloc::remove_dead_code(machine, target, regalloc)
     })?;
@@ -85,25 +155,42 @@ pub fn compile_kernel<'cx>(
         .optional("schedule", machine, |machine| schedule::schedule(machine, target, schedule))?;
     passes.run("allocate", machine, |machine| regalloc::allocate(machine, target, regalloc))?;
     if has_asm {
-        asm::check_registers(machine, kernel, target)?;
+        asm::check_registers(machine, group_size, target)?;
         passes.timed("assemble", || assembler.assemble(machine, &module.asms, target))?;
     }
-    frame.set_up_scratch(machine, func.loc);
+    if func.kernel.is_none() {
+        passes.timed("prologue", || {
+            prologue::frame_function(machine, frame.boundary.convention, target, func.loc)
+        })?;
+    } else if machine.stack.has_pointer {
+        prologue::start_stack(machine, target, func.loc);
+    }
+    let mut summary = Summary::of(machine, frame.needs, graph);
+    if func.kernel.is_none() {
+        graph.record(id, summary, graph::is_final(func, settings));
+    } else {
+        summary.close(graph, target, group_size);
+        if summary.stack_bytes > 0 || summary.has_dynamic_stack {
+            frame.set_up_scratch(machine, func.loc);
+        }
+    }
     let code = late::finish(machine, target, late, passes)?;
-    Ok(Compiled { code, frame, machine })
+    Ok(Compiled { code, frame, machine, summary })
 }
 
 fn set_occupancy_goal(
     machine: &mut mir::Function,
-    kernel: &ir::Kernel,
+    (kernel, group_size): (&ir::Kernel, u32),
     frame: &Frame,
     target: &Target,
 ) {
     let limits = Limits::of(target);
     let reached = if frame.uses_dynamic_lds { machine.shared_reach } else { 0 };
-    let possible = limits.waves_with_workgroup(frame.lds_bytes.max(reached), kernel.max_group_size);
-    let needed = limits.waves_for_workgroup(kernel.max_group_size);
-    machine.min_waves = kernel.min_waves.unwrap_or(1).min(possible).max(needed);
+    let possible = limits.waves_with_workgroup(frame.lds_bytes.max(reached), group_size);
+    let needed = limits.waves_for_workgroup(group_size);
+    // The convention has its own ideas about registers.
+    let asked = kernel.min_waves.filter(|_| !machine.stack.is_used());
+    machine.min_waves = asked.unwrap_or(1).min(possible).max(needed);
     let wanted = kernel.max_waves.filter(|&waves| waves > 0).unwrap_or(possible);
     machine.max_waves = wanted.min(possible).max(machine.min_waves);
 }

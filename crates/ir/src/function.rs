@@ -89,6 +89,8 @@ pub struct Function {
     pub loc: Loc,
     pub linkage: Linkage,
     pub kernel: Option<Kernel>,
+    /// On AMD, what the attributes of any other function say about the kernels that reach it.
+    pub callers: Option<Box<Kernel>>,
     pub denormals: Denormals,
     /// Addresses in every space have 32 bits, as on R600.
     pub has_narrow_pointers: bool,

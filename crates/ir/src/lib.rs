@@ -41,12 +41,12 @@ pub use known::KnownBits;
 pub use location::{Loc, Location, Locations, SourceFile, SourceLine};
 pub use memory::{Access, AtomicOp, Ordering, Scope, Space};
 pub use module::{
-    ArgumentInfo, Asm, AsmData, AsmOperand, Denormals, Func, Global, GlobalData, Initializer,
-    Kernel, KernelArgument, Linkage, Module, Relocation, Role, Symbol,
+    Alias, ArgumentInfo, Asm, AsmData, AsmOperand, Denormals, Func, Global, GlobalData,
+    Initializer, Kernel, KernelArgument, Linkage, Module, Purpose, Relocation, Role, Symbol,
 };
 pub use op::{Effects, Flags, FloatCmp, IntCmp, Op};
 pub use passes::{Passes, Unit};
-pub use prototype::{Parameter, Prototype, PrototypeData};
+pub use prototype::{Convention, Parameter, Passing, Prototype, PrototypeData};
 pub use ptx::{LaunchBounds, Needs, PtxOp, Reach};
 pub use r600::{R600Op, Sampling, Shader};
 pub use types::Type;

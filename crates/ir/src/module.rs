@@ -16,7 +16,7 @@ entity_impl!(Global, "global");
 pub struct Asm(u32);
 entity_impl!(Asm, "asm");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Symbol {
     Func(Func),
     Global(Global),
@@ -26,6 +26,7 @@ pub enum Symbol {
 pub struct Module {
     pub functions: PrimaryMap<Func, Function>,
     pub globals: PrimaryMap<Global, GlobalData>,
+    pub aliases: Vec<Alias>,
     pub asms: PrimaryMap<Asm, AsmData>,
     pub prototypes: PrimaryMap<Prototype, PrototypeData>,
     /// The lines of `module asm`.
@@ -40,7 +41,7 @@ pub enum Linkage {
     /// Visible to the linker, but not to the loader.
     Hidden,
     Exported,
-    /// Exported, unless the linker prefers another definition. Only on NVIDIA.
+    /// Exported, unless the linker prefers another definition, or finds none.
     Weak,
 }
 
@@ -56,6 +57,16 @@ pub struct GlobalData {
     pub constant: bool,
     pub initializer: Initializer,
     pub role: Role,
+}
+
+/// A further name that the output gives to a place in a function or a variable.
+#[derive(Clone, Debug)]
+pub struct Alias {
+    pub name: String,
+    pub loc: Loc,
+    pub linkage: Linkage,
+    pub symbol: Symbol,
+    pub offset: i64,
 }
 
 /// What NVIDIA's driver does with a global.
@@ -133,6 +144,16 @@ impl Denormals {
     }
 }
 
+/// When a kernel runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Launch,
+    /// The runtime launches these two itself.
+    Load,
+    Unload,
+}
+
 /// What makes a function an entry point.
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
@@ -161,6 +182,7 @@ pub struct Kernel {
     pub no_completion_action: bool,
     pub no_queue_pointer: bool,
     pub bounds: LaunchBounds,
+    pub purpose: Purpose,
 }
 
 #[derive(Clone, Debug, Default)]

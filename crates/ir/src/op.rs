@@ -306,7 +306,7 @@ bitflags! {
 
         /// Inline assembly does nothing but compute its results.
         const PURE = 1 << 28;
-        /// A `Result` of inline assembly is the same in all lanes.
+        /// A `Param`, or a `Result` of inline assembly, is the same in all lanes.
         const UNIFORM = 1 << 29;
 
         /// Where a `Select` gives a constant NaN, any NaN will do.

@@ -38,6 +38,7 @@ fn intrinsic_divergence(op: Op, flags: Flags) -> Option<bool> {
         Op::WorkItemId(_) | Op::Atomic(..) | Op::Call(_) | Op::CallIndirect(_) | Op::Asm(_) => {
             Some(true)
         }
+        Op::Amd(AmdOp::StackPointer | AmdOp::GrowStack { .. }) => Some(false),
         Op::Result(_) if flags.contains(Flags::UNIFORM) => Some(false),
         Op::Load(access) => (matches!(access.space, Space::Private | Space::Flat)
             || access.ordering != Ordering::NotAtomic
@@ -78,7 +79,8 @@ impl Divergence {
         self.open_before.resize(func.blocks.len(), None);
         if !func.params.is_empty() {
             for value in func.floating_values() {
-                self.values[value.index()] = matches!(func[value].op, Op::Param(_));
+                self.values[value.index()] = matches!(func[value].op, Op::Param(_))
+                    && !func[value].flags.contains(Flags::UNIFORM);
             }
         }
         self.find_jumpers(func);

@@ -16,9 +16,8 @@ use crate::rewrite::Forwarding;
 const MAX_INSTRUCTIONS: u64 = 8_000_000;
 
 /// Where the target has calls: the size of the largest callee that is inlined on request or at its
-/// only call, and of the largest that is inlined everywhere.
+/// only call.
 const MAX_REQUESTED: u64 = 200_000;
-const MAX_SMALL: u64 = 1000;
 
 /// The copies of a callee share its larger slots, which seldom become registers.
 const MAX_COPIED_SLOT: u32 = 256;
@@ -75,12 +74,17 @@ pub(crate) fn check_calls(functions: &PrimaryMap<Func, Function>, root: Func) ->
 pub struct Inlined(Vec<bool>);
 
 impl Inlined {
+    /// The size of the largest callee that is inlined everywhere, for a target whose assembler may
+    /// inline more, and for one on which a call costs the caller its choice of registers.
+    pub const SPARING: u64 = 1000;
+    pub const EAGER: u64 = 20_000;
+
     pub(crate) fn contains(&self, id: Func) -> bool {
         self.0[id.index()]
     }
 
     /// Takes those that ask for it, are small, or are internal and called from one place.
-    pub fn choose(&mut self, functions: &PrimaryMap<Func, Function>) {
+    pub fn choose(&mut self, functions: &PrimaryMap<Func, Function>, small: u64) {
         self.0.clear();
         self.0.resize(functions.len(), false);
         if functions.len() == 1 {
@@ -121,7 +125,7 @@ impl Inlined {
                     (Inlining::Always, _) => MAX_REQUESTED,
                     (Inlining::Never, _) | (_, Linkage::Weak) => 0,
                     (_, Linkage::Internal) if sites[id.index()] == 1 => MAX_REQUESTED,
-                    _ => MAX_SMALL,
+                    _ => small,
                 };
                 self.0[id.index()] = sizes[id.index()] <= limit;
             }

@@ -46,6 +46,8 @@ pub struct Context {
     /// The target is PTX. It has calls, its accesses must be aligned to their size, a kernel's
     /// arguments are separate variables, and its assembler optimizes the code again.
     pub is_virtual: bool,
+    /// The target has calls, though it is not PTX.
+    pub has_calls: bool,
     /// The callees to inline, where the target has calls.
     pub inlined: Inlined,
     prepared: Prepared,

@@ -23,7 +23,8 @@ pub fn optimize(
 ) -> Result<(), Error> {
     let mut contents = Contents::of(&module.functions[id]);
     let is_virtual = cx.is_virtual;
-    if contents.calls && !is_virtual {
+    let inlines_all = !is_virtual && !cx.has_calls;
+    if contents.calls && inlines_all {
         inline::check_calls(&module.functions, id)?;
     }
     let mut func = std::mem::take(&mut module.functions[id]);
@@ -32,8 +33,9 @@ pub fn optimize(
             passes.run("inline", func, |func| {
                 let (callees, denormals) = (&module.functions, func.denormals);
                 inline::inline_calls(func, callees, |callee| {
-                    !is_virtual
-                        || cx.inlined.contains(callee) && callees[callee].denormals == denormals
+                    // Where the mode is the wave's, a callee runs in its caller's anyway.
+                    let has_own_mode = is_virtual && callees[callee].denormals != denormals;
+                    inlines_all || cx.inlined.contains(callee) && !has_own_mode
                 });
                 contents = Contents { inlined: true, ..Contents::of(func) };
                 Ok(())

@@ -52,7 +52,7 @@ fn optimize(
 ) -> Result<Vec<Func>, Error> {
     cx.is_virtual = true;
     cx.offset_bits = opt::OffsetBits { global: 24, shared: 23 };
-    cx.inlined.choose(&module.functions);
+    cx.inlined.choose(&module.functions, opt::Inlined::SPARING);
     let mut reached = Reached { order: Vec::new(), seen: vec![false; module.functions.len()] };
     for (id, func) in &module.functions {
         if !func.blocks.is_empty() && (func.kernel.is_some() || func.linkage != Linkage::Internal) {

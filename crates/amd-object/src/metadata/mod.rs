@@ -53,6 +53,8 @@ pub struct Attributes<'a> {
     pub max_workgroups: [Option<u32>; 3],
     pub uniform_workgroup_size: bool,
     pub vector_type_hint: Cow<'a, str>,
+    /// `init` or `fini`, for a kernel that the runtime launches when it loads or unloads the code.
+    pub kind: Cow<'a, str>,
     /// Major and minor, for a kernel in OpenCL C.
     pub opencl_version: Option<[u32; 2]>,
 }
@@ -66,6 +68,7 @@ impl Default for Attributes<'_> {
             max_workgroups: [None; 3],
             uniform_workgroup_size: false,
             vector_type_hint: Cow::Borrowed(""),
+            kind: Cow::Borrowed(""),
             opencl_version: None,
         }
     }

@@ -46,6 +46,7 @@ fn read_kernel(fields: Fields<'_>) -> Result<KernelMetadata<'static>, Error> {
             ],
             uniform_workgroup_size: fields.flag(".uniform_work_group_size")?.unwrap_or(false),
             vector_type_hint: fields.text(".vec_type_hint")?.unwrap_or_default(),
+            kind: fields.text(".kind")?.unwrap_or_default(),
             opencl_version: match fields.text(".language")?.as_deref() {
                 Some("OpenCL C") => fields.numbers(".language_version")?,
                 _ => None,

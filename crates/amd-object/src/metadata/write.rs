@@ -36,6 +36,7 @@ fn write_kernel(out: &mut ByteBuf, kernel: &KernelMetadata<'_>) {
     map.number(".group_segment_fixed_size", kernel.lds_bytes);
     map.number(".kernarg_segment_align", kernel.kernarg_alignment);
     map.number(".kernarg_segment_size", kernel.kernarg_size);
+    map.text(".kind", &attributes.kind);
     map.text(".language", attributes.opencl_version.map_or("", |_| "OpenCL C"));
     map.numbers(".language_version", attributes.opencl_version.as_ref());
     map.number(".max_flat_workgroup_size", attributes.max_flat_workgroup_size);

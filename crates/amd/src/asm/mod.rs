@@ -129,12 +129,8 @@ pub fn register_of(head: mir::Operand) -> Reg {
 
 /// Naming a register can take a kernel past what allocation keeps it within. Before allocation,
 /// this counts only the named ones.
-pub fn check_registers(
-    func: &mir::Function,
-    kernel: &ir::Kernel,
-    target: &Target,
-) -> Result<(), Error> {
-    let (limits, lanes) = (Limits::of(target), kernel.max_group_size);
+pub fn check_registers(func: &mir::Function, lanes: u32, target: &Target) -> Result<(), Error> {
+    let limits = Limits::of(target);
     let [_, vgprs, agprs] = func.asm.named.map(u32::from);
     let needed =
         limits.total_vgprs(func.registers.vgprs.max(vgprs).max(1), func.registers.agprs.max(agprs));

@@ -23,7 +23,7 @@ pub struct Code {
     pub bytes: Vec<u8>,
     /// The offset at which each run of instructions with one location starts.
     pub lines: Vec<(u32, Loc)>,
-    /// Their items are the indices of the IR's globals.
+    /// Their items are the indices of the IR's functions and globals.
     pub references: Vec<Reference>,
     pub asm_references: Vec<asm::Reference>,
 }
@@ -83,7 +83,7 @@ impl Emitter {
                     out.put(&Inst::new(op::S_NOP))?;
                     out.put(&Inst::new(op::S_SENDMSG).imm(DEALLOC_VGPRS))?;
                 }
-                if node.is(Kind::OPAQUE) {
+                if node.is(Kind::OPAQUE) && node.op == op::S_NOP {
                     let fragment = &program.opaque[program.inst(node).mods.offset as usize];
                     let references = fragment.references.iter().cloned().map(|mut field| {
                         field.offset += out.offset();
@@ -114,15 +114,18 @@ impl Emitter {
         for address in &program.addresses {
             let last_word =
                 |inst: u32| ends[inst as usize].checked_sub(4).map(|at| islands.moved(at));
-            let halves = [
-                (address.add_low, RelocationKind::Rel32Lo),
-                (address.add_high, RelocationKind::Rel32Hi),
-            ];
-            for (add, kind) in halves {
+            let kinds = match address.is_indirect {
+                true => [RelocationKind::GotPcRel32Lo, RelocationKind::GotPcRel32Hi],
+                false => [RelocationKind::Rel32Lo, RelocationKind::Rel32Hi],
+            };
+            let item = match address.symbol {
+                ir::Symbol::Func(id) => Item::Function(id.as_u32()),
+                ir::Symbol::Global(id) => Item::Global(id.as_u32()),
+            };
+            for (add, kind) in [address.add_low, address.add_high].into_iter().zip(kinds) {
                 // A half that nothing read has been removed.
                 if let (Some(get_pc), Some(offset)) = (last_word(address.get_pc), last_word(add)) {
-                    let (item, addend) =
-                        (Item::Global(address.global.as_u32()), (offset - get_pc - 4).into());
+                    let addend = (offset - get_pc - 4).into();
                     code.references.push(Reference { offset, kind, item, addend });
                 }
             }

@@ -214,7 +214,12 @@ impl Layout<'_> {
     fn exit(&mut self, exit: Exit, next: Option<usize>) -> Option<usize> {
         let to = match exit {
             Exit::End => {
-                self.push(Inst::new(op::S_ENDPGM));
+                let returns = |last: &Node| {
+                    !last.is(Kind::MARKER) && self.program.returns.contains(&last.detail)
+                };
+                if !self.program.nodes[self.start..].last().is_some_and(returns) {
+                    self.push(Inst::new(op::S_ENDPGM));
+                }
                 self.close(None, false);
                 return None;
             }

@@ -12,6 +12,7 @@ use ir::{EntityRef, Error, Loc};
 use super::flow::{Condition, Exit, Flow};
 use super::program::{Address, Counter, Counts, Kind, Program, Span};
 use super::shrink::shrink;
+use crate::calls::convention::RETURN_ADDRESS;
 use crate::mir::{self, MemoryFlags, Op, OperandFlags, WaitFor};
 
 pub fn lower(
@@ -79,9 +80,33 @@ impl Lowering<'_> {
                 self.marker(request, loc);
             }
             Op::Machine(opcode) => self.machine(opcode, inst),
+            Op::Start if func.stack.is_callee => {
+                super::calls::enter(self.program, self.target, loc)
+            }
             Op::Start | Op::SchedGroup => {}
+            Op::Call(index) => {
+                let call = &func.calls[index as usize];
+                let first =
+                    if call.takes_address { func.uses(inst)[0].reg } else { RETURN_ADDRESS };
+                if let Some(callee) = call.callee.filter(|_| !call.takes_address) {
+                    self.address(ir::Symbol::Func(callee), false, first, loc);
+                }
+                super::calls::call(self.program, Reg::sgprs(first, 2), loc);
+            }
+            Op::Return => super::calls::leave(self.program, func.stack.is_callee, loc),
             Op::Phi => return Err(Error::new(loc, "internal error: a phi outlived allocation")),
-            Op::Address(global) => self.address(global, func.defs(inst)[0].reg, loc),
+            Op::Address(global) => self.address(
+                ir::Symbol::Global(global),
+                inst.modifiers.imm != 0,
+                func.defs(inst)[0].reg,
+                loc,
+            ),
+            Op::FunctionAddress(id) => self.address(
+                ir::Symbol::Func(id),
+                inst.modifiers.imm != 0,
+                func.defs(inst)[0].reg,
+                loc,
+            ),
             Op::Wait(what) => {
                 let mut request = Counts::NO_WAIT;
                 let counters = [
@@ -135,7 +160,7 @@ impl Lowering<'_> {
         self.program.nodes.push(node);
     }
 
-    fn address(&mut self, global: ir::Global, first: u16, loc: Loc) {
+    fn address(&mut self, symbol: ir::Symbol, is_indirect: bool, first: u16, loc: Loc) {
         let [low, high] = [first, first + 1].map(|index| Operand::from(Reg::sgpr(index)));
         let get_pc = self.push(Inst::new(op::S_GETPC_B64).dsts([Reg::sgprs(first, 2)]), loc);
         if self.target.since(Generation::Gfx12) {
@@ -146,7 +171,7 @@ impl Lowering<'_> {
             [(op::S_ADD_U32, low), (op::S_ADDC_U32, high)].map(|(add, half)| {
                 self.push(Inst::new(add).dsts([half]).srcs([half, Operand::Literal(0)]), loc)
             });
-        self.program.addresses.push(Address { global, get_pc, add_low, add_high });
+        self.program.addresses.push(Address { symbol, is_indirect, get_pc, add_low, add_high });
     }
 
     fn machine(&mut self, opcode: Opcode, source: &mir::Inst) {

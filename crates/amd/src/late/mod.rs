@@ -4,6 +4,7 @@
 //! insert nothing. They write on a node what must precede it, and [`emit`] spells that out.
 
 mod asm;
+mod calls;
 mod clauses;
 mod dataflow;
 mod dead_scalars;

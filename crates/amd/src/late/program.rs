@@ -105,7 +105,8 @@ bitflags! {
         const SHIFTS_RESULT = 1 << 22;
         /// Inline assembly, which is neither changed nor removed. On a marker, one of its labels.
         const VERBATIM = 1 << 30;
-        /// Stands for one of [`Program::opaque`], whose index is its offset.
+        /// Runs code that no pass sees: a call, a return, or as an `s_nop`, the one of
+        /// [`Program::opaque`] whose index is its offset.
         const OPAQUE = 1 << 31;
 
         const ALU = Self::SALU.bits() | Self::VALU.bits();
@@ -224,7 +225,9 @@ impl Block {
 /// The instructions that compute the address of a global, as indices into [`Program::insts`].
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
-    pub global: ir::Global,
+    pub symbol: ir::Symbol,
+    /// It is that of the symbol's entry in the global offset table.
+    pub is_indirect: bool,
     pub get_pc: u32,
     pub add_low: u32,
     pub add_high: u32,
@@ -246,6 +249,8 @@ pub struct Program {
     pub spans: Spans,
     /// Whether to give the VGPRs back before each end of the program at which stores are under way.
     pub releases_vgprs: bool,
+    /// The details of the nodes by which it is left, after which nothing follows.
+    pub returns: Vec<u32>,
 }
 
 /// The registers that each node writes and reads. A vector instruction's read of EXEC is left out.
@@ -278,6 +283,7 @@ impl Program {
         self.addresses.clear();
         self.jumps.clear();
         self.opaque.clear();
+        self.returns.clear();
         self.spans.0.clear();
         self.releases_vgprs = false;
     }

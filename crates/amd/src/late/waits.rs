@@ -158,6 +158,10 @@ impl Waits {
                     tracker.issue(program, &node);
                 } else if node.op == op::S_ENDPGM {
                     program.nodes[at].kind.set(Kind::STORE, tracker.has_only_stores());
+                } else if node.is(Kind::OPAQUE) && node.op == op::S_SWAPPC_B64 {
+                    // A callee waits for all but the stores that have a counter of their own.
+                    tracker.busy |=
+                        if tracker.counts_stores_apart { Queue::Store.bit() } else { 0 };
                 } else if node.is(Kind::OPAQUE) {
                     tracker.busy = u8::MAX;
                 } else if node.is(Kind::VERBATIM) && !node.is(Kind::MARKER) {
@@ -419,5 +423,6 @@ pub fn release_vgprs(func: &mir::Function, program: &mut Program, target: &Targe
     let limits = Limits::of(target);
     program.releases_vgprs = target.since(Generation::Gfx11)
         && func.scratch_bytes == 0
+        && !func.stack.is_used()
         && limits.waves_with_vgprs(func.registers.vgprs) < limits.max_waves;
 }

@@ -1,4 +1,4 @@
-//! Puts a loop around each access whose resource or other scalar operand may differ among lanes.
+//! Puts a loop around each access whose resource or other scalar operand, and each call whose callee, may differ among lanes.
 //!
 //! In: prepared IR. Out: IR that must be prepared again, in which those operands are uniform. Each
 //! round takes the first remaining lane's operands, and serves all lanes that have the same.
@@ -10,8 +10,9 @@ use ir::{AmdOp, Builder, Error, Function, IntCmp, Op, Type, Value};
 use opt::{Prepared, Replacement};
 use smallvec::SmallVec;
 
-/// Accesses in the order of their values, each with a bit for every operand to make uniform.
-pub type Accesses = Vec<(Value, u64)>;
+/// Accesses in the order of their values, each with a bit for every operand to make uniform, and
+/// how many results of its tuple are read.
+pub type Accesses = Vec<(Value, u64, u32)>;
 
 /// A bit for each operand that must be in a scalar register.
 fn scalar_operands(op: AmdOp, args: &[Value]) -> u64 {
@@ -39,16 +40,24 @@ fn scalar_operands(op: AmdOp, args: &[Value]) -> u64 {
 pub fn find(func: &Function, prepared: &Prepared) -> Accesses {
     let mut accesses = Accesses::new();
     for &value in func.blocks.values().flat_map(|block| &block.insts) {
-        let Op::Amd(op) = func[value].op else { continue };
-        let (args, mut scalars, mut divergent) =
-            (func.args(value), scalar_operands(op, func.args(value)), 0);
+        let mut scalars = match func[value].op {
+            Op::Amd(op) => scalar_operands(op, func.args(value)),
+            Op::CallIndirect(_) => 0b11,
+            Op::Result(index) => {
+                let own = accesses.last_mut().filter(|last| last.0 == func.args(value)[0]);
+                own.into_iter().for_each(|last| last.2 = last.2.max(index + 1));
+                continue;
+            }
+            _ => continue,
+        };
+        let (args, mut divergent) = (func.args(value), 0);
         while scalars != 0 {
             let index = scalars.trailing_zeros();
             divergent |= u64::from(prepared.is_divergent(args[index as usize])) << index;
             scalars &= scalars - 1;
         }
         if divergent != 0 {
-            accesses.push((value, divergent));
+            accesses.push((value, divergent, 0));
         }
     }
     accesses.sort_unstable();
@@ -57,14 +66,17 @@ pub fn find(func: &Function, prepared: &Prepared) -> Accesses {
 
 pub fn wrap(func: &mut Function, accesses: &Accesses, cx: &mut opt::Context) -> Result<(), Error> {
     opt::rewrite(func, cx, |builder, value| {
-        Ok(match accesses.binary_search_by_key(&value, |&(access, _)| access) {
-            Ok(found) => in_rounds(builder, value, accesses[found].1),
+        Ok(match accesses.binary_search_by_key(&value, |access| access.0) {
+            Ok(found) => in_rounds(builder, accesses[found]),
             Err(_) => Replacement::Keep,
         })
     })
 }
 
-fn in_rounds(builder: &mut Builder<'_>, access: Value, divergent: u64) -> Replacement {
+fn in_rounds(
+    builder: &mut Builder<'_>,
+    (access, divergent, read): (Value, u64, u32),
+) -> Replacement {
     let ir::Inst { op, ty, flags, .. } = builder.func[access];
     let mut args = builder.func.args(access).to_vec();
     let [header, served, latch, exit] = [(); 4].map(|()| builder.new_block());
@@ -80,18 +92,9 @@ fn in_rounds(builder: &mut Builder<'_>, access: Value, divergent: u64) -> Replac
     builder.branch(matches, served, latch);
     builder.switch_to(served);
     let whole = builder.emit_with(op, ty, &args, flags);
-    let count = match op {
-        _ if ty != Type::Tuple => u8::from(ty != Type::Void),
-        Op::Amd(AmdOp::BufferLoad { count, .. }) => count,
-        Op::Amd(AmdOp::Instruction(instruction)) => instruction.results,
-        _ => unreachable!("no other access gives a tuple"),
-    };
-    let result = |index: u8| {
-        if ty == Type::Tuple {
-            builder.emit(Op::Result(index.into()), Type::I32, &[whole])
-        } else {
-            whole
-        }
+    let count = if ty == Type::Tuple { read } else { u32::from(ty != Type::Void) };
+    let result = |index: u32| {
+        if ty == Type::Tuple { builder.emit(Op::Result(index), Type::I32, &[whole]) } else { whole }
     };
     let mut results: SmallVec<[Value; 4]> = (0..count).map(result).collect();
     builder.jump(latch);

@@ -29,11 +29,13 @@ impl Function {
         let opcode = match inst.op {
             Op::Machine(opcode) => opcode,
             Op::Phi => return Effects::empty(),
-            Op::Address(_) => return Effects::WRITES_SCC,
+            Op::Address(_) | Op::FunctionAddress(_) => return Effects::WRITES_SCC,
             Op::Wait(_) | Op::SchedBarrier | Op::SchedGroup => return Effects::KEEP,
             Op::Start | Op::LeaveEdge => return changes_state,
             Op::Asm(index) if self.asm.list[index as usize].is_free => return Effects::WRITES_SCC,
-            Op::EnterEdge { .. } | Op::Asm(_) => return changes_state | Effects::WRITES_SCC,
+            Op::EnterEdge { .. } | Op::Asm(_) | Op::Call(_) | Op::Return => {
+                return changes_state | Effects::WRITES_SCC;
+            }
         };
         let traits = opcode.traits();
         let mut effects = Effects::empty();

@@ -15,8 +15,10 @@ pub enum Op {
     Phi,
     /// The first instruction. Defines the values that the hardware sets up, with registers given.
     Start,
-    /// Defines a scalar pair: the address of a global in the code object. Changes SCC.
+    /// Defines a scalar pair: the address of a global in the code object, or if the `imm` of its
+    /// modifiers is set, that of its entry in the global offset table. Changes SCC.
     Address(ir::Global),
+    FunctionAddress(ir::Func),
     /// Waits for those earlier accesses that may still be under way. The memory model needs it.
     Wait(WaitFor),
     /// Saves EXEC in its definition, and keeps the lanes in its use, or if `inverted` those not in
@@ -34,6 +36,10 @@ pub enum Op {
     SchedGroup,
     /// A statement of inline assembly, by its index in [`Function::asm`](super::Function::asm).
     Asm(u32),
+    /// By its index in [`Function::calls`](super::Function::calls). Arguments and results are fixed.
+    Call(u32),
+    /// The last instruction of a function, or of a shader that has results. Its uses are fixed.
+    Return,
 }
 
 bitflags! {

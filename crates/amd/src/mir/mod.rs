@@ -19,6 +19,7 @@
 //! the instructions that touch them. SCC and M0 are never live between blocks, but may be live
 //! where allocation adds code, so copies and spills leave them alone.
 
+mod calls;
 mod effects;
 mod inst;
 pub mod matrix;
@@ -33,6 +34,7 @@ mod validate;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
+pub use calls::{Call, Stack};
 pub use effects::Effects;
 pub use inst::{Inst, Memory, MemoryFlags, Op, WaitFor};
 pub use operand::{Bank, Kind, Operand, OperandFlags, Temp, groups};
@@ -99,6 +101,10 @@ pub struct Function {
     /// Private memory per lane. Spill slots go after what selection put here.
     pub scratch_bytes: u32,
     pub asm: crate::asm::Statements,
+    pub calls: Vec<Call>,
+    pub stack: Stack,
+    /// A bit for each SGPR that allocation must leave alone.
+    pub reserved_sgprs: u64,
     /// Finished code that goes before the first block, and that no pass sees.
     pub prologue: Vec<u8>,
     /// Filled in by allocation.
@@ -125,6 +131,8 @@ impl Function {
         self.temps.clear();
         self.operands.clear();
         self.asm = Default::default();
+        self.calls.clear();
+        (self.stack, self.reserved_sgprs) = Default::default();
         (self.registers, self.shared_reach) = (Registers::default(), 0);
         self.prologue.clear();
         (self.has_accumulators, self.is_allocated) = (false, false);

@@ -55,7 +55,7 @@ bitflags! {
         const PREFERS_VCC = 1 << 4;
         /// Set by liveness: the last use of the temp, or a definition that nothing uses.
         const LAST = 1 << 5;
-        /// On a group of inline assembly: its register is given. It may overlap another such group.
+        /// On a group of inline assembly, a call or a return: its register is given. It may overlap another such group.
         const FIXED = 1 << 6;
         /// On a vector group of inline assembly: allocation must make it AGPRs.
         const IN_AGPR = 1 << 7;

@@ -10,6 +10,8 @@ use crate::mir::{Bank, Function, Op};
 pub const SPARE_SGPRS: u32 = 1;
 /// Likewise, to break cycles of copies.
 pub const SPARE_AGPRS: u32 = 1;
+/// Left to a function for saving its caller's SGPRs, in VGPRs that its own callees preserve.
+pub const SAVE_VGPRS: u32 = 3;
 /// How many AGPRs scheduling takes at a time, and how many such steps there are.
 const AGPR_STEP: Reg = 56;
 const AGPR_STEPS: Reg = 4;
@@ -38,7 +40,12 @@ pub fn available_agprs(func: &Function, target: &Target) -> u32 {
     let limits = Limits::of(target);
     let beyond = limits.vgprs_for_waves(func.min_waves).saturating_sub(MAX_REGISTERS as u32);
     // Assembly that names AGPRs often keeps values in them from one statement to the next.
-    if limits.has_agprs && func.asm.named[Bank::Accumulator as usize] == 0 { beyond } else { 0 }
+    if limits.has_agprs && func.asm.named[Bank::Accumulator as usize] == 0 && !func.stack.is_used()
+    {
+        beyond
+    } else {
+        0
+    }
 }
 
 /// The AGPRs for a function whose inline assembly needs some, with these VGPRs and AGPRs live.
@@ -83,7 +90,7 @@ impl Budget {
             .iter()
             .filter(|def| def.kind == bank.kind())
             .map(|def| def.reg + 1)
-            .chain([func.asm.named[bank as usize].max(1)])
+            .chain([func.asm.named[bank as usize].max(1), func.stack.pinned[bank as usize]])
             .max();
         budget.most = budget.registers_for(func.min_waves);
         let cap = cap.map_or(budget.most, |cap| cap.min(budget.most.into()) as Reg);

@@ -151,6 +151,9 @@ impl Checker<'_> {
 
     fn location(&self, reg: u16) -> Result<usize, Broken> {
         match usize::from(reg) {
+            ..64 if self.bank == Bank::Scalar && self.func.reserved_sgprs >> reg & 1 != 0 => {
+                Err("a reserved register is used")
+            }
             reg if reg < self.registers.min(MAX_REGISTERS) => Ok(reg),
             _ if self.bank == Bank::Scalar && self.func.registers.uses_vcc && reg & !1 == VCC => {
                 Ok(self.registers + usize::from(reg - VCC))
@@ -196,6 +199,12 @@ impl Checker<'_> {
                 self.state[self.location(operand.reg)?] == self.values[operand.value as usize],
                 "a use finds another value",
             )?;
+        }
+        if let Op::Call(index) = inst.op {
+            let call = &self.func.calls[index as usize];
+            for reg in (0..MAX_REGISTERS as u16).filter(|&reg| call.clobbers(self.bank, reg)) {
+                self.location(reg).into_iter().for_each(|at| self.state[at] = Value::Unknown);
+            }
         }
         for def in defs.iter().filter(|def| def.kind == self.bank.kind()) {
             let location = self.location(def.reg)?;
@@ -348,12 +357,15 @@ impl Checker<'_> {
 
     fn lane(&self, vgpr: Operand, lane: Operand) -> Result<usize, Broken> {
         let lanes = self.target.wave_size();
-        let reserved = u32::from(self.frame.top(Bank::Vector))..self.func.registers.vgprs;
-        require(
-            reserved.contains(&vgpr.reg.into()) && lane.value < lanes,
-            "a scalar is spilled outside the reserved lanes",
-        )?;
-        self.slot((u32::from(vgpr.reg) - reserved.start) * lanes + lane.value)
+        let holder = self.func.stack.lane_vgprs.iter().position(|&reg| reg == vgpr.reg);
+        let is_safe = (self.frame.top(Bank::Vector).into()..self.func.registers.vgprs)
+            .contains(&vgpr.reg.into())
+            && self.func.survives_calls(vgpr.reg);
+        let holder = holder.filter(|_| is_safe && lane.value < lanes);
+        self.slot(
+            holder.ok_or("a scalar is spilled outside the reserved lanes")? as u32 * lanes
+                + lane.value,
+        )
     }
 
     fn agpr(&self, agpr: Operand) -> Result<usize, Broken> {
@@ -368,7 +380,8 @@ impl Checker<'_> {
 
     fn scratch(&self, inst: &Inst, width: usize) -> Result<Vec<usize>, Broken> {
         let base = match self.func.uses(inst).last() {
-            Some(base) if base.kind == Kind::Off => 0,
+            Some(base) if self.func.stack.base() == Some(base.reg) => 0,
+            Some(base) if base.kind == Kind::Off && !self.func.stack.is_callee => 0,
             _ => self.far_base.ok_or("a far slot's base is not set")?,
         };
         let address = base.wrapping_add_signed(inst.modifiers.offset);

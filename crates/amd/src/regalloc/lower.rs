@@ -13,6 +13,7 @@ use super::moves::{Batch, Move, Moves, Place};
 use super::prefetch::Prefetch;
 use super::register_set::{MAX_REGISTERS, NO_REG, Reg};
 use super::slots::WIDEST_ACCESS;
+use crate::calls::prologue::too_many_spills;
 use crate::mir::{Bank, Function, Inst, Kind, MemoryFlags, Op, Operand, OperandFlags};
 
 pub const SCRATCH_LOADS: [Opcode; WIDEST_ACCESS] =
@@ -184,7 +185,7 @@ impl Lowering<'_> {
             let lanes = self.target.wave_size();
             let vgpr = Operand::register(
                 Bank::Vector,
-                self.frame.top(Bank::Vector) + (slot / lanes) as Reg,
+                self.func.stack.lane_vgprs[(slot / lanes) as usize],
             );
             let lane = Operand::constant(slot % lanes);
             if store {
@@ -209,7 +210,7 @@ impl Lowering<'_> {
         }
         let opcode = if store { SCRATCH_STORES } else { SCRATCH_LOADS }[usize::from(width) - 1];
         self.require(opcode)?;
-        let (base, offset) = self.scratch_address(self.frame.scratch_address(self.bank, slot));
+        let (base, offset) = self.scratch_address(self.frame.scratch_address(self.bank, slot))?;
         let inst = if store {
             let uses: SmallVec<[Operand; 6]> =
                 [Operand::OFF].into_iter().chain(data).chain([base]).collect();
@@ -224,20 +225,26 @@ impl Lowering<'_> {
     }
 
     /// The scalar base and the immediate offset.
-    fn scratch_address(&mut self, address: u32) -> (Operand, u32) {
+    fn scratch_address(&mut self, address: u32) -> Result<(Operand, u32), ir::Error> {
         let reach = *offset_range(self.target, op::SCRATCH_LOAD_B32).end() as u32 + 1;
         let offset = address % reach;
+        match self.func.stack.base() {
+            // A sum would change SCC.
+            Some(_) if offset != address => return Err(too_many_spills(self.loc, reach)),
+            Some(base) => return Ok((Operand::register(Bank::Scalar, base), offset)),
+            None => {}
+        }
         // Before gfx940 an access needs an address register.
         let may_omit =
             self.target.has(Feature::GFX940Insts) || self.target.since(Generation::Gfx11);
         if offset == address && may_omit {
-            return (Operand::OFF, offset);
+            return Ok((Operand::OFF, offset));
         }
         let base = Operand::register(Bank::Scalar, self.spare(Bank::Scalar));
         if self.far_base.replace(address - offset) != Some(address - offset) {
             self.emit(op::S_MOV_B32, &[base], &[Operand::constant(address - offset)]);
         }
-        (base, offset)
+        Ok((base, offset))
     }
 
     fn copy(

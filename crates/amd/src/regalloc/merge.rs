@@ -13,6 +13,7 @@ use smallvec::{SmallVec, smallvec};
 use super::budget::Alignment;
 use super::lifetimes::{Affinity, Bond, Lifetimes, NONE, Position, Span};
 use super::liveness::refill;
+use super::obstacles::Obstacles;
 use super::register_set::{NO_REG, Reg};
 use crate::mir::{Bank, Function, Operand, Temp, VCC};
 
@@ -82,6 +83,7 @@ impl MergeSets {
         &mut self,
         func: &Function,
         lifetimes: &Lifetimes,
+        obstacles: &Obstacles,
         bank: Bank,
         alignment: Alignment,
     ) {
@@ -94,8 +96,10 @@ impl MergeSets {
             let is_vcc = bank == Bank::Scalar && def.reg >= VCC;
             !is_vcc && lifetimes.life(Temp::from_u32(def.value)).hull.end > 0
         });
-        for &def in func.start_values().iter().chain(clobbers).filter(|def| def.kind == bank.kind())
-        {
+        let stays =
+            |def: &&Operand| !obstacles.is_crossed(lifetimes.life(Temp::from_u32(def.value)).hull);
+        let given = func.start_values().iter().filter(stays).chain(&obstacles.pinned);
+        for &def in given.chain(clobbers).filter(|def| def.kind == bank.kind()) {
             let id = self.column(Temp::from_u32(def.value), lifetimes);
             let column = &mut self.columns[id as usize];
             (column.fixed, column.home) = (true, def.reg);

@@ -20,6 +20,7 @@ pub(crate) mod liveness;
 mod lower;
 mod merge;
 mod moves;
+mod obstacles;
 mod plan;
 mod prefetch;
 mod register_set;
@@ -32,8 +33,9 @@ use amd_isa::Target;
 use amd_object::Limits;
 
 use self::assign::{Inputs, Usage};
-use self::budget::{Budget, SPARE_AGPRS, SPARE_SGPRS, available_agprs, share_of_agprs};
+use self::budget::{Budget, SAVE_VGPRS, SPARE_AGPRS, SPARE_SGPRS, available_agprs, share_of_agprs};
 use self::frame::Frame;
+pub(crate) use self::lower::{SCRATCH_LOADS, SCRATCH_STORES};
 use self::moves::{Moves, Place};
 use crate::mir::{Bank, Function, Registers};
 
@@ -115,15 +117,31 @@ fn allocate_leaving_phis(
         ));
     }
     let accumulators = allocate_accumulators(func, target, lane_vgprs, cx)?;
-    let budget = Budget::new(func, target, Bank::Vector, lane_vgprs, max_vgprs);
+    // Between the VGPRs that calls preserve lie as many that they do not.
+    let set_aside =
+        if func.calls.is_empty() || lane_vgprs == 0 { lane_vgprs } else { 2 * lane_vgprs + 8 };
+    let set_aside = set_aside + if func.stack.is_callee { SAVE_VGPRS } else { 0 };
+    let budget = Budget::new(func, target, Bank::Vector, set_aside, max_vgprs);
     let vectors = allocate_bank(func, Bank::Vector, budget, cx)?;
-    if u32::from(vectors.registers) + lane_vgprs > register_set::MAX_REGISTERS as u32 {
+    let holders = (vectors.registers..).filter(|&reg| func.survives_calls(reg));
+    func.stack.lane_vgprs = holders.take(lane_vgprs as usize).collect();
+    if func
+        .stack
+        .lane_vgprs
+        .last()
+        .is_some_and(|&reg| usize::from(reg) >= register_set::MAX_REGISTERS)
+    {
         return Err(ir::Error::new(loc, "inline assembly leaves no VGPR to spill SGPRs into"));
     }
-    let tops = [scalars.registers, vectors.registers, accumulators];
+    // The spare SGPR follows the others.
+    let is_free = |&reg: &u16| func.reserved_sgprs.unbounded_shr(reg.into()) & 1 == 0;
+    let spare = (scalars.registers..).find(is_free).unwrap_or_default();
+    let tops = [spare, vectors.registers, accumulators];
 
     let base = func.scratch_bytes.next_multiple_of(4);
     let accumulator_bytes = 4 * cx.moves[Bank::Accumulator as usize].slots_with_staging();
+    // An instruction without operands must not seem to be an added one.
+    func.operands.push(crate::mir::Operand::OFF);
     let mut frame = Frame {
         added_from: func.operands.len() as u32,
         tops,
@@ -146,9 +164,14 @@ fn allocate_leaving_phis(
         moves.moves.iter().filter(|step| matches!(step.to, Place::Slot(_))).count() as u32
     });
     let lane_vgprs = frame.slots[Bank::Scalar as usize].div_ceil(target.wave_size());
+    func.stack.lane_vgprs.truncate(lane_vgprs as usize);
     func.registers = Registers {
         sgprs: frame.registers(Bank::Scalar),
-        vgprs: frame.registers(Bank::Vector) + lane_vgprs,
+        vgprs: func
+            .stack
+            .lane_vgprs
+            .last()
+            .map_or(frame.registers(Bank::Vector), |&reg| u32::from(reg) + 1),
         agprs: frame.agprs(),
         uses_vcc: scalars.vcc,
         spilled_sgprs: scalar_stores,
@@ -201,7 +224,8 @@ fn allocate_bank(
     moves.clear();
     let pressure = lifetimes.banks[bank as usize].pressure;
     budget.cover(pressure);
-    sets.compute(func, lifetimes, bank, budget.alignment);
+    plan.obstacles.compute(func, lifetimes, bank);
+    sets.compute(func, lifetimes, &plan.obstacles, bank, budget.alignment);
     for &temp in liveness.globals(bank) {
         let id = sets.column(temp, lifetimes);
         sets.columns[id as usize].global = true;

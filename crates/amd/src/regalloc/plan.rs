@@ -12,6 +12,7 @@ use std::cmp::Reverse;
 use super::lifetimes::{Lifetimes, NONE, Position, Span};
 use super::liveness::refill;
 use super::merge::{ColumnId, MergeSets};
+use super::obstacles::Obstacles;
 use super::register_set::{MAX_REGISTERS, Reg, RegisterSet};
 
 /// The registers taken over time. Two spans overlap if one holds the start of the other, so time
@@ -103,6 +104,7 @@ pub struct Plan {
     candidates: Vec<Candidate>,
     booked: Vec<(Reg, Position)>,
     pub reservations: Reservations,
+    pub obstacles: Obstacles,
     /// The lowest home of a row that outlives a block.
     floor: Option<Reg>,
     /// One past the highest home.
@@ -218,7 +220,7 @@ impl Plan {
                 if leaves != last.0 {
                     last = (leaves, self.timetable.taken(leaves));
                 }
-                blocked |= last.1.shifted_down(offset);
+                blocked |= (last.1 | self.obstacles.barred(span)).shifted_down(offset);
             }
         }
         blocked

@@ -1,4 +1,4 @@
-//! What a kernel starts with: its input registers, and the layout of its LDS and scratch memory.
+//! What a kernel or a function starts with: its input registers, and the layout of its LDS and scratch memory.
 
 use amd_isa::{Feature, Reg, Target, op};
 use amd_object::{Inputs, Limits};
@@ -7,6 +7,13 @@ use opt::Prepared;
 
 use super::Selector;
 use super::value::{Dwords, Val};
+use crate::Settings;
+use crate::asm::Assembler;
+use crate::calls::convention::{self, DYNAMIC_LDS, ITEM_IDS};
+use crate::calls::graph::{self, Graph};
+use crate::calls::lower::Boundary;
+use crate::calls::shared::is_dynamic;
+use crate::calls::summary::Needs;
 use crate::mir::{self, Bank, Operand};
 use crate::preload;
 
@@ -22,63 +29,64 @@ pub struct Frame {
     pub uses_dynamic_lds: bool,
     pub scratch_bytes: u32,
     pub ieee_mode: bool,
+    /// What it reads of the launch, with its callees.
+    pub needs: Needs,
+    pub boundary: Boundary,
+    stack: mir::Stack,
+    /// A function names a shared variable, but no kernel reaches it to give that a place.
+    lacks_shared: bool,
+    /// The symbols that another object defines, in order.
+    foreign: Vec<Symbol>,
     /// By global.
     shared: Vec<(Global, u32)>,
     slots: Vec<u32>,
 }
 
+/// What a function is compiled among.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub module: &'a ir::Module,
+    pub graph: &'a Graph,
+    pub assembler: &'a Assembler,
+    pub settings: &'a Settings,
+}
+
+/// A function's slots beyond this many bytes lie below its frame pointer.
+const NEAR_BYTES: u32 = 256;
+
 impl Frame {
     pub fn compute(
         &mut self,
-        func: &ir::Function,
-        kernel: &ir::Kernel,
-        globals: &ir::PrimaryMap<Global, ir::GlobalData>,
-        assembler: &crate::asm::Assembler,
+        id: ir::Func,
+        around: Surroundings<'_>,
+        boundary: Boundary,
         prepared: &Prepared,
         target: &Target,
     ) -> Result<(), Error> {
-        self.inputs = Inputs::empty();
-        self.reads_hidden_arguments = false;
+        let (func, globals) = (&around.module.functions[id], &around.module.globals);
+        let kernel = graph::attributes(func);
         self.hidden_offset = kernel.arguments_size.next_multiple_of(8);
         self.ieee_mode = !kernel.no_ieee_mode;
-        self.shared.clear();
-        for (value, inst) in &func.insts {
-            let inputs = match inst.op {
-                Op::WorkItemId(1) => Inputs::WORKITEM_ID_Y,
-                Op::WorkItemId(2) => Inputs::WORKITEM_ID_Y | Inputs::WORKITEM_ID_Z,
-                Op::WorkGroupId(axis) => GROUP_IDS[usize::from(axis)],
-                Op::KernelArguments | Op::Amd(AmdOp::ImplicitArguments) => {
-                    Inputs::KERNARG_SEGMENT_PTR
-                }
-                Op::Amd(AmdOp::DispatchPointer) => Inputs::DISPATCH_PTR,
-                Op::Amd(AmdOp::QueuePointer) => Inputs::QUEUE_PTR,
-                Op::Amd(AmdOp::DispatchId) => Inputs::DISPATCH_ID,
-                Op::Address(_) => Inputs::empty(),
-                _ => continue,
-            };
-            if prepared.uses(value) == 0 {
-                continue;
+        let (is_callee, outgoing_bytes) = (func.kernel.is_none(), boundary.outgoing_bytes);
+        self.stack = mir::Stack { is_callee, outgoing_bytes, ..mir::Stack::default() };
+        self.boundary = boundary;
+        self.survey(func, around, prepared)?;
+        let limits = Limits::of(target);
+        self.lay_out_slots(func, target, &limits)?;
+        if is_callee {
+            (self.preloaded, self.lds_bytes, self.uses_dynamic_lds) = (0, 0, false);
+            self.needs.dynamic_lds |= self.shared.iter().any(|it| is_dynamic(&globals[it.0]));
+            self.shared.retain(|it| !is_dynamic(&globals[it.0]));
+            self.lacks_shared = !self.shared.is_empty() && !around.graph[id].is_reached_by_kernel;
+            for (global, offset) in &mut self.shared {
+                *offset = around.graph.shared.offset(*global).unwrap_or(0) as u32;
             }
-            self.inputs |= inputs;
-            match inst.op {
-                Op::Amd(AmdOp::ImplicitArguments) => self.reads_hidden_arguments = true,
-                Op::Address(Symbol::Func(_)) => {
-                    return Err(Error::new(inst.loc, "function pointers are not supported yet"));
-                }
-                Op::Address(Symbol::Global(global)) => match &globals[global] {
-                    data if data.space == Space::Shared => self.shared.push((global, 0)),
-                    data @ ir::GlobalData { initializer: Initializer::External, .. }
-                        if !assembler.defines(&data.name) =>
-                    {
-                        return Err(Error::new(
-                            data.loc,
-                            format!("variable `{}` is not defined", data.name),
-                        ));
-                    }
-                    _ => {}
-                },
-                _ => {}
-            }
+            self.shared.sort_unstable();
+            self.stack.bias = self.scratch_bytes - self.scratch_bytes % NEAR_BYTES;
+            return Ok(());
+        }
+        if self.stack.has_pointer && convention::has_scratch_resource(target) {
+            self.inputs |= Inputs::PRIVATE_SEGMENT_BUFFER;
         }
         // Whether the allocator will spill is not known yet.
         self.inputs.set(Inputs::FLAT_SCRATCH_INIT, !target.has(Feature::ArchitectedFlatScratch));
@@ -89,23 +97,137 @@ impl Frame {
             let system = GROUP_IDS.iter().filter(|&&id| self.inputs.contains(id)).count() as u32;
             self.user_sgprs = self.user_sgprs.max(16 - system);
         }
-        let limits = Limits::of(target);
-        self.lay_out_shared(func, globals, target, &limits)?;
-        self.lay_out_slots(func, target, &limits)
+        self.lay_out_shared(id, around, target, &limits)
+    }
+
+    /// Finds the inputs, the symbols and the stack that the function needs.
+    fn survey(
+        &mut self,
+        func: &ir::Function,
+        around: Surroundings<'_>,
+        prepared: &Prepared,
+    ) -> Result<(), Error> {
+        let Surroundings { module, graph, .. } = around;
+        (self.needs, self.lacks_shared) = (Needs::default(), false);
+        self.shared.clear();
+        self.foreign.clear();
+        let mut reads_arguments = false;
+        for (value, inst) in &func.insts {
+            let inputs = match inst.op {
+                Op::WorkItemId(1) => Inputs::WORKITEM_ID_Y,
+                Op::WorkItemId(2) => Inputs::WORKITEM_ID_Y | Inputs::WORKITEM_ID_Z,
+                Op::WorkGroupId(axis) => GROUP_IDS[usize::from(axis)],
+                Op::Amd(AmdOp::ImplicitArguments) => Inputs::KERNARG_SEGMENT_PTR,
+                Op::Amd(AmdOp::DispatchPointer) => Inputs::DISPATCH_PTR,
+                Op::Amd(AmdOp::QueuePointer) => Inputs::QUEUE_PTR,
+                Op::Amd(AmdOp::DispatchId) => Inputs::DISPATCH_ID,
+                Op::Address(_)
+                | Op::KernelArguments
+                | Op::WorkItemId(_)
+                | Op::Amd(AmdOp::StaticLdsSize) => Inputs::empty(),
+                Op::Amd(
+                    op @ (AmdOp::StackPointer | AmdOp::SetStackPointer | AmdOp::GrowStack { .. }),
+                ) => {
+                    self.stack.has_pointer = true;
+                    self.stack.grows |= matches!(op, AmdOp::GrowStack { .. });
+                    continue;
+                }
+                _ => continue,
+            };
+            if prepared.uses(value) == 0 {
+                continue;
+            }
+            self.needs.inputs |= inputs;
+            match inst.op {
+                Op::KernelArguments => reads_arguments = func.kernel.is_some(),
+                Op::WorkItemId(_) => self.needs.item_ids = true,
+                Op::Amd(AmdOp::StaticLdsSize) => self.needs.dynamic_lds = true,
+                Op::Address(Symbol::Global(global))
+                    if module.globals[global].space == Space::Shared =>
+                {
+                    self.shared.push((global, 0));
+                }
+                Op::Address(symbol) => self.note_symbol(symbol, around, None)?,
+                _ => {}
+            }
+        }
+        let blocks = func.blocks.values().filter(|_| self.boundary.has_calls);
+        for inst in
+            blocks.flat_map(|block| &block.insts).map(|&value| &func[value]).collect::<Vec<_>>()
+        {
+            let callee = match inst.op {
+                Op::Call(callee) => Some(callee),
+                Op::CallIndirect(_) => None,
+                _ => continue,
+            };
+            callee
+                .map_or(Ok(()), |id| self.note_symbol(Symbol::Func(id), around, Some(inst.loc)))?;
+            self.stack.has_pointer = true;
+            if self.boundary.convention == ir::Convention::C {
+                let convention = module.prototypes[graph.prototype_of(inst.op)].convention;
+                self.needs.add(Needs::of_callee(graph, callee, convention));
+            }
+        }
+        self.foreign.sort_unstable();
+        self.reads_hidden_arguments = self.needs.inputs.contains(Inputs::KERNARG_SEGMENT_PTR);
+        self.inputs = self.needs.inputs;
+        self.inputs
+            .set(Inputs::KERNARG_SEGMENT_PTR, reads_arguments || self.reads_hidden_arguments);
+        Ok(())
+    }
+
+    fn note_symbol(
+        &mut self,
+        symbol: Symbol,
+        around: Surroundings<'_>,
+        call: Option<ir::Loc>,
+    ) -> Result<(), Error> {
+        if crate::symbols::is_foreign(
+            around.module,
+            symbol,
+            (around.assembler, around.settings),
+            call,
+        )? {
+            self.foreign.push(symbol);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_foreign(&self, symbol: Symbol) -> bool {
+        self.foreign.binary_search(&symbol).is_ok()
+    }
+
+    pub(super) fn describe(&self, machine: &mut mir::Function, target: &Target) {
+        machine.scratch_bytes = self.scratch_bytes - self.stack.bias;
+        machine.stack = self.stack.clone();
+        if self.stack.is_used() {
+            machine.reserved_sgprs |= convention::reserved_sgprs(target);
+        }
     }
 
     fn lay_out_shared(
         &mut self,
-        func: &ir::Function,
-        globals: &ir::PrimaryMap<Global, ir::GlobalData>,
+        kernel: ir::Func,
+        Surroundings { module, graph, .. }: Surroundings<'_>,
         target: &Target,
         limits: &Limits,
     ) -> Result<(), Error> {
-        let is_dynamic =
-            |global: Global| matches!(globals[global].initializer, Initializer::External);
+        let (func, globals) = (&module.functions[kernel], &module.globals);
+        let is_dynamic = |global: Global| is_dynamic(&globals[global]);
+        let mut reached: Vec<Global> = graph.shared.reached_by(kernel).collect();
+        self.shared.extend(reached.iter().map(|&global| (global, 0)));
+        reached.retain(|&global| !is_dynamic(global));
+        // Those that functions name have their places.
+        let given = |id| reached.binary_search(&id).ok().and_then(|_| graph.shared.offset(id));
         // The most aligned first, to need no padding. What the launch adds comes after them all.
         self.shared.sort_unstable_by_key(|&(id, _)| {
-            (is_dynamic(id), !globals[id].align_log2, !globals[id].size.trailing_zeros(), id)
+            (
+                given(id).unwrap_or(u64::MAX),
+                is_dynamic(id),
+                !globals[id].align_log2,
+                !globals[id].size.trailing_zeros(),
+                id,
+            )
         });
         self.shared.dedup();
         self.uses_dynamic_lds = self.shared.last().is_some_and(|&(id, _)| is_dynamic(id));
@@ -119,9 +241,9 @@ impl Frame {
                 );
                 return Err(Error::new(global.loc, message));
             }
-            end = end.next_multiple_of(1 << global.align_log2.min(32));
-            *offset = end as u32;
-            end = end.saturating_add(if is_dynamic(*id) { 0 } else { global.size });
+            let start = given(*id).unwrap_or(end.next_multiple_of(1 << global.align_log2.min(32)));
+            *offset = start as u32;
+            end = end.max(start.saturating_add(if is_dynamic(*id) { 0 } else { global.size }));
             if end > limits.lds_per_workgroup.into() {
                 let (kernel, name, most) = (&func.name, &global.name, limits.lds_per_workgroup);
                 let message = format!(
@@ -152,9 +274,8 @@ impl Frame {
         }
         if end > limits.scratch_per_lane.into() {
             let (kernel, most) = (&func.name, limits.scratch_per_lane);
-            let message = format!(
-                "kernel `{kernel}` needs {end} bytes of private memory, but {target} has {most}"
-            );
+            let message =
+                format!("`{kernel}` needs {end} bytes of private memory, but {target} has {most}");
             return Err(Error::new(func.loc, message));
         }
         self.scratch_bytes = (end as u32).next_multiple_of(4);
@@ -164,7 +285,7 @@ impl Frame {
     /// Where the hardware does not, points the scratch register at this wave's memory. It goes in
     /// after allocation, at the very start, where the inputs are still in their registers.
     pub fn set_up_scratch(&self, machine: &mut mir::Function, loc: ir::Loc) {
-        if machine.scratch_bytes == 0 || !self.inputs.contains(Inputs::FLAT_SCRATCH_INIT) {
+        if !self.inputs.contains(Inputs::FLAT_SCRATCH_INIT) {
             return;
         }
         let input = |input| self.inputs.sgpr(input, self.user_sgprs) as u16;
@@ -177,6 +298,12 @@ impl Frame {
             machine.inst(mir::Op::Machine(opcode), &[def], &[sgpr(base + half), addend], loc)
         });
         machine.blocks[mir::BlockId::new(0)].insts.splice(..0, setup);
+        if self.inputs.contains(Inputs::PRIVATE_SEGMENT_BUFFER) {
+            let setup = steps.map(|(half, opcode, addend)| {
+                machine.inst(mir::Op::Machine(opcode), &[sgpr(half)], &[sgpr(half), addend], loc)
+            });
+            machine.blocks[mir::BlockId::new(0)].insts.splice(..0, setup);
+        }
     }
 
     pub(super) fn shared_offset(&self, global: Global) -> Option<u32> {
@@ -204,6 +331,8 @@ pub(super) struct InputRegisters {
     pub preloaded: Dwords,
     /// Ten bits for each axis.
     item_ids: Operand,
+    /// In a function.
+    dynamic_lds: Operand,
 }
 
 impl Default for InputRegisters {
@@ -217,6 +346,7 @@ impl Default for InputRegisters {
             group_ids: [off; 3],
             preloaded: Dwords::new(),
             item_ids: off,
+            dynamic_lds: off,
         }
     }
 }
@@ -224,13 +354,15 @@ impl Default for InputRegisters {
 impl Selector<'_> {
     pub(super) fn start(&mut self) {
         let Frame { inputs, user_sgprs, .. } = *self.frame;
-        let mut defs = Dwords::new();
+        let (is_callee, mut defs) = (self.frame.stack.is_callee, Dwords::new());
         let mut input = |this: &mut Self, input: Inputs, wide: bool| {
-            if !inputs.contains(input) {
+            let is_elsewhere = is_callee && !wide && this.target.has(Feature::ArchitectedSGPRs);
+            if !inputs.contains(input) || is_elsewhere {
                 return Val::NONE;
             }
-            let (val, first) =
-                (this.temps(Bank::Scalar, wide), inputs.sgpr(input, user_sgprs) as u16);
+            let passed = convention::INPUTS.iter().find(|it| it.0 == input).filter(|_| is_callee);
+            let first = passed.map_or_else(|| inputs.sgpr(input, user_sgprs) as u16, |it| it.1);
+            let val = this.temps(Bank::Scalar, wide);
             defs.extend(val.dwords().zip(first..).map(|(dword, reg)| Operand { reg, ..dword }));
             val
         };
@@ -242,15 +374,48 @@ impl Selector<'_> {
             group_ids: GROUP_IDS.map(|id| input(self, id, false).lo),
             preloaded: (0..self.frame.preloaded).map(|_| self.temp(Bank::Scalar)).collect(),
             item_ids: self.temp(Bank::Vector),
+            dynamic_lds: Operand::OFF,
         };
         let preloaded = self.registers.preloaded.iter().zip(inputs.user_sgprs() as u16..);
         defs.extend(preloaded.map(|(&dword, reg)| Operand { reg, ..dword }));
-        defs.push(self.registers.item_ids);
+        if !is_callee {
+            defs.push(self.registers.item_ids);
+        } else if self.frame.needs.item_ids {
+            defs.push(Operand { reg: ITEM_IDS, ..self.registers.item_ids });
+        }
+        if is_callee && self.frame.needs.dynamic_lds {
+            self.registers.dynamic_lds = self.temp(Bank::Scalar);
+            defs.push(Operand { reg: DYNAMIC_LDS, ..self.registers.dynamic_lds });
+        }
+        self.receive_parameters(&mut defs);
         if self.frame.preloaded != 0 {
             self.out.prologue = preload::prologue(inputs, self.frame.preloaded, self.target);
         }
         let start = self.out.inst(mir::Op::Start, &defs, &[], self.loc);
         self.out.blocks[self.block].insts.push(start);
+        if self.frame.lacks_shared {
+            self.control(op::S_TRAP, 2);
+        }
+    }
+
+    pub(super) fn hidden_arguments(&mut self) -> Val {
+        match self.frame.hidden_offset {
+            0 => self.registers.arguments,
+            offset => self.add64(self.registers.arguments, Val::constant64(offset.into())),
+        }
+    }
+
+    /// Where the shared memory starts that the launch adds.
+    pub(super) fn dynamic_lds(&self) -> Operand {
+        if self.frame.stack.is_callee {
+            self.registers.dynamic_lds
+        } else {
+            Operand::constant(self.frame.lds_bytes)
+        }
+    }
+
+    pub(super) fn packed_item_ids(&mut self) -> Operand {
+        self.registers.item_ids
     }
 
     pub(super) fn work_group_id(&mut self, axis: usize) -> Operand {
@@ -260,7 +425,9 @@ impl Selector<'_> {
         // X is in trap temporary 9. Y and Z share number 7, where Z is zero unless asked for.
         let register = Reg::TTMP0.index + if axis == 0 { 9 } else { 7 };
         let ids = self.copy(Bank::Scalar, Operand::new(mir::Kind::Special, register.into()));
-        match axis > 0 && self.frame.inputs.contains(Inputs::WORKGROUP_ID_Z) {
+        match axis > 0
+            && (self.frame.inputs.contains(Inputs::WORKGROUP_ID_Z) || self.frame.stack.is_callee)
+        {
             true => self.bit_field(ids, 16 * (axis as u32 - 1), 16, false),
             false => ids,
         }
@@ -268,7 +435,11 @@ impl Selector<'_> {
 
     pub(super) fn work_item_id(&mut self, axis: u32) -> Operand {
         match self.registers.item_ids {
-            ids if !self.frame.inputs.contains(Inputs::WORKITEM_ID_Y) => ids,
+            ids if !self.frame.inputs.contains(Inputs::WORKITEM_ID_Y)
+                && !self.frame.stack.is_callee =>
+            {
+                ids
+            }
             ids => self.bit_field(ids, 10 * axis, 10, false),
         }
     }

@@ -20,6 +20,12 @@ impl Selector<'_> {
             AmdOp::LoadToShared { bytes } => return self.load_to_shared(value, bytes),
             AmdOp::Instruction(instruction) => return self.named_instruction(value, instruction),
             AmdOp::Clock { steady } => self.clock(steady),
+            AmdOp::FrameBase
+            | AmdOp::StackPointer
+            | AmdOp::SetStackPointer
+            | AmdOp::GrowStack { .. } => {
+                return Ok(self.stack_operation(value, operation));
+            }
             _ if operation.effects() == ir::Effects::CONVERGENT => {
                 self.cross_lane(value, operation)
             }
@@ -51,15 +57,14 @@ impl Selector<'_> {
             Some(this.modified(*opcode, ty, this.args::<1>(value), 0))
         };
         Some(match operation {
-            AmdOp::ImplicitArguments => self
-                .add64(self.registers.arguments, Val::constant64(self.frame.hidden_offset.into())),
+            AmdOp::ImplicitArguments => self.hidden_arguments(),
             AmdOp::DispatchPointer => self.registers.dispatch,
             AmdOp::QueuePointer => self.registers.queue,
             AmdOp::DispatchId => self.registers.dispatch_id,
             AmdOp::SharedAperture => self.aperture(Space::Shared).into(),
             AmdOp::PrivateAperture => self.aperture(Space::Private).into(),
             AmdOp::WaveSize => self.target.wave_size().into(),
-            AmdOp::StaticLdsSize => self.frame.lds_bytes.into(),
+            AmdOp::StaticLdsSize => self.dynamic_lds().into(),
 
             AmdOp::Rcp => unary(self, &[op::V_RCP_F16, op::V_RCP_F32, op::V_RCP_F64])?,
             AmdOp::Rsq => unary(self, &[op::V_RSQ_F16, op::V_RSQ_F32, op::V_RSQ_F64])?,

@@ -1,6 +1,6 @@
 //! Instruction selection.
 //!
-//! In: a kernel after `opt::prepare`, holding only what [`crate::legalize`] leaves.
+//! In: a function after `opt::prepare`, holding only what [`crate::legalize`] leaves.
 //! Out: machine SSA, with unused instructions still in it.
 //!
 //! One forward walk selects every instruction where it stands. An operation runs on the scalar unit
@@ -17,6 +17,7 @@ mod asm;
 mod atomic;
 mod buffer;
 mod build;
+mod call;
 mod compare;
 mod float;
 mod flow;
@@ -39,8 +40,9 @@ use amd_isa::{Target, op};
 use ir::{EntityRef, Error, Loc, Op, Type, Value};
 use opt::Prepared;
 
-pub use self::frame::Frame;
+pub use self::frame::{Frame, Surroundings};
 use self::value::Val;
+use crate::calls::graph::Graph;
 use crate::mir::{self, Bank, BlockId, Operand};
 
 /// What selection keeps between functions, to reuse its memory.
@@ -63,6 +65,7 @@ struct Selector<'a> {
     func: &'a ir::Function,
     prepared: &'a Prepared,
     frame: &'a Frame,
+    graph: &'a Graph,
     out: &'a mut mir::Function,
     block: BlockId,
     loc: Loc,
@@ -86,7 +89,7 @@ struct Selector<'a> {
 }
 
 pub fn select(
-    (module, func): (&ir::Module, &ir::Function),
+    (module, graph, func): (&ir::Module, &Graph, &ir::Function),
     asm_scope: amd_asm::Scope,
     prepared: &Prepared,
     frame: &Frame,
@@ -104,7 +107,7 @@ pub fn select(
     cache.clear();
     objects.clear();
     out.clear();
-    out.scratch_bytes = frame.scratch_bytes;
+    frame.describe(out, target);
     let mut selector = Selector {
         target,
         wave64: target.wave_size() == 64,
@@ -113,6 +116,7 @@ pub fn select(
         asm_scope,
         prepared,
         frame,
+        graph,
         out,
         block: BlockId::new(0),
         loc: func.loc,
@@ -138,6 +142,9 @@ pub fn select(
             selector.values[value.index()] = selector.instruction(value)?;
         }
         selector.loc = func[terminator].loc;
+        if func[terminator].op == Op::Return {
+            selector.give_results(terminator);
+        }
         selector.leave(block, terminator);
     }
     Ok(())
@@ -173,15 +180,14 @@ impl<'a> Selector<'a> {
             Op::Trap => Some(self.control(op::S_TRAP, 2)),
             Op::WorkItemId(axis) => Some(self.work_item_id(axis.into()).into()),
             Op::WorkGroupId(axis) => Some(self.work_group_id(axis.into()).into()),
+            Op::KernelArguments if self.func.kernel.is_none() => Some(Val::constant64(0)),
             Op::KernelArguments => Some(self.registers.arguments),
             Op::Amd(op) => {
                 self.moves_across_lanes |= op == ir::AmdOp::UpdateDpp;
                 return self.intrinsic(value, op);
             }
             Op::Asm(id) => return self.inline_asm(value, id),
-            Op::Call(_) | Op::CallIndirect(_) => {
-                return Err(self.error("calls that cannot be inlined are not supported yet"));
-            }
+            Op::Call(_) | Op::CallIndirect(_) => return self.call(value),
             _ if float::is_float_op(op) => self.scalar_float(value).or_else(|| self.float(value)),
             _ if ty.is_packed() => self.packed_integer(value),
             _ if ty.bits() == 64 => self.integer64(value),

@@ -117,8 +117,13 @@ impl Selector<'_> {
             Op::SlotAddress(slot) => self.frame.slot_offset(slot).into(),
             Op::Address(Symbol::Global(global)) => match self.frame.shared_offset(global) {
                 Some(offset) => offset.into(),
-                None => return self.global_address(global),
+                None if self.module.globals[global].space != ir::Space::Shared => {
+                    return self.symbol_address(Symbol::Global(global));
+                }
+                // No kernel reaches a function whose other variables have no place.
+                None => return self.dynamic_lds().into(),
             },
+            Op::Address(symbol) => return self.symbol_address(symbol),
             _ => 0,
         };
         let val = match inst.ty {
@@ -132,10 +137,22 @@ impl Selector<'_> {
         val
     }
 
-    fn global_address(&mut self, global: ir::Global) -> Val {
-        let made = self.once(Purpose::Address, &[Operand::constant(global.as_u32())], |this| {
-            let address = this.temps(Bank::Scalar, true);
-            this.pseudo(mir::Op::Address(global), &[address], &[]);
+    pub(super) fn symbol_address(&mut self, symbol: Symbol) -> Val {
+        let (op, key) = match symbol {
+            Symbol::Global(global) => (mir::Op::Address(global), [global.as_u32(), 0]),
+            Symbol::Func(func) => (mir::Op::FunctionAddress(func), [func.as_u32(), 1]),
+        };
+        let made = self.once(Purpose::Address, &key.map(Operand::constant), |this| {
+            let (mut address, is_foreign) =
+                (this.temps(Bank::Scalar, true), this.frame.is_foreign(symbol));
+            this.pseudo(op, &[address], &[]).modifiers.imm = is_foreign.into();
+            if is_foreign {
+                let (entry, loaded) = ([address.lo, address.hi], this.temps(Bank::Scalar, true));
+                let def = [loaded.lo.with(mir::OperandFlags::EARLY), loaded.hi];
+                this.emit_groups(op::S_LOAD_B64, &def, &[&[], &[], &entry, &[]]).memory.flags =
+                    mir::MemoryFlags::READS;
+                address = loaded;
+            }
             [address.lo, address.hi, Operand::OFF, Operand::OFF]
         });
         Val::of(&made)

@@ -20,6 +20,8 @@ pub(super) struct Dialect {
     pub group_bound: &'static str,
     /// Scopes at which the whole grid sees an atomic operation.
     pub grid_scopes: &'static [&'static str],
+    /// The pointer type that an `alloca` gives, and what asks for it.
+    pub stack: (&'static str, &'static str),
 }
 
 const AMD: Dialect = Dialect {
@@ -29,6 +31,7 @@ const AMD: Dialect = Dialect {
     group_id: "amdgcn.workgroup.id.x",
     group_bound: "\"amdgpu-flat-work-group-size\"=\"1,{}\"",
     grid_scopes: &["", "syncscope(\"agent\") ", "syncscope(\"agent-one-as\") "],
+    stack: ("ptr addrspace(5)", ", addrspace(5)"),
 };
 
 const NVIDIA: Dialect = Dialect {
@@ -38,6 +41,7 @@ const NVIDIA: Dialect = Dialect {
     group_id: "nvvm.read.ptx.sreg.ctaid.x",
     group_bound: "\"nvvm.maxntid\"=\"{}\"",
     grid_scopes: &["", "syncscope(\"device\") "],
+    stack: ("ptr", ""),
 };
 
 const R600: Dialect =
@@ -72,10 +76,8 @@ pub(super) fn has_fma(target: &str) -> bool {
 pub(super) fn missing_from(target: &str) -> &'static [Feature] {
     match Family::of(target) {
         Family::Amd => match target.parse::<amd_isa::Target>() {
-            Ok(amd) if amd.generation() < amd_isa::Generation::Gfx10 => {
-                &[Feature::RdnaLanes, Feature::Recursion]
-            }
-            _ => &[Feature::Recursion],
+            Ok(amd) if amd.generation() < amd_isa::Generation::Gfx10 => &[Feature::RdnaLanes],
+            _ => &[],
         },
         Family::R600 => &[
             Feature::Double,

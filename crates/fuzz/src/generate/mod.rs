@@ -316,7 +316,9 @@ impl Generator {
     }
 
     fn helper(&mut self) -> String {
-        let parameters: Vec<Ty> = (0..self.rng.u32(..4)).map(|_| self.any_type()).collect();
+        // So many do not fit in the registers.
+        let most = if self.sometimes(Feature::Recursion, 6) { 24 } else { 4 };
+        let parameters: Vec<Ty> = (0..self.rng.u32(..most)).map(|_| self.any_type()).collect();
         let helper = Helper {
             name: format!("@helper{}", self.helpers.len()),
             parameters,
@@ -340,7 +342,7 @@ impl Generator {
             helper.name
         );
         if self.has(Feature::Recursion) {
-            text = text + "\n" + &Self::recursive_pair(&helper, &parameters);
+            text = text + "\n" + &self.recursive_pair(&helper, &parameters);
         }
         self.helpers.push(helper);
         text

@@ -21,6 +21,15 @@ pub enum AmdOp {
     PrivateAperture,
     WaveSize,
     StaticLdsSize,
+    /// The private address of a function's frame, at whose start lie the arguments on the stack.
+    FrameBase,
+    /// The private address at which a callee's frame would start.
+    StackPointer,
+    SetStackPointer,
+    /// Takes a uniform number of bytes from the stack, and gives their address.
+    GrowStack {
+        align_log2: u8,
+    },
 
     Rcp,
     Rsq,
@@ -132,6 +141,9 @@ impl AmdOp {
             Self::BufferStore { .. } => Effects::WRITES,
             Self::BufferAtomic { .. } => Effects::all() - Effects::CONVERGENT,
             Self::WaveBarrier
+            | Self::StackPointer
+            | Self::SetStackPointer
+            | Self::GrowStack { .. }
             | Self::SchedBarrier
             | Self::SchedGroupBarrier
             | Self::IglpOpt

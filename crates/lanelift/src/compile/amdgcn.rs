@@ -22,7 +22,7 @@ impl Compiler {
             Emit::Loadable | Emit::Object | Emit::Assembly { .. } => {
                 amd::compile(module, &settings, amd, passes)
             }
-            Emit::Ir => optimized_text(module, passes).map(String::into_bytes),
+            Emit::Ir => amd::optimized_text(module, &settings, amd, passes).map(String::into_bytes),
         };
         let output = output.map_err(|error| self.locate(input, error))?;
         let Emit::Assembly { hex } = options.emit else { return Ok(output) };
@@ -52,21 +52,6 @@ fn with_features(mut target: Target, list: &str) -> Result<Target, String> {
         target = changed;
     }
     Ok(target)
-}
-
-pub(super) fn optimized_text(
-    module: &mut ir::Module,
-    passes: &mut ir::Passes,
-) -> Result<String, ir::Error> {
-    let (mut text, mut cx) = (String::new(), opt::Context::default());
-    for id in module.functions.keys() {
-        if module.functions[id].kernel.is_some() {
-            opt::optimize(module, id, &mut cx, passes)?;
-            opt::prepare(&mut module.functions[id], &mut cx, passes)?;
-            text += &module.functions[id].to_string();
-        }
-    }
-    Ok(text)
 }
 
 fn settings(

@@ -2,7 +2,6 @@
 
 use r600_isa::Processor;
 
-use super::amdgcn::optimized_text;
 use super::{CompileOptions, Compiler, Emit};
 use crate::{Diagnostic, Input};
 
@@ -50,4 +49,16 @@ fn check_options(
     } else {
         Ok(())
     }
+}
+
+fn optimized_text(module: &mut ir::Module, passes: &mut ir::Passes) -> Result<String, ir::Error> {
+    let (mut text, mut cx) = (String::new(), opt::Context::default());
+    for id in module.functions.keys() {
+        if module.functions[id].kernel.is_some() {
+            opt::optimize(module, id, &mut cx, passes)?;
+            opt::prepare(&mut module.functions[id], &mut cx, passes)?;
+            text += &module.functions[id].to_string();
+        }
+    }
+    Ok(text)
 }

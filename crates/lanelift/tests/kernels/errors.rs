@@ -56,12 +56,6 @@ fn undefined_functions_and_variables() {
 }
 
 #[test]
-fn recursion() {
-    let text = kernel("call void @f()") + "define void @f() {\ncall void @f()\nret void\n}";
-    assert_located(&text, 6, "recurs");
-}
-
-#[test]
 fn more_memory_than_exists() {
     let body = "%at = getelementptr i32, ptr addrspace(3) @tile, i32 %n
                 %x = load volatile i32, ptr addrspace(3) %at";

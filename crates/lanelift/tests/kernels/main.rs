@@ -1,5 +1,6 @@
 //! Compiles kernels, runs them in the simulator, and checks the values that they give.
 
+mod calls;
 mod cases;
 mod command_line;
 mod cuda;

@@ -286,7 +286,21 @@ impl Importer<'_> {
                 self.calls.types.push(ty);
             }
         }
-        for group in self.index.attributes.list(attributes).filter(|group| group.slot != FUNCTION) {
+        let mut result = crate::Param::default();
+        if let Some(group) = self.index.attributes.list(attributes).find(|group| group.slot == 0) {
+            result = self.param(group)?;
+        }
+        let convention = crate::CallingConvention::from_number(form >> 1 & 0x3ff);
+        result
+            .flags
+            .set(crate::ParamFlags::GFX_CALL, convention == crate::CallingConvention::AmdGfx);
+        build::note_passing(self.module, inst, 0, result);
+        for group in self
+            .index
+            .attributes
+            .list(attributes)
+            .filter(|group| !matches!(group.slot, 0 | FUNCTION))
+        {
             let param = self.param(group)?;
             build::note_passing(self.module, inst, group.slot, param);
         }

@@ -3,8 +3,8 @@
 use super::upgrade::upgrade;
 use crate::error::{Error, Result};
 use crate::{
-    Architecture, ConstantKind, GlobalId, Inst, Intrinsic, List, Module, Op, Param, ParamFlags,
-    Type, ValueKind, check,
+    ConstantKind, GlobalId, Inst, Intrinsic, List, Module, Op, Param, ParamFlags, Type, ValueKind,
+    check,
 };
 
 /// The last call of an intrinsic whose types were checked. Most calls repeat them.
@@ -124,8 +124,7 @@ impl Calls {
 /// Keeps the attributes that matter of a call's argument `number`, counted from 1, or of its result.
 #[inline]
 pub fn note_passing(module: &mut Module, inst: &Inst, number: u32, param: Param) {
-    let matters = param.flags.intersects(ParamFlags::BY_VAL | ParamFlags::SIGN_EXT);
-    if (matters || param.stack_align != 0) && module.architecture == Architecture::Nvptx {
+    if param.flags.intersects(ParamFlags::PASSING) || param.stack_align != 0 {
         module.call_attributes.push((inst.offset, number, param));
     }
     if let (1 | 2, 2..) = (number, param.align) {

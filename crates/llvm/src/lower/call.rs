@@ -16,6 +16,9 @@ impl Lowerer<'_> {
         if self.is_nvptx() && self.ir.func.kernel.is_none() {
             return self.receive_arguments();
         }
+        if self.ir.func.prototype.is_some() {
+            return self.receive_amd_arguments();
+        }
         if self.ir.func.kernel.as_ref().is_some_and(|kernel| kernel.shader.is_some()) {
             self.shader_parameters();
             return Ok(());
@@ -97,9 +100,9 @@ impl Lowerer<'_> {
         else {
             return refuse("is called, but is not a function");
         };
-        if matches!(
+        if !matches!(
             function.convention,
-            CallingConvention::Kernel | CallingConvention::AmdVertex | CallingConvention::AmdPixel
+            CallingConvention::C | CallingConvention::AmdGfx | CallingConvention::Other
         ) {
             return refuse("is a kernel or a shader, and so cannot be called");
         }
@@ -114,6 +117,16 @@ impl Lowerer<'_> {
         if self.is_nvptx() {
             return self.call_function(func, fits.then_some(function), inst);
         }
+        if self.is_amdgcn() {
+            let address =
+                (!fits).then(|| self.emit(Op::Address(ir::Symbol::Func(func)), Type::I64, &[]));
+            return self.amd_call(
+                fits.then_some((func, function)),
+                address.into_iter().collect(),
+                arguments,
+                inst,
+            );
+        }
         if !fits {
             return refuse("is called with types other than those of its definition");
         }
@@ -126,6 +139,11 @@ impl Lowerer<'_> {
         if self.is_nvptx() {
             let callee = self.scalar(operands[0], Type::I64);
             return self.call_address(callee, &operands[1..], inst);
+        }
+        if self.is_amdgcn() {
+            let callee = self.int(operands[0]);
+            let callee = self.resize(&callee, 64, false).value();
+            return self.amd_call(None, Values::from_slice(&[callee]), &operands[1..], inst);
         }
         let prototype = self.linker.out.prototypes.push(ir::PrototypeData::default());
         Ok(self.emit_call(Op::CallIndirect(prototype), operands, inst))

@@ -169,6 +169,8 @@ impl Lowerer<'_> {
             let (row, ty) = (self.row(value), self.type_of(value));
             if self.is_nvptx() {
                 self.get_pieces(row, &super::nvptx::result_of(self.function), &mut results);
+            } else if self.is_amdgcn() {
+                self.send_amd_result(value, &mut results);
             } else {
                 self.get_chunks(row, ty, &mut results);
             }

@@ -65,6 +65,12 @@ pub fn describe(
             out.kernel = Some(kernel);
         }
         CallingConvention::C if is_nvptx => nvptx::describe_function(function, shapes, linker, out),
+        CallingConvention::C | CallingConvention::AmdGfx
+            if module.architecture == Architecture::Amdgcn =>
+        {
+            super::amd::describe_function(function, shapes, linker, out);
+            out.callers = Some(Box::new(kernel));
+        }
         CallingConvention::C | CallingConvention::AmdGfx => {
             params.iter().for_each(|param| shapes.chunk_types(types, param.ty, &mut out.params));
             shapes.chunk_types(types, function.result, &mut out.results);

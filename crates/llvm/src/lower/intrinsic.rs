@@ -86,6 +86,14 @@ impl Lowerer<'_> {
             {
                 self.nvptx_intrinsic(intrinsic, inst)?
             }
+            Intrinsic::VaStart if self.is_amdgcn() => self.start_variadic(inst)?,
+            Intrinsic::VaCopy if self.is_amdgcn() => self.copy_variadic(inst)?,
+            Intrinsic::StackSave if self.is_amdgcn() && self.may_grow_stack() => {
+                self.save_amd_stack(inst)?
+            }
+            Intrinsic::StackRestore if self.is_amdgcn() && self.may_grow_stack() => {
+                self.restore_amd_stack(inst)
+            }
             Intrinsic::Assume | Intrinsic::Nothing | Intrinsic::StackRestore => 0,
             Intrinsic::Expect | Intrinsic::Identity => self.row(operands[0]),
             Intrinsic::Token | Intrinsic::StackSave => self.fill(Part::UNDEF, shape.parts),

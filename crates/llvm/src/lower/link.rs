@@ -31,11 +31,11 @@ pub struct Linker<'a> {
 }
 
 pub fn linkage(module: &Module, global: &Global) -> ir::Linkage {
-    let is_nvptx = module.architecture == Architecture::Nvptx;
+    let has_linker = module.architecture != Architecture::R600;
     match (global.linkage, global.visibility) {
-        (Linkage::Weak, _) if is_nvptx => ir::Linkage::Weak,
+        (Linkage::Weak, _) if has_linker => ir::Linkage::Weak,
         // The host and other modules may ask for it by name, and must all find the same one.
-        (Linkage::LinkOnce, _) if is_nvptx && !is_device_function(global) => ir::Linkage::Weak,
+        (Linkage::LinkOnce, _) if has_linker && !is_device_function(global) => ir::Linkage::Weak,
         (Linkage::Internal | Linkage::LinkOnce, _) => ir::Linkage::Internal,
         (_, Visibility::Hidden) => ir::Linkage::Hidden,
         _ => ir::Linkage::Exported,
@@ -70,8 +70,8 @@ impl<'a> Linker<'a> {
         {
             return Err(Error::new(offset, "`module asm` is not supported for this target"));
         }
-        if let Some(list) = module.globals.iter().find(|global| lists_constructors(module, global))
-        {
+        let lists = || module.globals.iter().filter(|global| lists_constructors(module, global));
+        if let Some(list) = lists().next().filter(|_| module.architecture != Architecture::Amdgcn) {
             return Err(Error::new(
                 list.offset,
                 "global constructors and destructors are not supported",
@@ -81,6 +81,7 @@ impl<'a> Linker<'a> {
         out.functions.clear();
         out.globals.clear();
         out.asms.clear();
+        out.aliases.clear();
         out.assembly.clear();
         out.prototypes.clear();
         out.locations.table.clear();
@@ -108,8 +109,19 @@ impl<'a> Linker<'a> {
             linker.out.assembly.push((module[text].to_owned(), loc));
         }
         for index in 0..linker.scratch.roots.len() {
-            linker.reach(linker.scratch.roots[index])?;
+            let (id, global) = (linker.scratch.roots[index], &module[linker.scratch.roots[index]]);
+            if matches!(global.kind, GlobalKind::Alias(_))
+                && module.architecture == Architecture::Amdgcn
+            {
+                let (symbol, offset) = linker.symbol(id, global.offset)?;
+                let (name, linkage) = (module[global.name].to_owned(), linkage(module, global));
+                let loc = linker.add_location(global.offset, ir::SourceLine::default());
+                linker.out.aliases.push(ir::Alias { name, loc, linkage, symbol, offset });
+            } else {
+                linker.reach(id)?;
+            }
         }
+        lists().try_for_each(|list| linker.add_constructors(list))?;
         Ok(linker)
     }
 
@@ -134,7 +146,7 @@ impl<'a> Linker<'a> {
                 }
             };
         }
-        if self.module.architecture != Architecture::Nvptx
+        if self.module.architecture == Architecture::R600
             && matches!(&self.module[id].kind, GlobalKind::Function(function) if !function.is_defined())
         {
             let name = &self.module[self.module[id].name];
@@ -211,6 +223,23 @@ impl<'a> Linker<'a> {
         *known
     }
 
+    /// Also notes whether the function asks to be inlined.
+    pub fn set_prototype(
+        &mut self,
+        function: &crate::Function,
+        prototype: ir::PrototypeData,
+        out: &mut ir::Function,
+    ) {
+        out.params.extend(prototype.parameters.iter().flat_map(ir::Parameter::types));
+        out.results.extend(prototype.result.iter().flat_map(ir::Parameter::types));
+        out.prototype = Some(self.out.prototypes.push(prototype));
+        if function.attributes.contains(crate::Attributes::NO_INLINE) {
+            out.inlining = ir::Inlining::Never;
+        } else if function.attributes.contains(crate::Attributes::ALWAYS_INLINE) {
+            out.inlining = ir::Inlining::Always;
+        }
+    }
+
     pub fn space_of(&self, symbol: Symbol) -> ir::Space {
         match symbol {
             Symbol::Func(_) => ir::Space::Flat,
@@ -224,7 +253,7 @@ fn lists_constructors(module: &Module, global: &Global) -> bool {
         && matches!(&module[global.name], "llvm.global_ctors" | "llvm.global_dtors")
 }
 
-/// An exported alias of a function is a root too: it becomes a copy under its own name.
+/// An exported alias is a root too. Except on AMD, only one of a function is, and it becomes a copy.
 fn is_root(module: &Module, id: GlobalId) -> bool {
     let global = &module[id];
     let is_exported = linkage(module, global) != ir::Linkage::Internal
@@ -236,12 +265,16 @@ fn is_root(module: &Module, id: GlobalId) -> bool {
         }
         GlobalKind::Variable(variable) => {
             is_exported
+                && global.linkage != Linkage::LinkOnce
                 && variable.initializer.is_some()
                 && module.types.address_space(global.ty) != Some(3)
         }
         GlobalKind::Function(function) => {
             function.is_defined()
                 && (is_exported || function.convention == CallingConvention::Kernel)
+        }
+        GlobalKind::Alias(_) if module.architecture == Architecture::Amdgcn => {
+            is_exported && module.types.address_space(global.ty) != Some(3)
         }
         GlobalKind::Alias(target) => {
             is_exported

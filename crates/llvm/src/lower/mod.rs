@@ -61,6 +61,7 @@ struct FunctionScratch {
     escaping: Vec<bool>,
     /// Whether each local may be used other than as an address to read. Likewise.
     written: Vec<bool>,
+    may_grow_stack: Option<bool>,
     /// Kept for the whole module.
     nvvm: nvvm::Declarations,
 }
@@ -135,6 +136,7 @@ fn lower_function(
     scratch.escaping.clear();
     scratch.written.clear();
     let implied_flags = settings.implied_flags | scratch.implied_flags;
+    scratch.may_grow_stack = None;
     let mut lowerer = Lowerer {
         module,
         types: &module.types,
@@ -186,6 +188,11 @@ impl Lowerer<'_> {
     #[inline]
     fn is_nvptx(&self) -> bool {
         self.module.architecture == crate::Architecture::Nvptx
+    }
+
+    #[inline]
+    fn is_amdgcn(&self) -> bool {
+        self.module.architecture == crate::Architecture::Amdgcn
     }
 
     #[inline]
@@ -250,7 +257,7 @@ impl Lowerer<'_> {
             }
             Op::Intrinsic(intrinsic, _) => return self.intrinsic(intrinsic, inst),
             Op::InlineAsm(index) => return self.inline_asm(index, inst),
-            Op::VaArg if self.is_nvptx() => return self.next_variadic(inst),
+            Op::VaArg if !self.is_r600() => return self.next_variadic(inst),
             Op::VaArg => return Err(Error::new(inst.offset, "`va_arg` is not supported")),
             Op::Fence(access) => self.fence(access, inst),
             Op::Jump | Op::Branch => self.branch(inst),

@@ -259,6 +259,9 @@ impl Lowerer<'_> {
         if self.is_nvptx() && (count.is_none() || needs_own_memory) {
             return self.grow_stack(&int, self.types.size(element), align_log2, inst);
         }
+        if self.is_amdgcn() && (count.is_none() || needs_own_memory) {
+            return self.grow_amd_stack(&int, self.types.size(element), align_log2, inst);
+        }
         let Some(count) = count else {
             return Err(Error::new(inst.offset, "an `alloca` of a variable size is not supported"));
         };

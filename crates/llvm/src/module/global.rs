@@ -180,6 +180,10 @@ bitflags::bitflags! {
         const BY_REF = 1 << 9;
         /// A kernel's `byval` argument that nothing writes, and whose address all lanes share.
         const GRID_CONSTANT = 1 << 10;
+        /// On the result of a call: its convention is `amdgpu_gfx`.
+        const GFX_CALL = 1 << 11;
+        /// Those that change how a value crosses a call.
+        const PASSING = Self::IN_REG.bits() | Self::SIGN_EXT.bits() | Self::ZERO_EXT.bits() | Self::BY_VAL.bits() | Self::GFX_CALL.bits();
     }
 }
 

@@ -32,8 +32,12 @@ impl Parser<'_> {
             if Flags::FAST.intersects(flag(keyword)) {
                 inst.flags |= flag(keyword);
                 self.advance(len);
+            } else if let Some(convention) = self.convention(keyword, len)? {
+                result.flags.set(
+                    crate::ParamFlags::GFX_CALL,
+                    convention == crate::CallingConvention::AmdGfx,
+                );
             } else if !self.param_attribute(keyword, len, &mut result)?
-                && self.convention(keyword, len)?.is_none()
                 && self.address_space()?.is_none()
             {
                 break self.rare_type()?;

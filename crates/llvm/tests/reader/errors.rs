@@ -41,11 +41,6 @@ fn names() {
     refuses("%a = store i32 1, ptr %p;ret void", "2:1", "has no result");
     refuses("call void @g();ret void", "2:11", "`@g` is undefined");
     refuses("%a = load %T, ptr %p;ret void", "2:11", "no type is named `%T`");
-    refuses_module(
-        "declare void @g()\ndefine void @f() {\n call void @g()\n ret void\n}",
-        "3:2",
-        "`@g` is undefined",
-    );
     refuses_module("@a = alias i8, ptr @b\n@b = alias i8, ptr @a", "1:1", "does not lead");
 }
 
@@ -106,11 +101,6 @@ fn control_flow() {
         &format!("{twice};%v = phi i32 [1, %0], [2, %b], [3, %0];ret void"),
         "6:6",
         "different values",
-    );
-    refuses(
-        "br label %a;a:;%s = alloca i32;%t = getelementptr i8, ptr %s;store ptr %t, ptr %p;br label %a",
-        "4:6",
-        "in a loop",
     );
 }
 

@@ -88,7 +88,11 @@ pub struct Hazards {
 impl Hazards {
     pub fn run(&mut self, program: &mut Program, target: &Target) {
         let present = program.nodes.iter().fold(Kind::empty(), |all, node| all | node.kind);
-        let present = if present.contains(Kind::OPAQUE) { Kind::all() } else { present };
+        let present = match present.contains(Kind::OPAQUE) {
+            true if target.has(Feature::MAIInsts) => Kind::all(),
+            true => Kind::all() - Kind::MFMA,
+            false => present,
+        };
         self.rules.clear();
         self.rules.extend(RULES.iter().filter(|rule| {
             present.contains(rule.first)

@@ -19,6 +19,8 @@ pub struct Resident {
 #[derive(Debug)]
 pub struct RegisterFile {
     pub free: RegisterSet,
+    /// Never free, and never hold a temp.
+    pub reserved: RegisterSet,
     pub saved: RegisterSet,
     /// Every register that has been used so far.
     pub touched: RegisterSet,
@@ -33,6 +35,7 @@ impl Default for RegisterFile {
     fn default() -> Self {
         Self {
             free: RegisterSet::ALL,
+            reserved: RegisterSet::EMPTY,
             saved: RegisterSet::EMPTY,
             touched: RegisterSet::EMPTY,
             content: [None.into(); MAX_REGISTERS + 1],
@@ -42,19 +45,24 @@ impl Default for RegisterFile {
 }
 
 impl RegisterFile {
-    pub fn reset(&mut self, temps: usize) {
+    pub fn reset(&mut self, temps: usize, reserved: RegisterSet) {
+        self.reserved = reserved;
         refill(&mut self.reg_of, temps, NO_REG);
         self.touched = RegisterSet::EMPTY;
     }
 
     pub fn clear(&mut self) {
-        self.free = RegisterSet::ALL;
+        self.free = !self.reserved;
         self.content.fill(None.into());
     }
 
     /// For a join: its other predecessors have not made the same copies.
     pub fn forget_copies(&mut self) {
-        for reg in (self.free & self.touched).iter() {
+        self.forget(self.free);
+    }
+
+    pub fn forget(&mut self, free: RegisterSet) {
+        for reg in (free & self.touched).iter() {
             self.content[usize::from(reg)] = None.into();
         }
     }

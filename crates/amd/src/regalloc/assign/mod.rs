@@ -68,6 +68,7 @@ struct Assigner<'a> {
     spills: &'a mut Spills,
     /// The registers below the budget's limit.
     usable: RegisterSet,
+    reserved_sgprs: u64,
     /// Those of them that short-lived temps rotate through.
     rotation: RegisterSet,
     cursor: Reg,
@@ -84,7 +85,8 @@ pub fn assign(
 ) -> Result<Usage, ir::Error> {
     let Inputs { liveness, lifetimes, sets, plan, moves } = inputs;
     let Buffers { file, boundaries, shuffle, spills } = buffers;
-    file.reset(func.temps.len());
+    let reserved = plan.obstacles.reserved;
+    file.reset(func.temps.len(), reserved);
     boundaries.reset(func.blocks.len());
     spills.reset();
     let pressure = lifetimes.banks[bank as usize].pressure;
@@ -103,7 +105,8 @@ pub fn assign(
         boundaries,
         shuffle,
         spills,
-        usable: RegisterSet::below(budget.limit),
+        usable: RegisterSet::below(budget.limit) - reserved,
+        reserved_sgprs: if bank == Bank::Scalar { func.reserved_sgprs } else { 0 },
         rotation: RegisterSet::below(rotation),
         cursor: 0,
         block: BlockId::from_u32(0),
@@ -114,7 +117,9 @@ pub fn assign(
         for inst in &block.insts {
             assigner.position += 1;
             let free = assigner.file.free;
-            if matches!(inst.op, Op::Asm(_)) || !assigner.try_in_place(inst) {
+            if matches!(inst.op, Op::Asm(_) | Op::Call(_) | Op::Return)
+                || !assigner.try_in_place(inst)
+            {
                 assigner.file.free = free;
                 assigner.shuffle(inst)?;
             }
@@ -214,6 +219,8 @@ impl<'a> Assigner<'a> {
         let in_vcc = self.bank == Bank::Scalar && base >= VCC && base + width <= VCC + 2;
         base & (self.budget.alignment.of(width) - 1) == 0
             && (base + width <= self.budget.limit || in_vcc)
+            && (self.reserved_sgprs == 0
+                || self.reserved_sgprs.unbounded_shr(base.into()).trailing_zeros() >= width.into())
     }
 
     /// Free registers for a definition group, unless others should make way for it.
@@ -383,7 +390,7 @@ impl<'a> Assigner<'a> {
     /// Gives up a step of occupancy, if that is allowed.
     fn grow(&mut self) -> bool {
         let grown = self.budget.grow();
-        self.usable = RegisterSet::below(self.budget.limit);
+        self.usable = RegisterSet::below(self.budget.limit) - self.file.reserved;
         grown
     }
 }

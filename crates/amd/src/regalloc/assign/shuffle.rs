@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::Assigner;
 use super::file::Resident;
-use crate::mir::{Inst, OperandFlags, Temp, VCC};
+use crate::mir::{Inst, Op, OperandFlags, Temp, VCC};
 use crate::regalloc::moves::{Place, Stage};
 use crate::regalloc::register_set::{MAX_REGISTERS, NO_REG, Reg, RegisterSet};
 
@@ -63,10 +63,17 @@ impl Assigner<'_> {
                         "this operation needs more registers than the processor has",
                     )
                 })?;
-                self.usable = RegisterSet::below(self.budget.limit);
+                self.usable = RegisterSet::below(self.budget.limit) - self.file.reserved;
             }
         }
-        self.move_into_windows();
+        if let Op::Call(index) = inst.op {
+            let clobbered = self.plan.obstacles.clobbers[index as usize];
+            self.shuffle.written |= clobbered;
+            self.move_into_windows();
+            self.file.forget(clobbered);
+        } else {
+            self.move_into_windows();
+        }
         self.moves.seal(self.block, self.position, Stage::Instruction);
         Ok(())
     }
@@ -391,8 +398,7 @@ impl Assigner<'_> {
     }
 
     fn bases(&self, width: Reg) -> impl Iterator<Item = Reg> + use<> {
-        (0..(self.budget.limit + 1).saturating_sub(width))
-            .step_by(self.budget.alignment.of(width).into())
+        (self.usable.runs(width) & RegisterSet::aligned(self.budget.alignment.of(width), 0)).iter()
     }
 
     fn move_into_windows(&mut self) {

@@ -63,7 +63,16 @@ impl Shape {
             shape.exits.sort_unstable();
             shape.exits.dedup();
             // Such a block must not assign a uniform phi, end the wave, or go round a loop.
-            let is_plain = |&value: &ir::Value| !matches!(func[value].op, Op::Trap | Op::Asm(_));
+            let is_plain = |&value: &ir::Value| {
+                !matches!(
+                    func[value].op,
+                    Op::Trap
+                        | Op::Asm(_)
+                        | Op::Call(_)
+                        | Op::CallIndirect(_)
+                        | Op::Amd(ir::AmdOp::SetStackPointer)
+                )
+            };
             let is_per_lane = |&phi: &ir::Value| prepared.is_divergent(phi);
             shape.may_run_without_lanes = matches!(data.succs[..], [target]
                 if target > block && func[target].phis.iter().all(is_per_lane))

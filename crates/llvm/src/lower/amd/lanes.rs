@@ -37,10 +37,18 @@ impl Lowerer<'_> {
         })
     }
 
-    /// Visits the enabled lanes one by one, in a loop that is the same for all of them.
     pub(super) fn reduce_wave(&mut self, op: Op, inst: &Inst) -> Row {
-        let (shape, mut dwords) = (self.shapes[inst.ty], Values::new());
-        let (row, bits) = (self.row(self.operands(inst)[0]), shape.bits);
+        let input = self.input(self.operands(inst)[0]);
+        self.reduce_wave_value(op, input)
+    }
+
+    /// Visits the enabled lanes one by one, in a loop that is the same for all of them.
+    pub(super) fn reduce_wave_value(
+        &mut self,
+        op: Op,
+        (row, shape): (Row, crate::lower::Shape),
+    ) -> Row {
+        let (bits, mut dwords) = (shape.bits, Values::new());
         self.get_dwords(row, shape, &mut dwords);
         let identity = match op {
             Op::And | Op::UMin => self.int_constant(bits, -1),

@@ -1,9 +1,12 @@
 //! The `llvm.amdgcn` intrinsics.
 
 mod buffer;
+mod calls;
+mod constructors;
 mod instruction;
 mod lanes;
 
+pub use calls::describe_function;
 use ir::{AmdOp, FloatCmp, IntCmp, Op, Space, Type};
 
 pub use self::instruction::Named;

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::lower::link::Linker;
 use crate::lower::memory::Place;
 use crate::lower::{Int, Lowerer, Row, Shape, Shapes, Values};
-use crate::{Access, Attributes, Function, Inst, Param, ParamFlags, TypeKind, Types, Value};
+use crate::{Access, Function, Inst, Param, ParamFlags, TypeKind, Types, Value};
 
 /// The most that PTX aligns a parameter to.
 const MAX_ALIGN_LOG2: u8 = 7;
@@ -22,7 +22,7 @@ pub fn result_of(function: &Function) -> Param {
 }
 
 /// The parameter through which a variadic function finds its further arguments.
-fn variadic_pointer() -> Param {
+pub fn variadic_pointer() -> Param {
     Param { ty: crate::Type::PTR, ..Param::default() }
 }
 
@@ -76,7 +76,13 @@ fn lay_out(types: &Types, shapes: &Shapes, param: &Param) -> Option<Parameter> {
     if let Some(ty) = number_type(types, param) {
         let size = ty.bits() / 8;
         let (align_log2, pieces) = (size.ilog2() as u8, vec![(0, ty)]);
-        return Some(Parameter { size, align_log2, is_array: false, pieces });
+        return Some(Parameter {
+            size,
+            align_log2,
+            is_array: false,
+            pieces,
+            passing: ir::Passing::Plain,
+        });
     }
     let (align_log2, mut pieces) = (parameter_align_log2(types, param), Vec::new());
     let mut add = |shape: Shape, start: u64| {
@@ -97,6 +103,7 @@ fn lay_out(types: &Types, shapes: &Shapes, param: &Param) -> Option<Parameter> {
         size: size as u32,
         align_log2,
         is_array: true,
+        passing: ir::Passing::Plain,
         pieces,
     })
 }
@@ -108,7 +115,11 @@ fn prototype_of(
     result: &Param,
 ) -> PrototypeData {
     let parameters = params.filter_map(|param| lay_out(types, shapes, &param)).collect();
-    PrototypeData { parameters, result: lay_out(types, shapes, result) }
+    PrototypeData {
+        parameters,
+        result: lay_out(types, shapes, result),
+        convention: ir::Convention::C,
+    }
 }
 
 pub fn describe_function(
@@ -121,15 +132,7 @@ pub fn describe_function(
     let params = module.params(function).iter().copied();
     let params = params.chain(function.variadic.then(variadic_pointer));
     let prototype = prototype_of(&module.types, shapes, params, &result_of(function));
-    let types = |parameter: &Parameter| parameter.pieces.iter().map(|it| it.1).collect::<Vec<_>>();
-    out.params.extend(prototype.parameters.iter().flat_map(types));
-    out.results.extend(prototype.result.iter().flat_map(types));
-    out.prototype = Some(linker.out.prototypes.push(prototype));
-    if function.attributes.contains(Attributes::NO_INLINE) {
-        out.inlining = ir::Inlining::Never;
-    } else if function.attributes.contains(Attributes::ALWAYS_INLINE) {
-        out.inlining = ir::Inlining::Always;
-    }
+    linker.set_prototype(function, prototype, out);
 }
 
 impl Lowerer<'_> {
@@ -264,9 +267,7 @@ impl Lowerer<'_> {
         inst: &Inst,
     ) -> Result<Row> {
         let (arguments, result) = (self.as_written(operands, inst), self.written(inst, 0, inst.ty));
-        let variadic = &self.module.variadic_calls;
-        let fixed = variadic.binary_search_by_key(&inst.offset, |call| call.0).ok();
-        let fixed = fixed.map(|found| arguments.len().min(variadic[found].1 as usize));
+        let fixed = self.fixed_arguments(inst).map(|count| count.min(arguments.len()));
         let mut args = Values::from_slice(&[callee]);
         self.pass(&arguments, fixed, inst, &mut args)?;
         let params =
@@ -277,8 +278,15 @@ impl Lowerer<'_> {
         Ok(self.finish_call(op, &args, &result))
     }
 
+    /// How many arguments come before the variadic ones, if the call's type has any.
+    pub(in crate::lower) fn fixed_arguments(&self, inst: &Inst) -> Option<usize> {
+        let variadic = &self.module.variadic_calls;
+        let found = variadic.binary_search_by_key(&inst.offset, |call| call.0).ok()?;
+        Some(variadic[found].1 as usize)
+    }
+
     /// An argument, counted from 1, or the result, with the attributes that the call gives it.
-    fn written(&self, inst: &Inst, number: u32, ty: crate::Type) -> Param {
+    pub(in crate::lower) fn written(&self, inst: &Inst, number: u32, ty: crate::Type) -> Param {
         let all = &self.module.call_attributes;
         let found = all.binary_search_by_key(&(inst.offset, number), |entry| (entry.0, entry.1));
         let mut param = Param { ty, ..found.map_or_else(|_| Param::default(), |at| all[at].2) };
@@ -288,7 +296,11 @@ impl Lowerer<'_> {
         param
     }
 
-    fn as_written(&self, operands: &[Value], inst: &Inst) -> Vec<(Value, Param)> {
+    pub(in crate::lower) fn as_written(
+        &self,
+        operands: &[Value],
+        inst: &Inst,
+    ) -> Vec<(Value, Param)> {
         let described = |(number, &value)| (value, self.written(inst, number, self.type_of(value)));
         (1..).zip(operands).map(described).collect()
     }

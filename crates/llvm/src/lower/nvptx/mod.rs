@@ -8,7 +8,7 @@ mod wide_atomic;
 
 use ir::{Effects, Op, Type};
 
-pub use self::calls::{describe_function, parameter_align_log2, result_of};
+pub use self::calls::{describe_function, parameter_align_log2, result_of, variadic_pointer};
 pub use self::kernel::describe_kernel;
 use super::{Lowerer, Row};
 use crate::error::{Error, Result};

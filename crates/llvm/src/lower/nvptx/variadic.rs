@@ -1,5 +1,5 @@
 //! Variadic calls. The caller lays the further arguments out in its private memory, each at its
-//! type's alignment, and passes one more parameter that points there. A `va_list` is such a pointer.
+//! type's alignment (on AMD, at 4), and passes one more parameter that points there. A `va_list` is such a pointer.
 
 use ir::{Op, Space, Type};
 
@@ -14,7 +14,7 @@ const POINTER: Access =
 
 impl Lowerer<'_> {
     /// Gives the flat address of the arguments.
-    pub(super) fn store_variadic(
+    pub(in crate::lower) fn store_variadic(
         &mut self,
         arguments: &[(Value, Param)],
         inst: &Inst,
@@ -24,10 +24,10 @@ impl Lowerer<'_> {
         };
         let (mut size, mut align_log2, mut offsets) = (0u64, POINTER.align_log2, Vec::new());
         for ty in arguments.iter().map(|(_, param)| content(param)) {
-            let offset = size.next_multiple_of(1 << self.types.align_log2(ty));
+            let offset = size.next_multiple_of(1 << self.variadic_align_log2(ty));
             offsets.push(offset);
             size = offset + self.types.size(ty).min(u32::MAX.into());
-            align_log2 = align_log2.max(self.types.align_log2(ty));
+            align_log2 = align_log2.max(self.variadic_align_log2(ty));
         }
         let slot = self.new_slot(size.max(1), align_log2, inst.offset)?;
         for (&(value, param), offset) in arguments.iter().zip(offsets) {
@@ -43,6 +43,10 @@ impl Lowerer<'_> {
         Ok(self.flat_pointer(slot, Space::Private))
     }
 
+    fn variadic_align_log2(&self, ty: crate::Type) -> u8 {
+        if self.is_nvptx() { self.types.align_log2(ty) } else { 2 }
+    }
+
     fn list(&mut self, operand: usize, inst: &Inst) -> Result<Place> {
         self.place(self.operands(inst)[operand], POINTER, inst)
     }
@@ -52,7 +56,7 @@ impl Lowerer<'_> {
         0
     }
 
-    pub(super) fn start_variadic(&mut self, inst: &Inst) -> Result<Row> {
+    pub(in crate::lower) fn start_variadic(&mut self, inst: &Inst) -> Result<Row> {
         if !self.function.variadic {
             return Err(Error::new(inst.offset, "`va_start` needs a variadic function"));
         }
@@ -61,14 +65,14 @@ impl Lowerer<'_> {
         Ok(self.set_list(list, last))
     }
 
-    pub(super) fn copy_variadic(&mut self, inst: &Inst) -> Result<Row> {
+    pub(in crate::lower) fn copy_variadic(&mut self, inst: &Inst) -> Result<Row> {
         let (to, from) = (self.list(0, inst)?, self.list(1, inst)?);
         let pointer = self.emit(Op::Load(from.access), Type::I64, &[from.address]);
         Ok(self.set_list(to, pointer))
     }
 
     pub(in crate::lower) fn next_variadic(&mut self, inst: &Inst) -> Result<Row> {
-        let (list, align_log2) = (self.list(0, inst)?, self.types.align_log2(inst.ty));
+        let (list, align_log2) = (self.list(0, inst)?, self.variadic_align_log2(inst.ty));
         let pointer = self.emit(Op::Load(list.access), Type::I64, &[list.address]);
         let zero = self.ir.constant(Type::I64, 0);
         let negated = self.emit(Op::Sub, Type::I64, &[zero, pointer]);
