@@ -19,13 +19,14 @@ from from_tinygrad import CASES, Inputs, execute, launches
 
 # isort: split
 # The corpus's generator must set tinygrad's environment first.
-from lanelift.tinygrad import LaneliftRenderer
 from tinygrad import Tensor
 from tinygrad.codegen import do_to_program
 from tinygrad.helpers import Context, Target
 from tinygrad.renderer.llvmir import AMDLLVMRenderer
 from tinygrad.runtime.support.elf import elf_loader
 from tinygrad.uop.ops import Ops
+
+from lanelift.tinygrad import LaneliftRenderer
 
 REL64 = 5
 

@@ -13,8 +13,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-import lanelift.triton
 import triton
+
+import lanelift.triton
 
 sys.path.insert(0, str(Path(__file__).with_name("corpus")))
 

@@ -92,7 +92,7 @@ def darktable(rng: np.random.Generator) -> Iterator[tuple[str, Inputs]]:
     yield "rcd_step_1_1", tiled(image(), image(), image(), *SIZE)
     yield "rcd_step_3_1", tiled(image(), image(), image(), image(), *SIZE, "i32:2492765332")
     yield "retouch_fill", tiled(image(4), roi[0], image(), roi[1], *floats(0.8, 0.1, 0.5, 0.9))
-    yield "retouch_image_rgb2lab", tiled(image(4), *SIZE, tolerance=1e-3)
+    # retouch_image_rgb2lab stores `undef` as each alpha, so it has no one right result.
 
 
 def clblast(rng: np.random.Generator) -> Iterator[tuple[str, Inputs]]:

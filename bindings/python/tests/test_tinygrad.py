@@ -8,12 +8,13 @@ import lanelift
 
 pytest.importorskip("tinygrad")
 
-import lanelift.tinygrad
 from tinygrad import Tensor
 from tinygrad.codegen import to_program
 from tinygrad.device import CompileError
 from tinygrad.runtime.ops_amd import AMDDevice
 from tinygrad.uop.ops import Ops
+
+import lanelift.tinygrad
 
 
 @pytest.fixture

@@ -8,11 +8,12 @@ import lanelift
 
 triton = pytest.importorskip("triton")
 
-import lanelift.triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from triton.language.extra import libdevice
+
+import lanelift.triton
 
 GFX942, SM90 = GPUTarget("hip", "gfx942", 64), GPUTarget("cuda", 90, 32)
 
