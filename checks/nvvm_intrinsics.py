@@ -183,7 +183,7 @@ def llc(calls: Sequence[Call], target: str, tools: Tools) -> str:
 
 def check_group(calls: Sequence[Call], target: Target, tools: Tools) -> tuple[int, list[str]]:
     """How many calls were compared with llc, and what is wrong."""
-    options = ["--target", target.name]
+    options = [f"-mcpu={target.name}"]
     problems: list[str] = []
     compared = 0
 

@@ -55,18 +55,10 @@ def configurations(text: str) -> list[list[str]]:
     return [list(flags) for flags in sorted(found)] or [["-mtriple=nvptx64"]]
 
 
-def as_llc_reads(module: str, flags: list[str]) -> str:
-    """The module with the triple and the data layout that llc puts in place of its own."""
-    named = re.search(r'^target triple = "(.*)"', module, re.MULTILINE)
-    triples = [it.split("=")[1] for it in flags if it.startswith("-mtriple")]
-    triple = triples[0] if triples else named[1] if named else "nvptx64"
-    short = "-p3:32:32-p4:32:32-p5:32:32-p7:32:32" if "-nvptx-short-ptr" in flags else ""
-    module = re.sub(r"^target (triple|datalayout) =.*", "", module, flags=re.MULTILINE)
-    return (
-        f'target triple = "{re.sub(r"^nvptx(64)?", "nvptx64", triple)}" '
-        f'target datalayout = "e{short}-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64" '
-        + module
-    )
+def our_flags(flags: list[str], target: Target) -> list[str]:
+    """The same, with the target and the version that llc took."""
+    kept = [it for it in flags if not re.match("-mcpu|-mattr|-nvptx-approx", it)]
+    return [*kept, f"-mcpu={target.name}", "-mattr=+ptx" + target.version.replace(".", "")]
 
 
 def check(path: Path, tools: Tools, flag_sets: list[list[str]] | None) -> Outcome:
@@ -84,8 +76,7 @@ def check(path: Path, tools: Tools, flag_sets: list[list[str]] | None) -> Outcom
             if int(re.sub(r"\D", "", target.name)) < 50:
                 target = Target("sm_50", max(target.version, "4.0"))
             try:
-                options = ["--target", target.name, "--ptx-version", target.version]
-                ours = tools.lanelift(as_llc_reads(module, flags), options)
+                ours = tools.lanelift(module, our_flags(flags, target))
                 tools.ptxas(ours)
             except Failure as failure:
                 outcome.failures.append(f"{failure} [{target.name}, {target.version}]")

@@ -83,7 +83,7 @@ class Tools:
         self.cached([path, "-c", f"-arch={name}", "-o", os.devnull], ptx)
 
     def lanelift(self, module: str, flags: Sequence[str]) -> str:
-        command = [self.args.bin / "lanelift", "compile", "-", "-o", "-", *flags]
+        command = [self.args.bin / "lanelift", "llc", *flags]
         done = subprocess.run(command, input=module, capture_output=True, text=True, check=False)
         if done.returncode:
             raise Failure("lanelift: " + " ".join(done.stderr.split("\n")[:2]).strip())

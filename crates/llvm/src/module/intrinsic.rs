@@ -318,9 +318,16 @@ pub(crate) fn stems(name: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_type_suffix(suffix: &str) -> bool {
+    // A scalar's width ends its name, unlike the mode `f4e`.
+    if let [b'i' | b'f', width @ ..] = suffix.as_bytes()
+        && !width.is_empty()
+        && width.iter().all(u8::is_ascii_digit)
+    {
+        return true;
+    }
     matches!(
         suffix.as_bytes(),
-        [b'i' | b'f' | b'v' | b'p' | b'a', b'0'..=b'9', ..]
+        [b'v' | b'p' | b'a', b'0'..=b'9', ..]
             | [b's', b'_', ..]
             | [b's', b'l', b'_', ..]
             | b"bf16"
