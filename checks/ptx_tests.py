@@ -74,7 +74,7 @@ def check(path: Path, tools: Tools, flag_sets: list[list[str]] | None) -> Outcom
             target = Target.of(theirs)
             # Our targets start where those of ptxas do.
             if int(re.sub(r"\D", "", target.name)) < 50:
-                target = Target("sm_50", max(target.version, "4.0"))
+                target = Target("sm_50", max(target.version, "4.3"))
             try:
                 ours = tools.lanelift(module, our_flags(flags, target))
                 tools.ptxas(ours)
@@ -109,7 +109,7 @@ def main() -> int:
     for name, outcome in outcomes.items():
         if outcome.failures:
             causes[cause(outcome.failures[0])].append(f"{name}: {outcome.failures[0]}")
-        for function, difference in list(outcome.differences.items())[:3]:
+        for function, difference in list(outcome.differences.items())[:2]:
             print(f"{name}: {function}: {difference}")
     for text, files in sorted(causes.items(), key=lambda item: -len(item[1])):
         print(f"{len(files):4} {text}", *files, sep="\n       ")

@@ -18,6 +18,8 @@ PLUMBING = re.compile(
 UNORDERED = {"ftz", "sat", "relu", "satfinite", "ashift"}
 # Their first operand is not a result.
 NO_RESULT = re.compile(r"nanosleep|bar(rier)?\.(?!red)|tcgen05\.dealloc")
+# The fourth of their coordinates is ignored.
+PADDED = re.compile(r"(tex|suld|sust)\..*\b(3d|a2d|cube)\b")
 TOKEN = re.compile(r"[-%\w$.]+|[\[\]{}|]")
 
 
@@ -64,6 +66,8 @@ class Tracer:
                 self.instruction(mnemonic, operands)
 
     def origins(self, token: str) -> Origins:
+        if token in self.params:
+            return frozenset([f"{self.params[token]}.0"])
         return self.values.get(token) or frozenset([number(token) or token])
 
     def show(self, token: str) -> str:
@@ -80,7 +84,7 @@ class Tracer:
                 dword = (start + index * size) // 4
                 self.values[name] = frozenset([f"{self.params[place[1]]}.{dword}"])
         elif mnemonic.startswith("st"):
-            if place and "retval" in place[1]:
+            if place and re.search("retval|result", place[1]):
                 for index, name in enumerate(names(rest)):
                     if "=" in self.show(name):
                         self.lines.add(f"result {(start + index * size) // 4} is {self.show(name)}")
@@ -91,13 +95,16 @@ class Tracer:
                 self.values[name] = variable or sources
 
     def instruction(self, mnemonic: str, operands: str) -> None:
-        words = mnemonic.split(".")
+        # We keep shared addresses in 32 bits.
+        words = mnemonic.replace("shared::cluster.u64", "shared::cluster.u32").split(".")
         mnemonic = ".".join(
             [word for word in words if word not in UNORDERED] + sorted(UNORDERED & set(words))
         )
         first, rest = split_first(operands)
         if "[" in first or NO_RESULT.match(mnemonic) or not all(map(is_name, names(first))):
             first, rest = "", operands
+        if PADDED.match(mnemonic):
+            rest = re.sub(r"(\{[^,}]*,[^,}]*,[^,}]*),[^,}]*\}", r"\1}", rest, count=3 if words[0] == "tex" else 1)
         # An offset counts as address arithmetic.
         tokens = TOKEN.findall(re.sub(r"\+-?\d+\]", "]", rest))
         self.lines.add(" ".join([mnemonic, *map(self.show, tokens)]))
@@ -142,9 +149,10 @@ def differences(module: str, theirs: str, ours: str) -> tuple[int, dict[str, str
     their_bodies, our_bodies, count, found = bodies(theirs), bodies(ours), 0, {}
     for name, body in only_intrinsics(module).items():
         if name in their_bodies and name in our_bodies:
-            count += 1
             permutes = "nvvm.prmt" in body
             a, b = (Tracer(it[name], permutes).lines for it in (their_bodies, our_bodies))
-            if a != b:
+            # llc has nothing where it folds a call, or expands it into plumbing.
+            count += bool(a)
+            if a and a != b:
                 found[name] = f"llc has {sorted(a - b)[:2]}, we have {sorted(b - a)[:2]}"
     return count, found

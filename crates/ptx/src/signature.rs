@@ -120,6 +120,10 @@ fn check_arguments(
     if kernel.arguments.iter().any(|argument| argument.size == 0) {
         return Err(refuse("a kernel cannot have an argument of no bytes".into()));
     }
+    if kernel.arguments.iter().any(|argument| opaque_type(argument.role).is_some()) {
+        let opaque = dialect.require(feature::OPAQUE_PARAMETERS);
+        opaque.map_err(|needs| refuse(format!("an image or sampler as an argument {needs}")))?;
+    }
     if size > MAX_PARAMETERS {
         let limit = format!("the limit of {MAX_PARAMETERS}");
         return Err(refuse(format!("the kernel's arguments take {size} bytes, more than {limit}")));

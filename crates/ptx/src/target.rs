@@ -145,6 +145,7 @@ pub mod feature {
     pub const USED_BYTES: Needs = since(50, 83);
     pub const WIDE_REGISTERS: Needs = since(70, 83);
     pub const WIDE_ACCESSES: Needs = since(100, 88);
+    pub const OPAQUE_PARAMETERS: Needs = since(0, 43);
     pub const ALIGNED_SUFFIX: Needs = since(0, 63);
     pub const ADDRESS_BYTES: Needs = since(0, 71);
 }

@@ -44,7 +44,9 @@ impl Linker<'_> {
         self.out.globals[global].initializer = match self.module[constant].kind {
             ConstantKind::Undef | ConstantKind::Poison => Initializer::Undefined,
             // llc lets this through, and then gives the variable no value.
-            ConstantKind::Zero if space == Space::Shared && is_nvptx => Initializer::Undefined,
+            ConstantKind::Zero | ConstantKind::Bits(0) if space == Space::Shared && is_nvptx => {
+                Initializer::Undefined
+            }
             _ if space == Space::Shared => {
                 return Err(Error::new(
                     offset,

@@ -230,6 +230,7 @@ impl Lowerer<'_> {
     }
 
     fn instruction(&mut self, inst: &Inst) -> Result<Row> {
+        use crate::Intrinsic::{DebugTrap, ReadCycleCounter, ReadSteadyCounter, Unknown};
         match inst.op {
             Op::Binary(op) => return self.binary(op, inst),
             Op::FNeg => return self.float_operation::<1>(ir::Op::FNeg, inst),
@@ -252,7 +253,9 @@ impl Lowerer<'_> {
             Op::CmpXchg { access, failure } => return self.compare_exchange(access, failure, inst),
             Op::Call(callee) => return self.call(callee, inst),
             Op::CallIndirect => return self.call_indirectly(inst),
-            Op::Intrinsic(crate::Intrinsic::Unknown, id) if self.is_nvptx() => {
+            Op::Intrinsic(Unknown | ReadCycleCounter | ReadSteadyCounter | DebugTrap, id)
+                if self.is_nvptx() =>
+            {
                 return self.nvvm_intrinsic(id, inst);
             }
             Op::Intrinsic(intrinsic, _) => return self.intrinsic(intrinsic, inst),

@@ -319,7 +319,7 @@ pub(crate) fn stems(name: &str) -> impl Iterator<Item = &str> {
 
 fn is_type_suffix(suffix: &str) -> bool {
     // A scalar's width ends its name, unlike the mode `f4e`.
-    if let [b'i' | b'f', width @ ..] = suffix.as_bytes()
+    if let [b'i' | b'f' | b's' | b'u', width @ ..] = suffix.as_bytes()
         && !width.is_empty()
         && width.iter().all(u8::is_ascii_digit)
     {
@@ -331,6 +331,8 @@ fn is_type_suffix(suffix: &str) -> bool {
             | [b's', b'_', ..]
             | [b's', b'l', b'_', ..]
             | b"bf16"
+            | b"f16x2"
+            | b"bf16x2"
             | b"half"
             | b"bfloat"
             | b"float"

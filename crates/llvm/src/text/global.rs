@@ -152,6 +152,10 @@ impl Parser<'_> {
                 return Err(self.expected("`align`, `section` or metadata"));
             }
         }
+        // LLVM takes this for an attribute of the variable, and ignores it.
+        if self.eat_keyword(Keyword::Align) {
+            self.alignment()?;
+        }
         while matches!(self.peek(), b'#' | b'"') {
             if self.peek() == b'#' {
                 self.group_number().map(drop)?

@@ -144,7 +144,8 @@ impl Parser<'_> {
 
     fn integer_type(&mut self) -> Result<Type> {
         let (bits, end) = self.digits(self.at + 1);
-        if is_word(self.byte_at(end)) {
+        // LLVM needs no space after the digits.
+        if is_word(self.byte_at(end)) && !self.text[end..].starts_with(b"addrspace") {
             return Err(self.expected("a type"));
         }
         let bits = if end - self.at > 10 { u64::MAX } else { bits };

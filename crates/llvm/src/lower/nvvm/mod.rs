@@ -57,11 +57,11 @@ struct Instance {
 impl Declaration {
     /// `call` is the result's type, then the operands'.
     fn find(name: &str, types: &Types, call: Vec<crate::Type>, offset: u32) -> Result<Self> {
-        let (stem, mut expected) =
-            (name.strip_prefix("llvm.nvvm.").unwrap_or_default(), Vec::new());
+        let (stem, mut expected) = (name.strip_prefix("llvm.nvvm.").unwrap_or(name), Vec::new());
         let found = table::rows().find_map(|row| {
             let mut accept = |choices: &Choices, rest: &str| {
-                stems(rest).any(str::is_empty).then_some(())?;
+                (rest.is_empty() || row.is_overloaded() && stems(rest).any(str::is_empty))
+                    .then_some(())?;
                 let signature = Signature::parse(&pattern::expand(row.signature, choices, &[]));
                 if signature.fits(types, call[0], &call[1..]) {
                     return Some((row, choices.clone(), signature));
@@ -118,7 +118,12 @@ impl<'a> Lowerer<'a> {
                 self.emit(Op::Barrier, Type::Void, &[]);
                 Ok(0)
             }
-            Action::Text(text) | Action::Barrier(text) => {
+            Action::Approximation(_)
+                if !self.float_flags(inst).contains(ir::Flags::APPROXIMATE) =>
+            {
+                Err(self.unsupported(inst, "without the `afn` flag"))
+            }
+            Action::Text(text) | Action::Barrier(text) | Action::Approximation(text) => {
                 self.instruction_text(name, text, declaration, inst)
             }
             Action::Operation(op, order) => {

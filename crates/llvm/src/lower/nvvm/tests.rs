@@ -44,10 +44,11 @@ fn caller(name: &str, signature: &Signature) -> (String, usize) {
         }
     }
     let (result, count) = (signature.result_type(), params.len());
+    let prefix = if name.starts_with("llvm.") { "" } else { "llvm.nvvm." };
     let text = format!(
         "target triple = \"nvptx64\"
         define void @f({}) {{
-          call {result} @llvm.nvvm.{name}({})
+          call {result} @{prefix}{name}({})
           ret void
         }}",
         params.join(", "),

@@ -38,6 +38,8 @@ pub static ROWS: &[Row] = &[
     pure("rsqrt.approx[.ftz].d", "f64: f64", "rsqrt.approx#1.f64"),
     pure("ex2.approx<f32|f16|f16x2>", "#1: #1", "ex2.approx.#1").needs("#1(|sm_75 7.0)"),
     pure("ex2.approx.ftz<f32|bf16|bf16x2>", "#1: #1", "ex2.approx.ftz.#1").needs("#1(|sm_90)"),
+    general("llvm.tanh<f32|f16|f16x2|bf16|bf16x2>", "#1: #1", Action::Approximation("tanh.approx.#1"))
+        .needs("sm_75 7.0 #1(|||sm_90)"),
 
     operation("mulhi.(i=b32|ll=b64)", "#1: #1 #1", Op::SMulHigh, &[1, 2]),
     operation("mulhi.(ui=b32|ull=b64)", "#1: #1 #1", Op::UMulHigh, &[1, 2]),
@@ -50,7 +52,7 @@ pub static ROWS: &[Row] = &[
 
     pure("prmt[.f4e|.b4e]", "b32: b32 b32 b32", "prmt.b32#1"),
     pure("prmt.(rc8|ecl|ecr|rc16)", "b32: b32 b32", "prmt.b32.#1 $0, $1, 0, $2"),
-    pure("fsh(l|r).clamp", "b32: b32 b32 b32", "shf.#1.clamp.b32 $0, $2, $1, $3"),
+    pure("fsh(l|r).clamp<32>", "b32: b32 b32 b32", "shf.#1.clamp.b32 $0, $2, $1, $3"),
     pure("flo.(s|u)<32|64>", "b32: b#2 pred=", "bfind@2(|.shiftamt).#1#2 $0, $1"),
     pure("(sext=s32|zext=u32).(wrap|clamp)", "b32: b32 b32", "szext.#2.#1").needs("sm_70 7.6"),
     pure("bmsk.(wrap|clamp)", "b32: b32 b32", "bmsk.#1.b32").needs("sm_70 7.6"),

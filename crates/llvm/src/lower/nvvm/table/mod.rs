@@ -2,7 +2,7 @@
 //!
 //! A row has a name without `llvm.nvvm.` and type suffixes (see `pattern`), types (see
 //! `signature`), an instruction (see `template`) and what that [`needs`]. The first row whose name
-//! and types fit is taken.
+//! and types fit is taken. A few rows, which have their whole names, are for general intrinsics.
 
 mod arithmetic;
 mod conversion;
@@ -30,6 +30,8 @@ pub struct Row {
 #[derive(Clone, Copy)]
 pub enum Action {
     Text(&'static str),
+    /// Text that only a call with the `afn` flag may become.
+    Approximation(&'static str),
     /// The workgroup's barrier if the operand is 0, and else this text.
     Barrier(&'static str),
     /// A general operation, on the operands with these numbers.
@@ -93,6 +95,11 @@ const fn writes(name: Text, signature: Text, text: Text) -> Row {
 }
 
 impl Row {
+    /// Whether the name may go on with its types.
+    pub fn is_overloaded(&self) -> bool {
+        self.name.contains('<') || !matches!(self.action, Action::Text(_))
+    }
+
     const fn with(self, effects: Effects) -> Self {
         Self { effects: self.effects.union(effects), ..self }
     }

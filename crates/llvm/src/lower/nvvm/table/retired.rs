@@ -22,7 +22,6 @@ pub static ROWS: &[Row] = &[
     operation("h2f", "f32: b16", Op::FConvert(Type::F16), &[1]),
     pure("fabs[.ftz].f", "f32: f32", "abs#1.f32"),
     operation("fabs.d", "f64: f64", Op::FAbs, &[1]),
-    pure("ex2.approx.f16x2", "f16x2: f16x2", "ex2.approx.f16x2").needs("sm_75 7.0"),
     pure("abs.(bf16x2|bf16)", "#1: #1", "abs.#1").needs("sm_80"),
 
     general("ptr.gen.to.(global|shared|local|constant=const|param)", "ptr.#1: ptr", Action::Cast),

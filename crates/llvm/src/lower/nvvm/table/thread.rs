@@ -34,6 +34,8 @@ pub static ROWS: &[Row] = &[
     pure("read.ptx.sreg.(clock|globaltimer.lo=globaltimer_lo|pm0|pm1|pm2|pm3)", "b32:",
         "mov.u32 $0, %#1").with(Effects::ORDERED),
     pure("read.ptx.sreg.(clock64|globaltimer)", "b64:", "mov.u64 $0, %#1").with(Effects::ORDERED),
+    pure("llvm.read(cycle=clock64|steady=globaltimer)counter", "b64:", "mov.u64 $0, %#1")
+        .with(Effects::ORDERED),
 
     // A lane whose result is unused must still take part.
     ordered("shfl.sync.(up|down|bfly|idx).(i32=b32|f32)[p]", "#2 #3(|pred): b32 #2 b32 b32",
@@ -60,5 +62,6 @@ pub static ROWS: &[Row] = &[
     ordered("pm.event.mask", ": b16=", "pmevent.mask"),
     ordered("setmaxnreg.(inc|dec).sync.aligned.u32", ": b32=24..256/8",
         "setmaxnreg.#1.sync.aligned.u32").needs("hopper"),
+    ordered("llvm.debugtrap", ":", "brkpt"),
     ordered("exit", ":", "exit"),
 ];
