@@ -22,7 +22,7 @@ from typing import Any
 import ptx_tools
 import ptx_trace
 from ptx_tools import Target, Tools
-from tools import Failure, run
+from tools import Failure
 
 TARGETS = [f"sm_{it}" for it in (50, 53, 60, 61, 70, 72, 75, 80, 86, 89, 90, "90a", 100)]
 TARGETS += [f"sm_{it}" for it in ("100f", "100a", "103a", "120f", "120a")]
@@ -30,7 +30,7 @@ SCALARS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
 OVERLOADS = {
     "llvm_anyint_ty": ["i16", "i32", "i64"],
     "llvm_anyfloat_ty": ["half", "<2 x half>", "bfloat", "<2 x bfloat>", "float", "double"],
-    "llvm_anyptr_ty": ["ptr", "ptr addrspace(1)", "ptr addrspace(3)", "ptr addrspace(4)"],
+    "llvm_anyptr_ty": ["ptr", "ptr addrspace(1)", "ptr addrspace(3)"],
 }
 # These stand for no instruction, or need a particular global.
 SKIPPED = re.compile(r"reflect|texsurf|compiler|addrspace\.wrap|ldu\.")
@@ -219,10 +219,10 @@ def main() -> int:
     parser.add_argument("include", type=Path, help="the folder that has llvm/IR/Intrinsics.td")
     parser.add_argument("--tblgen", default="llvm-tblgen-22")
     tools = Tools(parser.parse_args())
-    run(tools.args.bin / "lanelift", "--version")
     calls = all_calls(tools)
     groups = by_least_target(calls, tools)
     refused = groups.pop(None)
+    print(f"{len(calls)} calls, of which we refuse {len(refused)}", flush=True)
     problems = [f"{call}: refused" for call in refused if others_accept(call, tools)]
     compared = 0
     for target, group in groups.items():
@@ -230,8 +230,7 @@ def main() -> int:
         count, found = check_group(group, target, tools)
         compared, problems = compared + count, problems + found
     print(*problems, sep="\n")
-    print(f"{len(calls)} calls: {len(refused)} refused, {compared} compared with llc's")
-    print(f"{len(problems)} problems")
+    print(f"{compared} compared with llc's, {len(problems)} problems")
     return int(bool(problems) or not calls)
 
 

@@ -45,6 +45,8 @@ class Target:
 class Tools:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
+        # llc refuses by crashing, and takes long to name the functions on its stack.
+        os.environ["LLVM_DISABLE_SYMBOLIZATION"] = "1"
         args.cache.mkdir(parents=True, exist_ok=True)
         self.assemblers = [
             (shutil.which(path) or path, set(re.findall(r"'(sm_\w+)'", tools.run(path, "--help"))))

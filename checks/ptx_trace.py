@@ -12,14 +12,18 @@ Origins = frozenset[str]
 # What either compiler may use as it likes to bring operands into place.
 PLUMBING = re.compile(
     r"(ldu?|st|mov|cvta|and|or|xor|not|shl|shr|setp|selp|bfe|bfi|ret|bra|call|trap)\b(?!\.bulk)"
-    r"|(add|sub|neg|(mul|mad)\.(lo|wide)|cvt\.[su]\d+)\.[su]\d+$"
+    r"|(add|sub|neg|(mul|mad)\.(lo|wide)|cvt\.[su]\d+)\.[su]\d+$|shf\.[lr]\.wrap"
 )
 # These may stand anywhere among the modifiers.
 UNORDERED = {"ftz", "sat", "relu", "satfinite", "ashift"}
+# We keep shared addresses in 32 bits, and prefetch through the generic address that we are given.
+SAME = {
+    "shared::cluster.u64": "shared::cluster.u32",
+    "prefetch.const": "prefetch",
+    "prefetch.param": "prefetch",
+}
 # Their first operand is not a result.
 NO_RESULT = re.compile(r"nanosleep|bar(rier)?\.(?!red)|tcgen05\.dealloc")
-# The fourth of their coordinates is ignored.
-PADDED = re.compile(r"(tex|suld|sust)\..*\b(3d|a2d|cube)\b")
 TOKEN = re.compile(r"[-%\w$.]+|[\[\]{}|]")
 
 
@@ -95,21 +99,31 @@ class Tracer:
                 self.values[name] = variable or sources
 
     def instruction(self, mnemonic: str, operands: str) -> None:
-        # We keep shared addresses in 32 bits.
-        words = mnemonic.replace("shared::cluster.u64", "shared::cluster.u32").split(".")
+        for theirs, ours in SAME.items():
+            mnemonic = mnemonic.replace(theirs, ours)
+        words = mnemonic.split(".")
         mnemonic = ".".join(
             [word for word in words if word not in UNORDERED] + sorted(UNORDERED & set(words))
         )
         first, rest = split_first(operands)
         if "[" in first or NO_RESULT.match(mnemonic) or not all(map(is_name, names(first))):
             first, rest = "", operands
-        if PADDED.match(mnemonic):
-            rest = re.sub(r"(\{[^,}]*,[^,}]*,[^,}]*),[^,}]*\}", r"\1}", rest, count=3 if words[0] == "tex" else 1)
+        if re.match("tex|suld|sust", mnemonic):
+            rest = without_padding(rest, words)
         # An offset counts as address arithmetic.
         tokens = TOKEN.findall(re.sub(r"\+-?\d+\]", "]", rest))
         self.lines.add(" ".join([mnemonic, *map(self.show, tokens)]))
         for index, name in enumerate(names(first)):
             self.values[name] = frozenset([f"{words[0]}={index}"])
+
+
+def without_padding(operands: str, modifiers: list[str]) -> str:
+    """Drops the fourth of three coordinates or gradients, which is ignored."""
+    fourth = re.compile(r"(\{[^,}]*,[^,}]*,[^,}]*),[^,}]*")
+    address, _, rest = operands.partition("]")
+    if {"3d", "a2d", "cube"} & set(modifiers):
+        address = fourth.sub(r"\1", address)
+    return address + "]" + (fourth.sub(r"\1", rest) if "grad" in modifiers else rest)
 
 
 def is_name(token: str) -> bool:

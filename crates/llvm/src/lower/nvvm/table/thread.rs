@@ -18,17 +18,16 @@ pub static ROWS: &[Row] = &[
     pure("read.ptx.sreg.nctaid.x", "b32:", "mov.u32 $0, %nctaid.x").bits(31),
     pure("read.ptx.sreg.nctaid.(y|z)", "b32:", "mov.u32 $0, %nctaid.#1").bits(16),
     pure("read.ptx.sreg.laneid", "b32:", "mov.u32 $0, %laneid").bits(5),
-    operation("read.ptx.sreg.[n](tid|ctaid|clusterid).w", "b32:", Op::Const(0), &[]),
-    operation("read.ptx.sreg.cluster.[n]ctaid.w", "b32:", Op::Const(0), &[]),
+    pure("read.ptx.sreg.[n](tid|ctaid).w", "b32:", "mov.u32 $0, %#1#2.w"),
     pure("read.ptx.sreg.(warpid|nwarpid|smid|nsmid|gridid)", "b32:", "mov.u32 $0, %#1"),
     pure("read.ptx.sreg.lanemask.(eq|le|lt|ge|gt)", "b32:", "mov.u32 $0, %lanemask_#1"),
     pure("read.ptx.sreg.envreg[1|2](0|1|2|3|4|5|6|7|8|9)", "b32:", "mov.b32 $0, %envreg#1#2"),
     pure("read.ptx.sreg.envreg(30|31)", "b32:", "mov.b32 $0, %envreg#1"),
     pure("read.ptx.sreg.(dynamic|total|aggr)_smem_size", "b32:", "mov.u32 $0, %#1_smem_size")
         .needs("#1(||sm_90 8.1)"),
-    pure("read.ptx.sreg.[n]clusterid.(x|y|z)", "b32:", "mov.u32 $0, %#1clusterid.#2")
+    pure("read.ptx.sreg.[n]clusterid.(x|y|z|w)", "b32:", "mov.u32 $0, %#1clusterid.#2")
         .needs("sm_90").bits(31),
-    pure("read.ptx.sreg.cluster.[n](ctaid.x|ctaid.y|ctaid.z|ctarank)", "b32:",
+    pure("read.ptx.sreg.cluster.[n](ctaid.x|ctaid.y|ctaid.z|ctaid.w|ctarank)", "b32:",
         "mov.u32 $0, %cluster_#1#2").needs("sm_90").bits(31),
     pure("is_explicit_cluster", "pred:", "mov.pred $0, %is_explicit_cluster").needs("sm_90"),
     pure("read.ptx.sreg.(clock|globaltimer.lo=globaltimer_lo|pm0|pm1|pm2|pm3)", "b32:",
