@@ -91,7 +91,7 @@ class Checker:
         for index, array in inputs.known.items():
             np.save(work / f"known{index}.npy", array)
         launch = {
-            "kernel": re.findall(r"amdgpu_kernel void @(\w+)", source.read_text())[0],
+            "kernel": re.findall(r"_kernel void @(\w+)", source.read_text())[0],
             "groups": [*inputs.groups, 1],
             "group_size": [*inputs.group_size, 1],
             "args": [a if isinstance(a, str) else f"@in{i}.npy" for i, a in enumerate(inputs.args)],

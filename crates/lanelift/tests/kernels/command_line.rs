@@ -76,3 +76,26 @@ fn a_failure_keeps_the_old_output() {
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
     assert_eq!(lanelift(folder.path(), "compile bad.ll bad.ll -o one").status.code(), Some(2));
 }
+
+#[test]
+fn a_kernel_prints_the_same_in_the_interpreter_and_as_ptx() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = r#"target triple = "nvptx64-nvidia-cuda"
+        @format = constant [12 x i8] c"%d and %#x\0A\00"
+        declare i32 @vprintf(ptr, ptr)
+        define ptx_kernel void @k(ptr byval([2 x i32]) align 4 %pair) {
+          %lane = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+          store i32 %lane, ptr %pair
+          call i32 @vprintf(ptr @format, ptr %pair)
+          ret void
+        }"#;
+    fs::write(folder.path().join("k.ll"), text).unwrap();
+    succeeds(folder.path(), "compile k.ll --target sm_80");
+    for file in ["k.ll", "k.ll --target sm_90", "k.ptx"] {
+        let line = format!("run {file} --kernel k --group-size 2 --arg i32:9,255");
+        assert!(
+            succeeds(folder.path(), &line).starts_with("0 and 0xff\n1 and 0xff\nk: "),
+            "{file}"
+        );
+    }
+}

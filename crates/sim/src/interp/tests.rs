@@ -223,3 +223,40 @@ fn wmma_multiplies_a_tile() {
     let expected: Vec<u32> = (0..32).map(|lane| 16 * (6 + lane / 16) * (lane % 16) + 1).collect();
     assert_eq!(each_lane("", body, 32), expected);
 }
+
+const NVPTX: &str = "target triple = \"nvptx64-nvidia-cuda\"
+    target datalayout = \"e-p3:32:32-p4:32:32-p5:32:32\"
+    @table = addrspace(4) constant [2 x i32] [i32 5, i32 7]";
+
+#[test]
+fn nvidias_intrinsics_and_short_pointers() {
+    type ByLane = fn(u32) -> u32;
+    let rows: [(&str, ByLane); 8] = [
+        ("%r = call i32 @llvm.nvvm.shfl.sync.down.i32(i32 -1, i32 %id, i32 2, i32 6175)", |n| {
+            if n % 8 < 6 { n + 2 } else { n }
+        }),
+        (
+            "%c = trunc i32 %id to i1; %r = call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 %c)",
+            |n| {
+                if n < 32 { 0xaaaa_aaaa } else { 0xaa }
+            },
+        ),
+        ("%r = call i32 @llvm.nvvm.redux.sync.add(i32 1, i32 -1)", |n| if n < 32 { 32 } else { 8 }),
+        ("%r = call i32 @llvm.nvvm.barrier0.popc(i32 %id)", |_| 39),
+        ("%r = call i32 @llvm.nvvm.read.ptx.sreg.lanemask.lt()", |n| (1 << (n % 32)) - 1),
+        ("%r = call i32 @llvm.nvvm.prmt.b4e(i32 50462976, i32 117835012, i32 1)", |_| 0x0607_0001),
+        (
+            "%f = call float @llvm.nvvm.ui2f.rz(i32 -1); %r = call i32 @llvm.nvvm.f2ui.rp(float %f)",
+            |_| 0xffff_ff00,
+        ),
+        (
+            "%i = and i32 %id, 1; %p = getelementptr i32, ptr addrspace(4) @table, i32 %i
+            %g = addrspacecast ptr addrspace(4) %p to ptr; %r = load i32, ptr %g",
+            |n| 5 + n % 2 * 2,
+        ),
+    ];
+    for (body, expected) in rows {
+        let expected: Vec<u32> = (0..40).map(expected).collect();
+        assert_eq!(each_lane(NVPTX, &body.replace(';', "\n"), 40), expected, "{body}");
+    }
+}

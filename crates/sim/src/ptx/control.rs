@@ -27,6 +27,7 @@ pub fn decode(d: &mut Decoder) -> Result<Action, Stop> {
         }
         "call" => {
             let (results, callee, arguments) = (slots(d)?, d.source(Type::B64)?, slots(d)?);
+            d.scopes.products.clear();
             // What is left names a prototype.
             d.next().ok();
             Action::Call(Call { callee, arguments, results })

@@ -55,6 +55,9 @@ pub struct Scopes<'l, 'a> {
     pub sink: Register,
     /// What a pragma has said of the next load.
     pub used_bytes: Option<u32>,
+    /// Since the last label: the registers that hold a product which `ptxas` may fuse with a sum,
+    /// and copies of its factors.
+    pub products: FxHashMap<usize, (Type, [Register; 2])>,
 }
 
 type Located<T> = Result<T, (usize, Stop)>;
@@ -82,6 +85,7 @@ pub fn decode<'a>(
         carry: Register { index: 0, width: 1 },
         sink: Register { index: 1, width: 64 },
         used_bytes: None,
+        products: FxHashMap::default(),
     };
     if !is_launched {
         scopes.function.parameters = scopes.slots(&function.parameters)?;
@@ -118,11 +122,17 @@ impl<'a> Scopes<'_, 'a> {
         Name::Registers { first, count }
     }
 
+    /// A register that the text does not name.
+    pub fn temporary(&mut self) -> Register {
+        self.function.register_widths.push(64);
+        Register { index: self.function.register_widths.len() - 1, width: 64 }
+    }
+
     pub fn preload(&mut self, preload: Preload) -> Register {
-        *self.preloads.entry(preload).or_insert_with(|| {
-            let register = Register { index: self.function.register_widths.len(), width: 64 };
-            self.function.register_widths.push(64);
+        self.preloads.get(&preload).copied().unwrap_or_else(|| {
+            let register = self.temporary();
             self.function.preloads.push((register, preload));
+            self.preloads.insert(preload, register);
             register
         })
     }
@@ -209,7 +219,8 @@ impl<'a> Scopes<'_, 'a> {
                         self.instruction(written).map_err(|stop| (written.offset, stop))?;
                     self.loader.instructions.push(decoded);
                 }
-                Statement::Label(..) | Statement::Targets(..) => {}
+                Statement::Label(..) => self.products.clear(),
+                Statement::Targets(..) => {}
             }
         }
         self.frame_top = frame_top;
@@ -228,7 +239,13 @@ impl<'a> Scopes<'_, 'a> {
             Err(stop) if stop.unsupported => Action::effect(move |_| Err(stop.clone())),
             result => result?,
         };
-        let Decoder { reads, writes, polls, .. } = decoder;
+        let Decoder { reads, writes, polls, product, .. } = decoder;
+        for (register, _) in &writes {
+            match product.filter(|_| guard.is_none()) {
+                Some(product) => self.products.insert(register.index, product),
+                None => self.products.remove(&register.index),
+            };
+        }
         let syntax::Instruction { offset, mnemonic, .. } = *written;
         Ok(Instruction { offset, mnemonic, guard, action, reads, writes, polls, loop_end })
     }
@@ -258,6 +275,7 @@ fn action(d: &mut Decoder) -> Result<Action, Stop> {
         "tensormap" => memory::tensor_map(d),
         "ldmatrix" | "stmatrix" | "movmatrix" => matrix::transfer(d),
         "mma" => matrix::mma(d),
+        "wmma" => matrix::wmma(d),
         "wgmma" => matrix::wgmma(d),
         // Memory is coherent here, and time does not pass.
         "fence" | "membar" | "prefetch" | "prefetchu" | "applypriority" | "nanosleep"

@@ -116,13 +116,18 @@ impl<'a> Loader<'a> {
                     let bytes = Bytes::undefined(size.min(1 << 20) as usize);
                     pointer(self.memories.shared.place(parameter.name, bytes, 16)?)
                 }
+                // As OpenCL's driver does for a `__constant` pointer.
+                Arg::Buffer(ref array) if parameter.points_to == Some(Space::Const) => {
+                    let bytes = Bytes::defined(array.bytes.clone());
+                    pointer(self.memories.constant.place(parameter.name, bytes, 256)?)
+                }
                 Arg::Buffer(_) | Arg::Null => pointer(*address),
             };
             let (name, align) = (parameter.name, parameter.alignment());
             let address = self.memories.constant.place(name, Bytes::defined(bytes), align)?;
             self.symbols.insert(name, Symbol::Placed(Space::Param, address));
+            self.memories.parameters.push(address..address + parameter.size());
         }
-        self.memories.parameters_end = self.memories.constant.end();
         Ok(())
     }
 

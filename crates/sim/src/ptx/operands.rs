@@ -23,14 +23,27 @@ pub struct Decoder<'s, 'l, 'a> {
     pub reads: Vec<usize>,
     pub writes: Vec<(Register, &'a str)>,
     pub polls: bool,
+    /// The type and the factors, if the result is a product that may be fused.
+    pub product: Option<(Type, [Register; 2])>,
 }
 
 impl<'s, 'l, 'a> Decoder<'s, 'l, 'a> {
     pub fn new(scopes: &'s mut Scopes<'l, 'a>, instruction: &'a Instruction<'a>) -> Self {
         let Instruction { opcode, mnemonic, ref modifiers, ref operands, .. } = *instruction;
         let (modifiers, reads, writes) = (modifiers.clone(), vec![], vec![]);
-        let (widens, polls) = (false, false);
-        Self { scopes, opcode, mnemonic, modifiers, operands, widens, reads, writes, polls }
+        let (widens, polls, product) = (false, false, None);
+        Self {
+            scopes,
+            opcode,
+            mnemonic,
+            modifiers,
+            operands,
+            widens,
+            reads,
+            writes,
+            polls,
+            product,
+        }
     }
 
     pub fn finish(&self, action: Action) -> Result<Action, Stop> {
@@ -89,6 +102,10 @@ impl<'s, 'l, 'a> Decoder<'s, 'l, 'a> {
 
     pub fn vector(&mut self) -> Option<usize> {
         self.take(|name| name.strip_prefix('v')?.parse().ok().filter(|n| [2, 4, 8].contains(n)))
+    }
+
+    pub fn has(&self, wanted: impl Fn(&str) -> bool) -> bool {
+        self.modifiers.iter().any(|name| wanted(name))
     }
 
     pub fn has_modifiers(&self) -> bool {

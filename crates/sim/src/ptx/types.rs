@@ -28,6 +28,7 @@ impl Type {
     pub const B16: Self = Self::bits(16);
     pub const B32: Self = Self::bits(32);
     pub const B64: Self = Self::bits(64);
+    pub const F16: Self = Self { kind: Kind::Float(&F16), width: 16, count: 1 };
     pub const F32: Self = Self { kind: Kind::Float(&F32), width: 32, count: 1 };
 
     pub const fn bits(width: u32) -> Self {

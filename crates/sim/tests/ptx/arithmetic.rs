@@ -114,6 +114,18 @@ fn floats_round_and_flush_as_asked() {
 }
 
 #[test]
+fn a_product_and_a_sum_fuse_unless_one_names_its_rounding() {
+    let (fused, apart) = (0xa880_0000, 0);
+    let rows = [("", "", fused), (".rn", "", apart), ("", ".rn", apart)];
+    for (product, sum, expected) in rows {
+        let code = format!(
+            "mov.b32 %r1, 0f3f800001; mul{product}.f32 %r1, %r1, %r1; sub{sum}.f32 %r0, 0f3f800002, %r1"
+        );
+        check(&[(&code, expected)]);
+    }
+}
+
+#[test]
 fn conversions() {
     check(&[
         ("cvt.rni.s32.f32 %r0, 2.5", 2),

@@ -61,6 +61,23 @@ fn loaded_fragments_multiply() {
 }
 
 #[test]
+fn opaque_fragments_multiply() {
+    // A is 32 by 16, by rows. B is 16 by 8, by columns that lie 24 apart. D is stored by columns.
+    let numbers = (0..512).map(|n| a(n / 16, n % 16)).chain((0..192).map(|n| b(n % 24, n / 24)));
+    let [left, right, sum] = [20, 28, 2]
+        .map(|first| (first..first + 8).map(|n| format!("%r{n}")).collect::<Vec<_>>().join(", "));
+    let body = format!(
+        "wmma.load.a.sync.aligned.row.m32n8k16.shared.f16 {{{left}}}, [%r10];
+        wmma.load.b.sync.aligned.col.m32n8k16.f16 {{{right}}}, [%buffer+1024], 24;
+        wmma.mma.sync.aligned.row.col.m32n8k16.f32.f16 {{{sum}}}, {{{left}}}, {{{right}}}, {{0, 0, 0, 0}};
+        wmma.store.d.sync.aligned.col.m32n8k16.global.f32 [%buffer], {{{sum}}}; exit;"
+    );
+    let expected: Vec<_> =
+        (0..256).map(|n| Some((product(n % 32, n / 32, 16) as f32).to_bits())).collect();
+    assert_eq!(staged(halves(numbers), 32, &body).buffer()[..256], expected);
+}
+
+#[test]
 fn integer_and_double_products() {
     let bytes = |f: &dyn Fn(u32) -> i32| u32::from_le_bytes([0, 1, 2, 3].map(|n| f(n) as u8));
     let left = (0..32).map(|lane| bytes(&|n| a(lane / 4, lane % 4 * 4 + n)));

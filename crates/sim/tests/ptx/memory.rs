@@ -44,6 +44,13 @@ fn initializers_hold_numbers_and_addresses() {
 }
 
 #[test]
+fn a_constant_pointer_gets_a_copy_of_its_buffer() {
+    let reading = kernel("ld.const.b32 %r0, [%own]; setp.eq.b32 %p0, %r0, %lane; @%p0 exit; trap;");
+    let text = reading.text().replace(".u64 buffer", ".u64 .ptr .const .align 4 buffer");
+    assert_eq!(lanelift_sim::ptx::run(&text, &reading.launch(), None).map(drop), Ok(()));
+}
+
+#[test]
 fn atomics() {
     let on_100 = |operation: &str| {
         kernel(&format!("atom.global.{operation};").replace('@', "[%buffer+400]"))

@@ -1,15 +1,17 @@
 //! Floating-point arithmetic. Narrow types compute in `f64`, so that their results round once.
 //!
 //! An approximation that has an exact twin, such as `div.approx`, rounds toward zero. That is within
-//! its stated error, and shows up a compiler that takes it for exact.
+//! its stated error, and shows up a compiler that takes it for exact. In the same spirit, a product
+//! and a sum that name no rounding are fused, as `ptxas` may do.
 
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Double;
 
-use super::Lanewise;
+use super::{Lanewise, copy};
 use crate::float::{Rounding, narrow_sum, power_of_two, scaled_fma};
 use crate::ptx::operands::Decoder;
 use crate::ptx::program::Action;
+use crate::ptx::registers::{Register, Source};
 use crate::ptx::types::{Kind, Type};
 use crate::stop::Stop;
 use crate::value::{Value, low_bits};
@@ -205,8 +207,17 @@ fn elementwise<const N: usize>(
     real: Real,
     f: impl Fn([f64; N]) -> f64 + Copy + 'static,
 ) -> Result<Action, Stop> {
+    let (result, sources) = (d.result(real.ty)?, d.each_source([real.ty; N])?);
+    Ok(on_elements(real, result, sources, f).into())
+}
+
+fn on_elements<const N: usize>(
+    real: Real,
+    result: Register,
+    sources: [Source; N],
+    f: impl Fn([f64; N]) -> f64 + Copy + 'static,
+) -> Lanewise {
     let ty = real.ty;
-    let (result, sources) = (d.result(ty)?, d.each_source([ty; N])?);
     let packed = move |values: [Value; N]| {
         let any = values.iter().fold(0, |any, value| any | value.undefined);
         let numbers = |index| values.map(|value| real.decode(ty.element(value.bits, index)));
@@ -215,18 +226,48 @@ fn elementwise<const N: usize>(
             undefined: ty.pack(|index| u64::from(ty.element(any, index) != 0).wrapping_neg()),
         }
     };
-    Ok(Lanewise::of_values(result, sources, packed).into())
+    Lanewise::of_values(result, sources, packed)
+}
+
+fn multiply(d: &mut Decoder, real: Real, may_fuse: bool) -> Result<Action, Stop> {
+    let (result, factors) = (d.result(real.ty)?, d.each_source([real.ty; 2])?);
+    let mut results = vec![on_elements(real, result, factors, move |[a, b]| real.product(a, b))];
+    if may_fuse && !real.saturates {
+        let copies = [d.scopes.temporary(), d.scopes.temporary()];
+        results.extend([copy(copies[0], factors[0]), copy(copies[1], factors[1])]);
+        d.product = Some((real.ty, copies));
+    }
+    Ok(Action::Compute(results))
+}
+
+fn add(d: &mut Decoder, real: Real, may_fuse: bool) -> Result<Action, Stop> {
+    let (result, terms) = (d.result(real.ty)?, d.each_source([real.ty; 2])?);
+    let signs = [1.0, if d.opcode == "sub" { -1.0 } else { 1.0 }];
+    let product = (0..2).find_map(|side| match terms[side] {
+        Source::Register(index) if may_fuse => Some((side, *d.scopes.products.get(&index)?)),
+        _ => None,
+    });
+    let sum = match product {
+        Some((side, (ty, [a, b]))) if ty == real.ty => {
+            let fused = move |[a, b, c]: [f64; 3]| {
+                real.multiply_add(signs[side] * a, b, signs[1 - side] * c)
+            };
+            on_elements(real, result, [a.into(), b.into(), terms[1 - side]], fused)
+        }
+        _ => on_elements(real, result, terms, move |[a, b]| real.sum(a, signs[1] * b)),
+    };
+    Ok(sum.into())
 }
 
 pub fn decode(d: &mut Decoder, ty: Type) -> Result<Action, Stop> {
+    let may_fuse = !d.has(|name| rounding_named(name).is_some());
     let real = Real::with_modifiers(d, ty);
     let approximation = d.one_of(&["approx", "full"]);
     let inexact =
         move |exact| if approximation.is_some() { real.approximate(exact) } else { exact };
     match d.opcode {
-        "add" => elementwise(d, real, move |[a, b]| real.sum(a, b)),
-        "sub" => elementwise(d, real, move |[a, b]| real.sum(a, -b)),
-        "mul" => elementwise(d, real, move |[a, b]| real.product(a, b)),
+        "add" | "sub" => add(d, real, may_fuse),
+        "mul" => multiply(d, real, may_fuse),
         "fma" | "mad" => elementwise(d, real, move |[a, b, c]| real.multiply_add(a, b, c)),
         "div" => elementwise(d, real, move |[a, b]| {
             let reciprocal_underflows =

@@ -1,8 +1,10 @@
 //! Matrix instructions: how a warp's registers hold a matrix, and the product itself.
 
+mod fragments;
 mod transfer;
 mod warpgroup;
 
+pub use fragments::wmma;
 pub use transfer::transfer;
 pub use warpgroup::{swizzle, wgmma};
 
@@ -85,6 +87,12 @@ impl Factor {
     }
 }
 
+/// The row and the column of a lane's element in `mma` and `wgmma`. A lane has two neighbours in a
+/// row, the same 8 rows down, and so on to the right.
+fn accumulator_position(lane: usize, index: usize) -> (usize, usize) {
+    (lane / 4 + (index & 2) * 4, index / 4 * 8 + lane % 4 * 2 + index % 2)
+}
+
 /// `D = A * B + C` for one warp.
 struct Product {
     results: Vec<Register>,
@@ -112,15 +120,20 @@ impl Product {
     }
 
     /// Adds C only if `adds`. Narrow floats are summed in double precision, and rounded once.
-    fn run(&self, registers: &mut Registers, [a, b]: [&Factor; 2], sign: f64, adds: bool) {
+    fn run(
+        &self,
+        registers: &mut Registers,
+        [a, b]: [&Factor; 2],
+        sign: f64,
+        adds: bool,
+        position: &dyn Fn(usize, usize) -> (usize, usize),
+    ) {
         let (packed, packed_addends) = (per_register(self.result), per_register(self.addend));
         let mut values = vec![Value::default(); self.results.len()];
         for lane in 0..LANES {
             values.fill(Value::default());
             for index in 0..values.len() * packed {
-                // A lane has two neighbours in a row, the same 8 rows down, and so on to the right.
-                let (row, column) =
-                    (lane / 4 + (index & 2) * 4, index / 4 * 8 + lane % 4 * 2 + index % 2);
+                let (row, column) = position(lane, index);
                 let c = match adds {
                     true => registers.get(self.addends[index / packed_addends], lane),
                     false => Value::default(),
@@ -174,7 +187,7 @@ pub fn mma(d: &mut Decoder) -> Result<Action, Stop> {
         require_whole_warp(step)?;
         let a = Factor::from_registers(step.registers, &a, left, m);
         let b = Factor::from_registers(step.registers, &b, right, n);
-        product.run(step.registers, [&a, &b], 1.0, true);
+        product.run(step.registers, [&a, &b], 1.0, true, &accumulator_position);
         Ok(())
     }))
 }

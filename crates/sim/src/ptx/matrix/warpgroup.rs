@@ -1,7 +1,9 @@
 //! `wgmma`. Each warp of a warpgroup computes its own 16 rows when it gets there. Until the wait,
 //! the results must not be read, nor the factors in shared memory written.
 
-use super::{Factor, Product, holder, register_count, require_whole_warp, shape};
+use super::{
+    Factor, Product, accumulator_position, holder, register_count, require_whole_warp, shape,
+};
 use crate::ptx::memory::{FlightId, Place};
 use crate::ptx::operands::Decoder;
 use crate::ptx::program::Action;
@@ -147,7 +149,7 @@ fn multiply(d: &mut Decoder) -> Result<Action, Stop> {
             }
         };
         let b = stored_b.read(step, flight, 0, n, k)?;
-        product.run(step.registers, [&a, &b], sign as f64, adds);
+        product.run(step.registers, [&a, &b], sign as f64, adds, &accumulator_position);
         step.own.products.add(flight);
         for result in &product.results {
             step.registers.flights.insert(result.index, flight);

@@ -99,7 +99,7 @@ pub fn address_arithmetic(d: &mut Decoder) -> Result<Action, Stop> {
         return Ok(Action::each_lane(move |step, lane| {
             let is_in_space = |address| match Place::new(Space::Generic, address, lane) {
                 Place { space: Space::Const, address, .. }
-                    if address < step.memories.parameters_end =>
+                    if step.memories.parameters.iter().any(|it| it.contains(&address)) =>
                 {
                     space == Space::Param
                 }

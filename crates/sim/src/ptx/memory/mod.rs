@@ -8,6 +8,8 @@ mod mbarrier;
 mod segment;
 mod tensor;
 
+use std::ops::Range;
+
 pub use access::{address_arithmetic, load, store};
 pub use atomic::atomic;
 pub use copies::copy;
@@ -31,8 +33,8 @@ pub struct Memories {
     pub global: Memory,
     pub shared: Segment,
     pub constant: Segment,
-    /// The constant addresses below this are parameters.
-    pub parameters_end: u64,
+    /// The constant addresses of the kernel's parameters.
+    pub parameters: Vec<Range<u64>>,
     pub flights: Flights,
     /// For each 64 bytes of global memory, those that `ld.global.nc` has read, and those written.
     touched: FxHashMap<u64, [u64; 2]>,
@@ -102,7 +104,7 @@ pub fn generic_address(space: Space, address: u64) -> u64 {
 impl Memories {
     pub fn new(global: Memory, shared: Segment, constant: Segment) -> Self {
         let (flights, touched) = Default::default();
-        Self { global, shared, constant, parameters_end: 0, flights, touched }
+        Self { global, shared, constant, parameters: vec![], flights, touched }
     }
 
     /// Notes a write or a non-coherent read of global memory. No byte may see both in one launch.

@@ -25,7 +25,7 @@ impl Segment {
         Self { name, limit, used: 0, variables: vec![] }
     }
 
-    pub fn end(&self) -> u64 {
+    fn end(&self) -> u64 {
         self.variables.last().map_or(ORIGIN, |(start, _, bytes)| start + bytes.len() as u64)
     }
 

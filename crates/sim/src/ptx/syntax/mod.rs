@@ -33,6 +33,8 @@ pub struct Variable<'a> {
     /// `name<n>` declares `name0` and so on.
     pub numbered: Option<u64>,
     pub is_extern: bool,
+    /// The state space after a kernel parameter's `.ptr`.
+    pub points_to: Option<Space>,
     /// Nested braces are flattened.
     pub initializer: Vec<Operand<'a>>,
 }

@@ -126,6 +126,7 @@ impl<'a> Parser<'a> {
             elements: 1,
             numbered: None,
             is_extern,
+            points_to: None,
             initializer: vec![],
         };
         self.lexer.advance();
@@ -145,7 +146,9 @@ impl<'a> Parser<'a> {
                 "v4" => variable.vector = 4,
                 "attribute" => self.skip_attribute()?,
                 "texref" | "samplerref" | "surfref" => is_opaque = true,
-                _ if is_pointer && Space::named(word).is_some() => {}
+                _ if is_pointer && Space::named(word).is_some() => {
+                    variable.points_to = Space::named(word)
+                }
                 _ => {
                     let ty =
                         Type::named(word).ok_or_else(|| fault(format!("`.{word}` is no type")));
