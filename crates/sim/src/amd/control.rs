@@ -1,10 +1,10 @@
 //! Branches, calls, waits, barriers, hints, and the mode register.
 
-use amd_isa::{DelayAlu, DepCtr, Generation, Operand, Reg, Waitcnt};
+use amd_isa::{DelayAlu, DepCtr, Feature, Generation, Operand, Reg, Waitcnt};
 
 use super::decode::Decoder;
 use super::instruction::{Counters, Role, Unit};
-use super::wave::{M0, SCC, Scalar, Wave};
+use super::wave::{FLAT_SCRATCH, M0, SCC, Scalar, Wave};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::stop::{Stop, fault, unsupported};
 use crate::value::{Value, low_bits};
@@ -57,6 +57,7 @@ pub enum Control {
         index: Option<Scalar>,
         mode: Option<u8>,
     },
+    SetHighVgprBits(u8),
     ReleaseVgprs,
     Trap,
     End,
@@ -66,6 +67,10 @@ pub enum Control {
 const MODE: u16 = 1;
 /// The hardware register that holds the apertures.
 const MEMORY_BASES: u16 = 15;
+/// On GFX10, the halves of the address of the wave's scratch memory.
+const FLAT_SCRATCH_HALVES: std::ops::RangeInclusive<u16> = 20..=21;
+/// On GFX12.5, among other things the id of the workgroup's cluster, or 0.
+const STATUS_2: u16 = 28;
 const DEALLOCATE_VGPRS: u16 = 3;
 
 impl Control {
@@ -94,6 +99,7 @@ impl Control {
             | "wait_event"
             | "waitcnt_expcnt"
             | "wait_expcnt"
+            | "wait_xcnt"
             | "wait_samplecnt"
             | "wait_bvhcnt" => Self::Hint,
             "branch" => Self::Branch { test: Scalar::NULL, if_nonzero: false, to },
@@ -149,6 +155,20 @@ impl Control {
             "setreg_b32" | "setreg_imm32_b32" if register == MODE => {
                 Self::SetMode { value: d.read_scalar(source, Role::Plain)?, first, width }
             }
+            "setreg_b32" if FLAT_SCRATCH_HALVES.contains(&register) && width == 32 => {
+                d.facts.unit = Unit::Salu;
+                let to = Scalar::Register(
+                    FLAT_SCRATCH + usize::from(register - FLAT_SCRATCH_HALVES.start()),
+                );
+                Self::Copy { from: d.read_scalar(source, Role::Plain)?, to }
+            }
+            "getreg_b32"
+                if (register, first, width) == (STATUS_2, 6, 4)
+                    && d.target.has(Feature::Clusters) =>
+            {
+                Self::copy(d, Scalar::NULL)?
+            }
+            "set_vgpr_msb" => Self::SetHighVgprBits(imm as u8),
             "getreg_b32" if register == MODE => {
                 d.facts.unit = Unit::Salu;
                 Self::GetMode { to: d.write_scalar(result)?, first, width }
@@ -226,6 +246,7 @@ impl Control {
                 }
                 wave.index_mode = mode.unwrap_or(wave.index_mode);
             }
+            Self::SetHighVgprBits(bits) => wave.high_vgpr_bits = bits,
             Self::Trap => return Err(fault("the kernel trapped")),
             _ => {}
         }

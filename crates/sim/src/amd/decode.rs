@@ -10,7 +10,7 @@ use super::hazards::check_operands;
 use super::instruction::{Counters, Facts, Instruction, Marks, Operation, Role, Unit, Use};
 use super::lanes::LaneOperation;
 use super::matrix::Matrix;
-use super::memory::{Access, ScalarLoad};
+use super::memory::{Access, FLAT_SCRATCH_BASE, ScalarLoad};
 use super::scalar::ScalarOperation;
 use super::vector::VectorOperation;
 use super::wave::{EXEC, RegisterId, Scalar, TTMP, VCC, VECTORS};
@@ -47,6 +47,7 @@ pub struct Decoder<'a> {
     pub name: &'static str,
     /// The address of the next instruction.
     pub next: u64,
+    pub size: u64,
     pub facts: Facts,
 }
 
@@ -54,8 +55,8 @@ pub fn prepare(
     target: &Target,
     budget: &Budget,
     inst: Inst,
-    address: u64,
-    size: u64,
+    (address, size): (u64, u64),
+    is_long_pair: bool,
 ) -> Result<Instruction, Stop> {
     let facts = Facts {
         opcode: inst.op,
@@ -66,8 +67,15 @@ pub fn prepare(
         counters: Counters::empty(),
         ordered: true,
     };
-    let d =
-        &mut Decoder { target, budget, inst, name: inst.op.name(), next: address + size, facts };
+    let d = &mut Decoder {
+        target,
+        budget,
+        inst,
+        name: inst.op.name(),
+        next: address + size,
+        size,
+        facts,
+    };
     let operation = match inst.op.class() {
         Class::Salu | Class::Control => match Control::decode(d)? {
             Some(control) => Operation::Control(control),
@@ -89,7 +97,11 @@ pub fn prepare(
     if d.facts.writes.iter().any(|write| write.ids().any(|id| id & !1 == EXEC)) {
         d.facts.marks |= Marks::WRITES_EXEC;
     }
-    let has_literal = matches!((inst.form, size), (Form::E32, 8) | (Form::E64 | Form::Dual(_), 12));
+    let has_literal = match (inst.form, size) {
+        (Form::E32, 8 | 12) | (Form::E64, 12) => true,
+        (Form::Dual(_), 12) => !is_long_pair,
+        _ => false,
+    };
     check_operands(d, has_literal)?;
     Ok(Instruction { operation, facts: d.facts.clone(), address, size, decoded: inst })
 }
@@ -175,6 +187,12 @@ impl Decoder<'_> {
             Reg::PRIVATE_BASE => Scalar::constant(PRIVATE_APERTURE),
             Reg::SHARED_LIMIT => Scalar::constant(SHARED_APERTURE | 0xffff_ffff),
             Reg::PRIVATE_LIMIT => Scalar::constant(PRIVATE_APERTURE | 0xffff_ffff),
+            Reg::FLAT_SCRATCH_BASE_HI if reg.count == 1 => {
+                Scalar::constant(FLAT_SCRATCH_BASE >> 32)
+            }
+            Reg::FLAT_SCRATCH_BASE_LO | Reg::FLAT_SCRATCH_BASE_HI => {
+                Scalar::constant(FLAT_SCRATCH_BASE)
+            }
             Reg::SCC => Scalar::Register(self.locate(reg)?),
             _ if reg.is_read_only() || reg.bank != Bank::Sgpr => {
                 return Err(unsupported(format!("this operand of {}", self.name)));

@@ -8,7 +8,7 @@ use amd_object::{CodeObject, Descriptor, Limits, LoadedKernel, Usage};
 
 use super::alu::number::Mode;
 use super::decode::Budget;
-use super::memory::{SCRATCH_BASE, SCRATCH_WAVE_OFFSET};
+use super::memory::{SCRATCH_BASE, SCRATCH_QUEUE_OFFSET, SCRATCH_WAVE_OFFSET};
 use super::program::Program;
 use super::wave::{EXEC, Scalar, TTMP, VECTORS, Wave};
 use crate::memory::{Bytes, Memory, PRIVATE_APERTURE, SHARED_APERTURE};
@@ -83,10 +83,15 @@ fn budget(kernel: &LoadedKernel, limits: &Limits) -> Budget {
     let sets_scratch = descriptor.is_set(Field::FLAT_SCRATCH_INIT)
         && descriptor.is_set(Field::SCRATCH_WAVE_OFFSET);
     let reserved = limits.reserved_sgprs(true, sets_scratch);
-    let allocated = descriptor.sgprs(limits).map(|sgprs| sgprs.next_multiple_of(16) - reserved);
+    let granule = if limits.major < 8 { 8 } else { 16 };
+    let allocated = descriptor
+        .sgprs(limits)
+        .map(|sgprs| sgprs.next_multiple_of(granule).saturating_sub(reserved));
     let sgprs =
         allocated.unwrap_or(u32::MAX).min(metadata.map_or(u32::MAX, |metadata| metadata.sgprs));
-    Budget { sgprs: sgprs as usize, vgprs: vgprs as usize, agprs: (total - vgprs) as usize }
+    // With a file of their own, there are as many AGPRs as VGPRs.
+    let agprs = if limits.has_agprs && !limits.unified_vgprs { total } else { total - vgprs };
+    Budget { sgprs: sgprs as usize, vgprs: vgprs as usize, agprs: agprs as usize }
 }
 
 /// Without metadata, each argument lies at the next multiple of its size.
@@ -205,15 +210,7 @@ fn arguments(
 
 fn check_launch(kernel: &LoadedKernel, launch: &Launch) -> Result<(), Error> {
     launch.check_grid()?;
-    let target = &kernel.target;
-    let modelled = match target.generation() {
-        Generation::Gfx9 => target.has(Feature::GFX90AInsts),
-        Generation::Gfx11 | Generation::Gfx12 => !target.has(Feature::GFX1250Insts),
-        _ => false,
-    };
-    if !modelled {
-        return refuse(format!("{target} is not simulated; CDNA 2 to 4 and RDNA 3 to 4 are"));
-    }
+
     let Some(attributes) = kernel.metadata.as_ref().map(|metadata| &metadata.attributes) else {
         return Ok(());
     };
@@ -334,14 +331,21 @@ impl<'a> Dispatch<'a> {
     ) -> Result<(), Error> {
         let descriptor = &self.descriptor;
         // Swizzled by lane, with no bound.
-        let scratch_resource = [SCRATCH_BASE | 1 << 63, 0xffff_ffff | 1 << 55 | 3 << 53];
+        let lanes = u64::from(self.limits.wave_size.ilog2() - 3);
+        let unchecked = if self.target.since(Generation::Gfx10) { 2 } else { 0 };
+        let scratch_resource =
+            [SCRATCH_BASE | 1 << 63, 0xffff_ffff | 1 << 55 | lanes << 53 | unchecked << 60];
+        let flat_scratch = match self.target.since(Generation::Gfx9) {
+            true => SCRATCH_BASE,
+            false => self.private_bytes << 32 | SCRATCH_QUEUE_OFFSET,
+        };
         let inputs: [(Field, &[u64], usize); 7] = [
             (Field::PRIVATE_SEGMENT_BUFFER, &scratch_resource, 4),
             (Field::DISPATCH_PTR, &[packet], 2),
             (Field::QUEUE_PTR, &[queue], 2),
             (Field::KERNARG_SEGMENT_PTR, &[arguments], 2),
             (Field::DISPATCH_ID, &[0], 2),
-            (Field::FLAT_SCRATCH_INIT, &[SCRATCH_BASE], 2),
+            (Field::FLAT_SCRATCH_INIT, &[flat_scratch], 2),
             (Field::PRIVATE_SEGMENT_SIZE, &[self.private_bytes], 1),
         ];
         for (_, values, count) in inputs.into_iter().filter(|input| descriptor.is_set(input.0)) {
@@ -455,6 +459,12 @@ impl<'a> Dispatch<'a> {
         let axes = descriptor.get(Field::WORKITEM_IDS) as usize + 1;
         for lane in 0..active {
             let ids = self.launch.lane_id(first + lane);
+            if !self.limits.packed_workitem_ids {
+                for (register, &id) in (VECTORS..self.registers).zip(&ids).take(axes) {
+                    wave.set_lane(register, lane as usize, Value::defined(id.into()));
+                }
+                continue;
+            }
             let packed = ids
                 .iter()
                 .take(axes)

@@ -7,9 +7,10 @@ use amd_isa::Generation;
 use super::control::Control;
 use super::dispatch::Dispatch;
 use super::hazards::Hazards;
-use super::instruction::{Instruction, InstructionId, Marks, Operation};
+use super::instruction::{Counters, Facts, Instruction, InstructionId, Marks, Operation};
 use super::memory::{Staging, Storage};
 use super::program::Program;
+use super::sources::Sources;
 use super::vector::Workspace;
 use super::visibility::Visibility;
 use super::waits::{Ticket, Waits};
@@ -42,6 +43,7 @@ pub struct Machine<'a> {
 struct Member {
     wave: Wave,
     waits: Waits,
+    sources: Option<Sources>,
     hazards: Hazards,
     /// The barriers that it has signalled and waited at.
     signalled: u64,
@@ -68,6 +70,7 @@ impl Group {
         let member = |index| Member {
             wave: dispatch.wave(id, index),
             waits: Waits::new(dispatch.registers),
+            sources: Sources::new(&dispatch.target),
             hazards: Hazards::new(&dispatch.target, dispatch.registers),
             signalled: 0,
             waited: 0,
@@ -123,9 +126,12 @@ impl Group {
     #[inline]
     fn step(&mut self, machine: &mut Machine, index: usize) -> Result<Step, Stop> {
         let Machine { dispatch, program, memory, workspace, staging, .. } = machine;
-        let Member { wave, waits, hazards, last_scratch_store, released_vgprs, .. } =
+        let Member { wave, waits, sources, hazards, last_scratch_store, released_vgprs, .. } =
             &mut self.members[index];
         let mut id = program.fetch(wave.pc)?;
+        if wave.high_vgpr_bits != 0 {
+            id = program.widen(id, wave.high_vgpr_bits)?;
+        }
         let facts = &program.instructions[id].facts;
         let loads_keep_order = dispatch.target.generation() < Generation::Gfx12;
         if facts.marks.contains(Marks::INDEXED) || wave.index_mode != 0 && facts.unit.is_valu() {
@@ -139,6 +145,9 @@ impl Group {
         }
         waits.check(facts, &program.budget, loads_keep_order)?;
         hazards.step(id, &program.instructions)?;
+        if let Some(sources) = sources {
+            sources.check(&program.instructions[id], &program.instructions, waits)?;
+        }
 
         wave.pc += size;
         let exec = wave.exec();
@@ -160,7 +169,14 @@ impl Group {
             wave.decisive(wave.mask(EXEC), "the mask of active lanes")?;
         }
         if !facts.counters.is_empty() {
-            let ticket = waits.issue(id, facts);
+            let ticket = match operation {
+                Operation::Memory(access) if access.counted_as_global(staging, exec) => waits
+                    .issue(id, &Facts { counters: Counters::LOAD, ordered: true, ..facts.clone() }),
+                _ => waits.issue(id, facts),
+            };
+            if let Some(sources) = sources {
+                sources.issue(ticket, facts);
+            }
             if let Operation::Memory(access) = operation {
                 visibility.issue(index, ticket, access.loads_to_lds(), waits);
                 *last_scratch_store =

@@ -6,7 +6,7 @@
 //! | `program`, `decode`, `instruction` | Decode each instruction once, when it is first reached |
 //! | `group` | The step loop |
 //! | `scalar`, `control`, `vector`, `alu`, `lanes`, `matrix`, `memory` | What instructions do |
-//! | `waits`, `visibility`, `hazards` | The checks |
+//! | `waits`, `sources`, `visibility`, `hazards` | The checks |
 //! | `timing` | Counts clocks, and so picks the wave to run |
 
 mod alu;
@@ -21,6 +21,7 @@ mod matrix;
 mod memory;
 mod program;
 mod scalar;
+mod sources;
 mod timing;
 mod vector;
 mod visibility;

@@ -1,6 +1,6 @@
 //! The loaded code, decoded as it is first reached.
 
-use amd_isa::{Bank, Feature, Generation, Inst, Operand, Target};
+use amd_isa::{Bank, Class, Feature, Form, Generation, Inst, Operand, Reg, Target};
 use amd_object::{CodeObject, Segment};
 use rustc_hash::FxHashMap;
 
@@ -21,6 +21,7 @@ pub struct Program<'a> {
     pub instructions: Vec<Instruction>,
     /// The variants of instructions whose registers M0 displaces.
     displaced: FxHashMap<(InstructionId, [u64; 4]), InstructionId>,
+    widened: FxHashMap<(InstructionId, u8), InstructionId>,
 }
 
 impl<'a> Program<'a> {
@@ -46,6 +47,7 @@ impl<'a> Program<'a> {
             code: code.collect(),
             instructions: Vec::new(),
             displaced: Default::default(),
+            widened: Default::default(),
         }
     }
 
@@ -78,7 +80,18 @@ impl<'a> Program<'a> {
 
     #[cold]
     fn add(&mut self, inst: Inst, address: u64, size: u64) -> Result<InstructionId, Stop> {
-        self.instructions.push(prepare(&self.target, &self.budget, inst, address, size)?);
+        // The first byte of the pairs that take three dwords without a literal.
+        const LONG_PAIR: u8 = 0xcf;
+        let is_long_pair = self
+            .locate(address)
+            .is_some_and(|(segment, dword)| self.code[segment].0.bytes[4 * dword + 3] == LONG_PAIR);
+        self.instructions.push(prepare(
+            &self.target,
+            &self.budget,
+            inst,
+            (address, size),
+            is_long_pair,
+        )?);
         Ok(self.instructions.len() - 1)
     }
 
@@ -122,6 +135,29 @@ impl<'a> Program<'a> {
         }
         let variant = self.add(inst, address, size)?;
         self.displaced.insert((id, moves), variant);
+        Ok(variant)
+    }
+
+    /// The instruction with the VGPRs that it names under `s_set_vgpr_msb`, whose operand has two
+    /// bits each for sources 0 to 2 and for the result.
+    pub fn widen(&mut self, id: InstructionId, high_bits: u8) -> Result<InstructionId, Stop> {
+        let moves = [0, 2, 4, 6].map(|shift| u64::from(high_bits >> shift & 3) << 8);
+        if let Some(&variant) = self.widened.get(&(id, high_bits)) {
+            return Ok(variant);
+        }
+        let Instruction { address, size, decoded: mut inst, .. } = self.instructions[id];
+        let (class, is_pair) = (inst.op.class(), matches!(inst.form, Form::Dual(_)));
+        let sources = inst.src.iter_mut().enumerate().filter_map(|(n, source)| match (class, n) {
+            (Class::Buffer, 1) => Some((source, 3)),
+            _ => (n < 3 || is_pair).then_some((source, n % 3)),
+        });
+        for (operand, field) in sources.chain(inst.dst.iter_mut().map(|result| (result, 3))) {
+            if let Operand::Reg(reg @ Reg { bank: Bank::Vgpr, .. }) = operand {
+                reg.index += moves[field] as u16;
+            }
+        }
+        let variant = self.add(inst, address, size)?;
+        self.widened.insert((id, high_bits), variant);
         Ok(variant)
     }
 

@@ -92,6 +92,8 @@ pub struct Wave {
     pub mode: Mode,
     /// Which operands M0 indexes, as `s_set_gpr_idx_on` left it.
     pub index_mode: u8,
+    /// The operand of the last `s_set_vgpr_msb`.
+    pub high_vgpr_bits: u8,
     pub lanes: usize,
     scalars: [Value; VECTORS],
     rows: Vec<Row>,
@@ -106,7 +108,7 @@ impl Wave {
         scalars[SCC] = Value::from_truth(None);
         let (rows, private) =
             (vec![row; vector_registers * lanes / 32], vec![Bytes::default(); lanes]);
-        Self { pc, mode, index_mode: 0, lanes, scalars, rows, private }
+        Self { pc, mode, index_mode: 0, high_vgpr_bits: 0, lanes, scalars, rows, private }
     }
 
     #[inline]

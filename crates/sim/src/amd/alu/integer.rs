@@ -13,6 +13,11 @@ fn median(a: i64, b: i64, c: i64) -> i64 {
     a.min(b).max(a.max(b).min(c))
 }
 
+fn saturated_sum(cx: &Context, a: i64, b: i64) -> i64 {
+    let (least, most) = cx.ty.range();
+    (a + b).clamp(least, most)
+}
+
 /// The operations that come in several widths.
 pub fn arithmetic(stem: &str, ty: Type) -> Option<Function> {
     let of = |count: usize, kernel: Kernel| Function::new(ty, &[ty; 3][..count], kernel);
@@ -46,7 +51,12 @@ pub fn arithmetic(stem: &str, ty: Type) -> Option<Function> {
             of(2, kernel!(|a: u32, b: u32| u64::from(a) * u64::from(b))).at(rate)
         }
         "mul_hi" => of(2, MUL_HI).at(Rate::Multiply),
+        "mul" => of(2, MUL).at(Rate::Multiply),
         "mad" => of(3, MAD),
+        "min" if ty == Type::U64 => of(2, kernel!(|a: u64, b: u64| a.min(b))),
+        "max" if ty == Type::U64 => of(2, kernel!(|a: u64, b: u64| a.max(b))),
+        "add_min" => of(3, kernel!(cx, |a: i64, b: i64, c: i64| saturated_sum(cx, a, b).min(c))),
+        "add_max" => of(3, kernel!(cx, |a: i64, b: i64, c: i64| saturated_sum(cx, a, b).max(c))),
         "min" => of(2, kernel!(|a: i64, b: i64| a.min(b))),
         "max" => of(2, kernel!(|a: i64, b: i64| a.max(b))),
         "min3" => of(3, kernel!(|a: i64, b: i64, c: i64| a.min(b).min(c))),
@@ -148,6 +158,9 @@ pub fn irregular(name: &str) -> Option<Function> {
             Function::new(Type::I64, &[I32, I32, Type::I64], MAD).at(Rate::Multiply),
             kernel!(|a: i64, b: i64, c: i64| i128::from(a) * i128::from(b) + i128::from(c) < 0),
         ),
+        "mad_nc_u64_u32" | "mad_nc_i64_i32" => {
+            Function { carry: None, ..irregular(&name.replace("_nc", ""))? }
+        }
         "mul_u32_u24" => of(&[u24, u24], MUL),
         "mul_i32_i24" => Function::new(I32, &[i24, i24], MUL),
         "mul_hi_u32_u24" => of(&[u24, u24], MUL_HI),

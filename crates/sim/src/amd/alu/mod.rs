@@ -7,6 +7,7 @@
 mod convert;
 mod integer;
 pub mod number;
+mod older;
 mod real;
 
 use smallvec::SmallVec;
@@ -14,6 +15,7 @@ use smallvec::SmallVec;
 use crate::float::Rounding;
 pub use convert::{conversion, dot_product, scaled_conversion, stochastic_conversion};
 use number::Type;
+pub use older::older;
 pub use real::{MIXED_FMA, max_number};
 
 /// One widened value for each lane of half a wave64.

@@ -66,7 +66,7 @@ fn ldexp(cx: &Context, value: f64, exponent: i32) -> f64 {
 }
 
 /// The mantissa in [0.5, 1) and its exponent. Zeros, infinities and NaNs stay, with exponent 0.
-fn frexp(value: f64) -> (f64, i32) {
+pub(super) fn frexp(value: f64) -> (f64, i32) {
     if value == 0.0 || !value.is_finite() {
         return (value, 0);
     }
@@ -149,8 +149,12 @@ fn fract(cx: &Context, value: f64) -> f64 {
     minimum(value - value.floor(), below_one)
 }
 
+pub(super) fn cosine(turns: f64) -> f64 {
+    sine(0.25 - (turns - turns.round_ties_even()).abs())
+}
+
 /// The sine of `turns` whole turns, exact at the quarters.
-fn sine(turns: f64) -> f64 {
+pub(super) fn sine(turns: f64) -> f64 {
     let near = turns - turns.round_ties_even();
     let folded = if near.abs() > 0.25 { 0.5f64.copysign(near) - near } else { near };
     if turns == 0.0 { turns } else { (folded * TAU).sin() }
@@ -314,7 +318,8 @@ fn transcendental(stem: &str) -> Option<Kernel> {
         "exp" => kernel!(|a: f64| a.exp2()),
         "log" => kernel!(|a: f64| a.log2()),
         "sin" => kernel!(|a: f64| sine(a)),
-        "cos" => kernel!(|a: f64| sine(0.25 - (a - a.round_ties_even()).abs())),
+        "cos" => kernel!(|a: f64| cosine(a)),
+        "tanh" => kernel!(|a: f64| a.tanh()),
         _ => return None,
     })
 }

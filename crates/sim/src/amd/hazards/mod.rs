@@ -3,9 +3,11 @@
 //! The rules follow the path that a wave really takes. They come from the manuals and from what
 //! LLVM's hazard recognizer works around, and share nothing with the compiler's.
 
-mod cdna;
+mod gcn;
+mod gfx908;
 mod operands;
 mod rdna;
+mod rdna1;
 
 use amd_isa::{Generation, Target};
 pub use operands::check_operands;
@@ -15,7 +17,7 @@ use crate::stop::{Stop, conflict};
 
 /// What one wave has done lately.
 pub enum Hazards {
-    Cdna(cdna::History),
+    Gcn(gcn::History),
     Rdna(Box<rdna::History>),
 }
 
@@ -26,9 +28,9 @@ fn hazard(name: &str, rule: &str, earlier: InstructionId) -> Stop {
 
 impl Hazards {
     pub fn new(target: &Target, registers: usize) -> Self {
-        match target.generation() {
-            Generation::Gfx9 => Self::Cdna(cdna::History::new(target, registers)),
-            _ => Self::Rdna(Box::new(rdna::History::new(target, registers))),
+        match target.since(Generation::Gfx10) {
+            false => Self::Gcn(gcn::History::new(target, registers)),
+            true => Self::Rdna(Box::new(rdna::History::new(target, registers))),
         }
     }
 
@@ -36,7 +38,7 @@ impl Hazards {
     #[inline]
     pub fn step(&mut self, id: InstructionId, all: &[Instruction]) -> Result<(), Stop> {
         match self {
-            Self::Cdna(history) => history.step(id, all),
+            Self::Gcn(history) => history.step(id, all),
             Self::Rdna(history) => history.step(id, all),
         }
     }

@@ -24,6 +24,13 @@ pub fn check_operands(d: &Decoder, has_literal: bool) -> Result<(), Stop> {
     scalars.sort_by_key(|read| read.first);
     scalars.dedup_by_key(|read| read.first);
     let shift64 = matches!(inst.op, op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64);
+    let is_agpr = |operand: Operand| operand.reg().is_some_and(|reg| reg.bank == Bank::Agpr);
+    if facts.unit == Unit::Matrix
+        && d.target.has(Feature::MFMAInlineLiteralBug)
+        && !is_agpr(inst.src[2])
+    {
+        return broken("mfma-constant", "the addend must be in AGPRs");
+    }
     let limit = if shift64 || !d.since(Generation::Gfx10) { 1 } else { 2 };
     if scalars.len() + usize::from(has_literal) > limit
         && scalars.iter().all(|read| usize::from(read.first) != SCC)
@@ -35,7 +42,7 @@ pub fn check_operands(d: &Decoder, has_literal: bool) -> Result<(), Stop> {
     }
 
     if let Form::Dual(_) = inst.form {
-        check_pair(d)?;
+        check_pair(d, has_literal)?;
     }
     let overlaps_result = |roles: fn(Role) -> bool| {
         let sources = facts.reads.iter().filter(|read| read.is_vector() && roles(read.role));
@@ -82,7 +89,7 @@ pub fn check_operands(d: &Decoder, has_literal: bool) -> Result<(), Stop> {
 }
 
 /// The two halves of a dual instruction share the register file's read ports.
-fn check_pair(d: &Decoder) -> Result<(), Stop> {
+fn check_pair(d: &Decoder, has_literal: bool) -> Result<(), Stop> {
     let Some(halves) = d.inst.halves().filter(|_| d.lanes() == 32) else {
         return broken("dual-issue", "a wave64 skips dual instructions");
     };
@@ -99,7 +106,9 @@ fn check_pair(d: &Decoder) -> Result<(), Stop> {
     if d.since(Generation::Gfx12) && halves.iter().all(|half| half.op == op::V_MOV_B32) {
         y.swap(0, 2);
     }
-    for (port, banks) in [4, 4, 2].into_iter().enumerate() {
+    // The long encoding of GFX12.5 has no literal, and four banks for source 2.
+    let is_long = d.size == 12 && !has_literal;
+    for (port, banks) in [4, 4, if is_long { 4 } else { 2 }].into_iter().enumerate() {
         if let (Some(x), Some(y)) = (x[port], y[port])
             && x % banks == y % banks
             && !(x == y && d.since(Generation::Gfx12))

@@ -1,8 +1,9 @@
-//! The hazards of RDNA 3 and RDNA 4.
+//! The hazards of RDNA and of GFX12.5.
 
 use amd_isa::{Class, DepCtr, Feature, Generation, Target, op};
 
-use super::hazard;
+use super::{hazard, rdna1};
+use crate::amd::alu::Rate;
 use crate::amd::control::Control;
 use crate::amd::instruction::{
     Facts, Instruction, InstructionId, Marks, Operation, Role, Unit, Use,
@@ -20,11 +21,17 @@ struct Write {
 }
 
 /// A bit for each SGPR, VCC and the trap temporaries included.
-type Sgprs = u128;
+pub type Sgprs = u128;
 const VCC_BITS: Sgprs = 3 << VCC;
 
 pub struct History {
     late_transcendentals: bool,
+    /// GFX12.5: other vector instructions run beside a transcendental.
+    parallel_transcendentals: bool,
+    permutes_under_old_exec: bool,
+    /// Whether giving the VGPRs back goes wrong right after another instruction.
+    releases_late: bool,
+    rdna1: Option<rdna1::History>,
     /// RDNA 3 in wave64.
     split_waves: bool,
     /// RDNA 4.
@@ -59,12 +66,23 @@ fn sgprs<'a>(uses: impl IntoIterator<Item = &'a Use>) -> Sgprs {
     numbered.fold(0, |set, register| set | ((1 << register.count) - 1) << register.first)
 }
 
+/// With M0 and EXEC.
+pub fn all_sgprs(uses: &[Use]) -> Sgprs {
+    let scalars = uses.iter().filter(|register| register.ids().end <= 128);
+    scalars.flat_map(|register| register.ids()).fold(0, |set, id| set | 1 << id)
+}
+
 impl History {
     pub fn new(target: &Target, registers: usize) -> Self {
         Self {
+            parallel_transcendentals: target.has(Feature::GFX1250Insts),
+            permutes_under_old_exec: target.has(Feature::VcmpxPermlaneHazard),
+            releases_late: !target.has(Feature::GFX1250Insts),
+            rdna1: target.has(Feature::VMEMtoScalarWriteHazard).then(Default::default),
             late_transcendentals: target.has(Feature::VALUTransUseHazard),
             split_waves: target.generation() == Generation::Gfx11 && target.wave_size() == 64,
-            cached_sgprs: target.generation() == Generation::Gfx12,
+            cached_sgprs: target.generation() == Generation::Gfx12
+                && !target.has(Feature::GFX1250Insts),
             valu: 0,
             transcendentals: 0,
             drained: 0,
@@ -83,6 +101,9 @@ impl History {
     #[inline]
     pub fn step(&mut self, id: InstructionId, all: &[Instruction]) -> Result<(), Stop> {
         let Instruction { facts, operation, .. } = &all[id];
+        if let Some(history) = &mut self.rdna1 {
+            history.step(id, all)?;
+        }
         if self.clause.is_some() {
             self.continue_clause(facts)?;
         }
@@ -111,7 +132,7 @@ impl History {
                 (self.last_valu, self.open_compare) = (None, None);
             }
             Operation::Control(Control::Clause(length)) => self.clause = Some((id, length, None)),
-            Operation::Control(Control::ReleaseVgprs) => {
+            Operation::Control(Control::ReleaseVgprs) if self.releases_late => {
                 if let Some(previous) =
                     self.previous.filter(|&previous| all[previous].facts.opcode != op::S_NOP)
                 {
@@ -146,8 +167,11 @@ impl History {
         let direction =
             if class.is_vector_memory() { Marks::LOAD | Marks::STORE } else { Marks::empty() };
         let own = (class, facts.marks & direction);
-        let filler =
-            kind.is_some() && matches!(facts.opcode, op::S_NOP | op::S_SLEEP | op::S_DELAY_ALU);
+        let filler = kind.is_some()
+            && matches!(
+                facts.opcode,
+                op::S_NOP | op::S_SLEEP | op::S_DELAY_ALU | op::S_SET_VGPR_MSB
+            );
         if !filler
             && (matches!(class, Class::Salu | Class::Control)
                 || kind.is_some_and(|kind| kind != own))
@@ -223,6 +247,24 @@ impl History {
                 ));
             }
         }
+        if let Some(last) = self.last_valu.filter(|_| self.parallel_transcendentals) {
+            let earlier = &all[last].facts;
+            let meet = |writes: &[Use], reads: &[Use]| {
+                writes.iter().any(|write| {
+                    write.is_vector() && reads.iter().any(|read| read.overlaps(*write))
+                })
+            };
+            if earlier.unit == Unit::Valu(Rate::Transcendental)
+                && !facts.unit.is_transcendental()
+                && (meet(&earlier.writes, &facts.reads) || meet(&facts.writes, &earlier.reads))
+            {
+                return Err(hazard(
+                    "trans-coexecution",
+                    "another VALU instruction must come between them",
+                    last,
+                ));
+            }
+        }
         if self.late_transcendentals && self.transcendentals != 0 {
             let in_flight = |write: &&Write| {
                 write.transcendentals.is_some_and(|count| self.transcendentals - count <= 1)
@@ -282,7 +324,7 @@ impl History {
         self.valu += 1;
         self.transcendentals += u64::from(facts.unit.is_transcendental());
         self.last_valu = Some(instruction);
-        if facts.opcode != op::V_NOP {
+        if facts.opcode != op::V_NOP && self.permutes_under_old_exec {
             self.open_compare = facts.marks.contains(Marks::WRITES_EXEC).then_some(instruction);
         }
         let transcendentals = facts.unit.is_transcendental().then_some(self.transcendentals);

@@ -1,8 +1,9 @@
 //! Reads a memory instruction's action from its name, and its addressing from its operands.
 
-use amd_isa::{Class, Feature, Flags, Generation, Operand, Reg, Setting, slot};
+use amd_isa::{Cache, Class, Feature, Flags, Generation, Operand, Reg, Setting, slot};
 
-use super::address::{Addressing, Buffer, ScratchRules};
+use super::address::{Addressing, Buffer, LaneOffset, ResourceLayout, ScratchBase, ScratchRules};
+use super::alignment::Alignment;
 use super::atomic::Atomic;
 use super::{Access, Action, Fill, Piece};
 use crate::amd::alu::number::Type;
@@ -35,7 +36,7 @@ impl Access {
         let words: Vec<_> = d.name.split('_').skip(1).collect();
         let (action, bytes) = action(d, &words).ok_or_else(|| d.unknown())?;
         let pieces = pieces(d, &words, action, bytes)?;
-        let addressing = addressing(d)?;
+        let addressing = addressing(d, bytes)?;
 
         let returns = pieces[0].result.is_some() || matches!(action, Action::LoadToLds { .. });
         let vector = if returns { Counters::LOAD } else { Counters::STORE };
@@ -61,6 +62,7 @@ impl Access {
         };
         Ok(Operation::Memory(Box::new(Self {
             addressing,
+            alignment: Alignment::of(d.target, bytes),
             action,
             bytes,
             pieces: pieces.into(),
@@ -156,11 +158,18 @@ fn pieces(
         .collect())
 }
 
-fn addressing(d: &mut Decoder) -> Result<Addressing, Stop> {
+fn addressing(d: &mut Decoder, bytes: usize) -> Result<Addressing, Stop> {
     let inst = d.inst;
     let address = d.read(inst.src[slot::VADDR], Role::Plain)?;
     let base = inst.src[slot::SBASE];
-    let needs_base = !d.target.has(Feature::ArchitectedFlatScratch);
+    let scratch = match d.target.generation() {
+        _ if d.target.has(Feature::GloballyAddressableScratch) => ScratchBase::InAddress,
+        _ if d.target.has(Feature::ArchitectedFlatScratch) => ScratchBase::Architected,
+        Generation::Gfx7 | Generation::Gfx8 => ScratchBase::SizeAndOffset,
+        _ => ScratchBase::Address,
+    };
+    let scale = if inst.mods.cache.contains(Cache::SCALE_OFFSET) { bytes as u64 } else { 1 };
+    let lane_offset = LaneOffset { scale, signed: d.target.has(Feature::GFX1250Insts) };
     if d.name.contains("_lds") {
         d.read_scalar(Reg::M0, Role::Implied)?;
     }
@@ -168,20 +177,33 @@ fn addressing(d: &mut Decoder) -> Result<Addressing, Stop> {
         Class::Ds if address.is_none() => {
             Addressing::Lds { address, m0: d.read_scalar(Reg::M0, Role::Implied)? }
         }
+        Class::Ds if !d.since(Generation::Gfx9) => Addressing::BoundedLds {
+            address,
+            limit: d.read_scalar(Reg::M0, Role::Plain)?,
+            checks_base: !d.since(Generation::Gfx7),
+        },
         Class::Ds => Addressing::Lds { address, m0: Scalar::NULL },
         Class::Global => Addressing::Global {
             address,
             base: base.reg().map(|reg| d.read_scalar(reg, Role::Plain)).transpose()?,
+            lane_offset,
         },
         Class::Flat => Addressing::Flat {
             address: address.ok_or_else(|| d.unknown())?,
-            needs_scratch_base: needs_base,
+            base: base.reg().map(|reg| d.read_scalar(reg, Role::Plain)).transpose()?,
+            lane_offset,
+            scratch,
+            drops_offset: d.target.has(Feature::FlatSegmentOffsetBug),
         },
         Class::Scratch => {
             let both = address.is_some() && base.reg().is_some();
             let loses_carry = both && d.target.generation() == Generation::Gfx11;
-            let rules =
-                ScratchRules { signed: d.since(Generation::Gfx12), loses_carry, needs_base };
+            let rules = ScratchRules {
+                signed: d.since(Generation::Gfx12),
+                loses_carry,
+                base: scratch,
+                scale,
+            };
             Addressing::Scratch { address, base: d.read_scalar(base, Role::Plain)?, rules }
         }
         _ => {
@@ -193,8 +215,11 @@ fn addressing(d: &mut Decoder) -> Result<Addressing, Stop> {
                     .filter(|_| inst.mods.has(Flags::OFFEN))
                     .map(|id| id + usize::from(index.is_some())),
                 scalar_offset: d.read_scalar(inst.src[slot::SOFFSET], Role::Plain)?,
-                selects_check: d.since(Generation::Gfx10),
-                wide_swizzle: d.since(Generation::Gfx11),
+                address: address.filter(|_| inst.mods.has(Flags::ADDR64)),
+                layout: match d.target.has(Feature::Has45BitNumRecordsBufferResource) {
+                    true => ResourceLayout::Wide,
+                    false => ResourceLayout::Of(d.target.generation()),
+                },
             })
         }
     })

@@ -4,13 +4,15 @@
 //! that. [`address`] finds each lane's [`Place`], and one loop then moves the data.
 
 mod address;
+mod alignment;
 mod atomic;
 mod cost;
 mod decode;
 mod scalar;
 
-use address::Addressing;
-pub use address::{SCRATCH_BASE, SCRATCH_WAVE_OFFSET};
+use address::{Addressing, ScratchBase};
+pub use address::{FLAT_SCRATCH_BASE, SCRATCH_BASE, SCRATCH_QUEUE_OFFSET, SCRATCH_WAVE_OFFSET};
+use alignment::Alignment;
 use atomic::Atomic;
 pub use scalar::ScalarLoad;
 use smallvec::SmallVec;
@@ -58,6 +60,7 @@ pub struct Storage<'a> {
 
 pub struct Access {
     addressing: Addressing,
+    alignment: Option<Alignment>,
     action: Action,
     /// The size of each piece.
     bytes: usize,
@@ -257,6 +260,13 @@ impl Access {
         matches!(self.action, Action::LoadToLds { .. })
     }
 
+    /// Whether a flat access that has just run is one of a processor without global instructions, and
+    /// reached no LDS. Then it keeps its place among the other vector accesses.
+    pub fn counted_as_global(&self, staging: &Staging, exec: u64) -> bool {
+        matches!(self.addressing, Addressing::Flat { scratch: ScratchBase::SizeAndOffset, .. })
+            && set_bits(exec).all(|lane| !matches!(staging.places[0][lane].0, Place::Shared(_)))
+    }
+
     pub fn stores_to_scratch(&self) -> bool {
         matches!(
             (&self.addressing, self.action),
@@ -274,6 +284,7 @@ impl Access {
         // Every address is found before a result can overwrite its register.
         for (piece, places) in self.pieces.iter().zip(&mut staging.places) {
             self.addressing.resolve(wave, piece.offset, self.bytes, places)?;
+            self.alignment.map_or(Ok(()), |alignment| alignment.check(places, wave.exec()))?;
         }
         let mut clocks = 0;
         for (piece, places) in self.pieces.iter().zip(&staging.places) {

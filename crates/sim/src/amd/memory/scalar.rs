@@ -1,6 +1,6 @@
 //! Loads into scalar registers.
 
-use amd_isa::slot;
+use amd_isa::{Cache, Generation, slot};
 
 use super::{Place, Storage};
 use crate::amd::control::Control;
@@ -16,6 +16,8 @@ pub struct ScalarLoad {
     base: RegisterId,
     is_buffer: bool,
     scalar_offset: Scalar,
+    /// What the scalar offset counts, in bytes.
+    scale: u64,
     offset: i64,
     bytes: usize,
     signed: bool,
@@ -52,7 +54,11 @@ impl ScalarLoad {
             base: d.read(inst.src[slot::SBASE], Role::Plain)?.ok_or_else(|| d.unknown())?,
             is_buffer: d.name.starts_with("s_buffer"),
             scalar_offset: d.read_scalar(inst.src[slot::SOFFSET], Role::Plain)?,
-            offset: inst.mods.offset.into(),
+            scale: if inst.mods.cache.contains(Cache::SCALE_OFFSET) { bits as u64 / 8 } else { 1 },
+            offset: match d.since(Generation::Gfx8) {
+                true => inst.mods.offset.into(),
+                false => 4 * i64::from(inst.mods.offset as u32),
+            },
             bytes: bits / 8,
             signed: ty.starts_with('i'),
             result: d.write(inst.dst[0], 3)?,
@@ -61,7 +67,8 @@ impl ScalarLoad {
 
     pub fn execute(&self, wave: &mut Wave, storage: &mut Storage) -> Result<(), Stop> {
         let mut base = wave.decisive(Scalar::Pair(self.base), "the address")?;
-        let scalar_offset = wave.decisive(self.scalar_offset, "the offset")? & 0xffff_ffff;
+        let scalar_offset =
+            (wave.decisive(self.scalar_offset, "the offset")? & 0xffff_ffff) * self.scale;
         let Some(offset) = scalar_offset.checked_add_signed(self.offset) else {
             return Err(fault("the offsets of a scalar load must not add up to less than zero"));
         };

@@ -1,6 +1,6 @@
 //! Issue rates and latencies, in clocks. docs/simulator.md gives their sources.
 
-use amd_isa::{Generation, Target};
+use amd_isa::{Generation, Speed, Target};
 
 use crate::amd::alu::Rate;
 use crate::amd::instruction::{Instruction, Operation, Unit};
@@ -62,6 +62,12 @@ const CDNA: Figures = Figures {
     jump: 16,
 };
 
+/// With double precision at a quarter of the rate, and at a sixteenth.
+const GCN_FULL: Figures =
+    Figures { vector: [(4, 4), (8, 8), (16, 16), (16, 16), (16, 16), (16, 16)], ..CDNA };
+const GCN_QUARTER: Figures =
+    Figures { vector: [(4, 4), (8, 8), (16, 16), (64, 64), (16, 16), (64, 64)], ..CDNA };
+
 /// The clocks from an instruction's issue until each of these is free or ready.
 pub struct Cost {
     pub port: u64,
@@ -71,7 +77,12 @@ pub struct Cost {
 
 impl Figures {
     pub fn of(target: &Target) -> &'static Self {
-        if target.generation() >= Generation::Gfx10 { &RDNA } else { &CDNA }
+        match target.processor().speed {
+            Speed::GcnFull => &GCN_FULL,
+            Speed::GcnQuarter => &GCN_QUARTER,
+            _ if target.since(Generation::Gfx10) => &RDNA,
+            _ => &CDNA,
+        }
     }
 
     #[inline]

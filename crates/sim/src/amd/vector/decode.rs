@@ -4,7 +4,7 @@ use amd_isa::{Bank, Feature, Flags, Form, Generation, Operand, Reg, sdwa};
 
 use super::{Location, Part, Rest, Sink, Source, VectorOperation};
 use crate::amd::alu::number::Type;
-use crate::amd::alu::{Function, MIXED_FMA, Rate, dot_product};
+use crate::amd::alu::{Function, MIXED_FMA, Rate, dot_product, older};
 use crate::amd::decode::{Decoder, extend_literal};
 use crate::amd::instruction::{Marks, Role, Unit};
 use crate::amd::lanes::Shuffle;
@@ -98,9 +98,14 @@ impl Builder<'_, '_> {
             "swap_b32" | "swap_b16" => self.swap(if name == "swap_b16" { 16 } else { 32 }),
             "movrels_b32" | "movreld_b32" | "movrelsd_b32" | "movrelsd_2_b32"
             | "accvgpr_read_b32" | "accvgpr_write_b32" | "accvgpr_mov_b32" => self.plain("mov_b32"),
-            "fma_mix_f32" => self.mixed(Type::F32, 0),
-            "fma_mixlo_f16" => self.mixed(Type::F16, 0),
-            "fma_mixhi_f16" => self.mixed(Type::F16, 16),
+            "fma_mix_f32" | "mad_mix_f32" => self.mixed(Type::F16, Type::F32, 0),
+            "fma_mixlo_f16" | "mad_mixlo_f16" => self.mixed(Type::F16, Type::F16, 0),
+            "fma_mixhi_f16" | "mad_mixhi_f16" => self.mixed(Type::F16, Type::F16, 16),
+            "fma_mix_f32_bf16" => self.mixed(Type::BF16, Type::F32, 0),
+            "fma_mixlo_bf16" => self.mixed(Type::BF16, Type::BF16, 0),
+            "fma_mixhi_bf16" => self.mixed(Type::BF16, Type::BF16, 16),
+            "min_legacy_f32" | "max_legacy_f32" => self.plain(&name),
+            "mad_legacy_f32" => Err(self.d.unknown()),
             _ if name.starts_with("pk_") => self.packed(&name[3..]),
             _ if name.starts_with("dot") => self.dot(&name[5..]),
             _ if self.conversion(&name)? => Ok(()),
@@ -109,7 +114,9 @@ impl Builder<'_, '_> {
     }
 
     pub fn function(&self, name: &str) -> Result<Function, Stop> {
-        Function::named(name).ok_or_else(|| self.d.unknown())
+        let name = &name.replace("_num_", "_");
+        let function = older(name, self.d.target.generation()).or_else(|| Function::named(name));
+        function.ok_or_else(|| self.d.unknown())
     }
 
     /// `width` bits of an operand, from bit `first` on.
@@ -215,19 +222,20 @@ impl Builder<'_, '_> {
             // GFX9 clears the high half, but for the operations that were new in it.
             let stem = self.d.name[2..].rsplit_once('_').map_or("", |(stem, _)| stem);
             let keeps = self.d.since(Generation::Gfx10)
-                || matches!(
-                    stem,
-                    "mad"
-                        | "mac"
-                        | "madak"
-                        | "madmk"
-                        | "fma"
-                        | "div_fixup"
-                        | "min3"
-                        | "max3"
-                        | "med3"
-                        | "bitop3"
-                )
+                || self.d.since(Generation::Gfx9)
+                    && matches!(
+                        stem,
+                        "mad"
+                            | "mac"
+                            | "madak"
+                            | "madmk"
+                            | "fma"
+                            | "div_fixup"
+                            | "min3"
+                            | "max3"
+                            | "med3"
+                            | "bitop3"
+                    )
                 || stem.starts_with("ashr_pk")
                 || matches!(self.d.name, "v_add_nc_i16" | "v_sub_nc_i16");
             let high = ty.bits() == 16 && bit(inst.mods.op_sel, RESULT);
@@ -262,6 +270,10 @@ impl Builder<'_, '_> {
             self.push(function.clone(), &sources, sink);
             if let Some(kernel) = function.carry.filter(|_| inst.dst[1].reg().is_some()) {
                 let sink = Sink::Mask(self.d.write_scalar(inst.dst[1])?);
+                if name == "div_scale_f64" && !self.d.since(Generation::Gfx7) {
+                    // The mask that GFX6 writes is of no use.
+                    sources[0] = self.field(OUT_OF_RANGE, 0, 64)?;
+                }
                 self.push(Function { kernel, result: Type::BIT, ..function }, &sources, sink);
             }
         } else if self.uniform {
@@ -310,31 +322,39 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    /// `v_fma_mix*`, whose sources are each single or half precision.
-    fn mixed(&mut self, result: Type, first: u32) -> Result<(), Stop> {
+    /// `v_fma_mix*` and `v_mad_mix*`, whose sources are each single precision or `narrow`.
+    fn mixed(&mut self, narrow: Type, result: Type, first: u32) -> Result<(), Stop> {
         self.d.inst.mods.abs |= self.d.inst.mods.neg_hi;
         let mods = self.d.inst.mods;
         let types =
-            [0, 1, 2].map(|index| if bit(mods.op_sel_hi, index) { Type::F16 } else { Type::F32 });
+            [0, 1, 2].map(|index| if bit(mods.op_sel_hi, index) { narrow } else { Type::F32 });
         let mut sources = Vec::new();
         for (index, ty) in types.into_iter().enumerate() {
             let mut source = self.source(index, ty)?;
             // An inline constant takes the precision that the source is read in.
             if let (Some(bits), Type::F32) = (self.d.inst.src[index].constant(), ty) {
                 source.location =
-                    Location::Scalar(Scalar::constant(self.single_constant(index, bits)));
+                    Location::Scalar(Scalar::constant(self.single_constant(index, narrow, bits)));
             }
             sources.push(source);
         }
-        let kernel = if result == Type::F32 { self.function("fma_f32")?.kernel } else { MIXED_FMA };
+        let function = if self.d.name.starts_with("v_mad") {
+            Function { result, sources: types[..].into(), ..self.function("mad_f32")? }
+        } else {
+            let kernel =
+                if result == Type::F32 { self.function("fma_f32")?.kernel } else { MIXED_FMA };
+            Function::new(result, &types, kernel)
+        };
         let sink = self.sink(first, result.bits(), Rest::Kept)?;
-        self.push(Function::new(result, &types, kernel), &sources, sink);
+        self.push(function, &sources, sink);
         Ok(())
     }
 
     /// The decoder gives an inline constant of `v_fma_mix*` in half precision.
-    fn single_constant(&self, index: usize, bits: u64) -> u64 {
+    fn single_constant(&self, index: usize, narrow: Type, bits: u64) -> u64 {
         match (self.d.inst.src[index], bits) {
+            (Operand::Imm(_), 0x3e22) if narrow == Type::BF16 => 0x3e22_f983,
+            (Operand::Imm(_), 0x3f00..=0xc080) if narrow == Type::BF16 => bits << 16,
             (Operand::Imm(_), 0x3118) => 0x3e22_f983,
             (
                 Operand::Imm(_),

@@ -1,10 +1,10 @@
-//! The wait states that CDNA 2 to 4 need between dependent instructions.
+//! The wait states that GCN and CDNA need between dependent instructions.
 //!
 //! Each instruction is one wait state for those around it, and `s_nop n` is `n + 1`.
 
-use amd_isa::{Class, Feature, Setting, Target, op};
+use amd_isa::{Class, Feature, Generation, Setting, Target, op};
 
-use super::hazard;
+use super::{gfx908, hazard};
 use crate::amd::control::Control;
 use crate::amd::instruction::{
     Facts, Instruction, InstructionId, Marks, Operation, Role, Unit, Use,
@@ -24,8 +24,8 @@ struct Register {
 }
 
 /// A rule's name, and the wait states that it needs.
-type Need = (&'static str, u32);
-const NOTHING: Need = ("", 0);
+pub type Need = (&'static str, u32);
+pub const NOTHING: Need = ("", 0);
 
 /// No rule needs more.
 const LONGEST: u64 = 20;
@@ -34,6 +34,10 @@ const LONGEST: u64 = 20;
 const REPLAY_WINDOW: usize = 5;
 
 pub struct History {
+    generation: Generation,
+    cdna1: bool,
+    /// Or later, like the next two.
+    cdna2: bool,
     cdna3: bool,
     cdna4: bool,
     /// With XNACK, a run of memory instructions may be replayed from its start.
@@ -42,11 +46,12 @@ pub struct History {
     registers: Vec<Register>,
     mode_written: Event,
     double_matrix: Event,
+    after_agpr_move: bool,
     /// The memory instructions of one unit that have come in a row.
     run: Vec<InstructionId>,
 }
 
-fn matrix(instruction: &Instruction) -> Option<&Matrix> {
+pub fn matrix(instruction: &Instruction) -> Option<&Matrix> {
     match &instruction.operation {
         Operation::Matrix(matrix) => Some(matrix),
         _ => None,
@@ -56,6 +61,9 @@ fn matrix(instruction: &Instruction) -> Option<&Matrix> {
 impl History {
     pub fn new(target: &Target, registers: usize) -> Self {
         Self {
+            generation: target.generation(),
+            cdna1: target.has(Feature::MAIInsts) && !target.has(Feature::GFX90AInsts),
+            cdna2: target.has(Feature::GFX90AInsts),
             cdna3: target.has(Feature::GFX940Insts),
             cdna4: target.has(Feature::GFX950Insts),
             replays: matches!(target.xnack(), Setting::Any | Setting::On),
@@ -63,6 +71,7 @@ impl History {
             registers: vec![Register::default(); registers],
             mode_written: None,
             double_matrix: None,
+            after_agpr_move: false,
             run: Vec::new(),
         }
     }
@@ -109,7 +118,9 @@ impl History {
             Operation::Control(Control::SetMode { .. } | Control::GetMode { .. })
         );
         if names_mode {
-            self.require(self.mode_written, |_| ("setreg", 2))?;
+            self.require(self.mode_written, |_| {
+                ("setreg", 1 + u32::from(self.generation >= Generation::Gfx8))
+            })?;
         }
         if matches!(facts.opcode, op::V_FMA_F64 | op::V_FMAC_F64) {
             self.require(self.double_matrix, |_| ("dgemm-then-fma64", 2))?;
@@ -131,6 +142,7 @@ impl History {
             _ => 1,
         };
         let (event, facts) = (Some((id, self.clock)), &this.facts);
+        self.after_agpr_move = self.cdna1 && gfx908::is_move(facts);
         for register in facts.writes.iter().flat_map(|write| write.ids()) {
             self.registers[register].written = event;
         }
@@ -152,6 +164,18 @@ impl History {
     /// What reading a register needs after the instruction that wrote it.
     fn after_write(&self, earlier: &Instruction, this: &Instruction, read: Use) -> Need {
         let (first, facts) = (&earlier.facts, &this.facts);
+        if self.cdna1
+            && first.unit.is_valu()
+            && read.is_vector()
+            && !facts.marks.contains(Marks::DPP)
+        {
+            return gfx908::after_write(earlier, facts, read, self.after_agpr_move);
+        }
+        if self.generation == Generation::Gfx6 && facts.unit == Unit::ScalarMemory {
+            let is_late = first.unit.is_valu()
+                || first.unit.is_salu() && facts.opcode.name().starts_with("s_buffer");
+            return if is_late { ("sgpr-then-smem", 4) } else { NOTHING };
+        }
         if let Some(producer) = matrix(earlier) {
             return match matrix(this) {
                 Some(consumer) if read.role == Role::Accumulator => (
@@ -164,11 +188,17 @@ impl History {
         if !first.unit.is_valu() {
             let reads_m0_early =
                 usize::from(read.first) == M0 && read.role == Role::Implied && first.unit.is_salu();
-            return if reads_m0_early { ("salu-m0", 1) } else { NOTHING };
+            return if reads_m0_early && self.generation == Generation::Gfx9 {
+                ("salu-m0", 1)
+            } else {
+                NOTHING
+            };
         }
         if !read.is_vector() {
             return match read.role {
-                _ if facts.unit == Unit::VectorMemory => ("valu-sgpr-then-vmem", 5),
+                _ if facts.unit == Unit::VectorMemory && self.generation >= Generation::Gfx8 => {
+                    ("valu-sgpr-then-vmem", 5)
+                }
                 Role::LaneSelect => ("valu-sgpr-then-lane-select", 4),
                 Role::LaneMask
                     if usize::from(read.first) == VCC
@@ -181,7 +211,7 @@ impl History {
             };
         }
         let has = |marks| facts.marks.contains(marks);
-        if first.marks.contains(Marks::DOT) && facts.unit != Unit::Matrix {
+        if self.cdna2 && first.marks.contains(Marks::DOT) && facts.unit != Unit::Matrix {
             let accumulates = first.opcode == facts.opcode && read.role == Role::Accumulator;
             if accumulates { NOTHING } else { ("dot-then-read", 3) }
         } else if facts.unit == Unit::Matrix && !first.marks.contains(Marks::DOT) {
@@ -245,6 +275,8 @@ impl History {
         let first = &earlier.facts;
         match matrix(earlier) {
             _ if facts.unit == Unit::Matrix => NOTHING,
+            Some(producer) if self.cdna1 => gfx908::before_overwrite(producer.passes, true, facts),
+            None if !self.cdna2 => NOTHING,
             Some(producer) if producer.pipeline == Pipeline::Double => {
                 ("mfma-then-write", self.for_result(producer, false).min(11))
             }
@@ -264,6 +296,8 @@ impl History {
 
     fn after_late_read(&self, earlier: &Instruction, facts: &Facts) -> Need {
         match matrix(earlier) {
+            Some(reader) if self.cdna1 => gfx908::before_overwrite(reader.passes, false, facts),
+            None if self.generation == Generation::Gfx6 => NOTHING,
             Some(reader) if facts.unit != Unit::Matrix => {
                 ("mfma-addend-then-write", reader.passes - 1)
             }
@@ -279,7 +313,9 @@ impl History {
             marks if marks.intersects(Marks::ONE_LANE | Marks::PERMLANE) && self.cdna3 => {
                 ("valu-exec-then-lane", 4)
             }
-            _ if facts.unit == Unit::Matrix => ("valu-exec-then-mfma", 4),
+            _ if facts.unit == Unit::Matrix || self.cdna1 && gfx908::enters_matrix_unit(facts) => {
+                ("valu-exec-then-mfma", 4)
+            }
             _ => NOTHING,
         }
     }
