@@ -13,7 +13,10 @@ mod preload;
 pub mod regalloc;
 pub mod schedule;
 mod select;
+mod shared_bound;
+mod stand_ins;
+mod sub_dword;
 mod symbols;
 
 pub use output::{Settings, compile};
-pub use pipeline::{Context, can_compile_for, optimized_text};
+pub use pipeline::{Context, optimized_text};

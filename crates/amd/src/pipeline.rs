@@ -11,7 +11,7 @@ use crate::calls::prologue;
 use crate::calls::summary::Summary;
 use crate::emit::Code;
 use crate::select::{self, Frame, Surroundings};
-use crate::{Settings, late, legalize, mir, pair_floats, regalloc, schedule};
+use crate::{Settings, late, legalize, mir, pair_floats, regalloc, schedule, shared_bound, stand_ins, sub_dword};
 
 /// What the passes keep between kernels, to reuse its memory.
 #[derive(Default)]
@@ -22,6 +22,7 @@ pub struct Context {
     select: select::Context,
     machine: mir::Function,
     pairs: pair_floats::Context,
+    parts: sub_dword::Context,
     schedule: schedule::Context,
     pub regalloc: regalloc::Context,
     late: late::Context,
@@ -33,16 +34,6 @@ pub struct Compiled<'cx> {
     pub frame: &'cx Frame,
     pub machine: &'cx mir::Function,
     pub summary: Summary,
-}
-
-/// Whether there is code generation for a target. The assembler covers every one.
-pub fn can_compile_for(target: &Target) -> bool {
-    match target.generation() {
-        Generation::Gfx9 => target.has(Feature::GFX90AInsts),
-        Generation::Gfx11 => true,
-        Generation::Gfx12 => !target.has(Feature::GFX1250Insts),
-        _ => false,
-    }
 }
 
 /// Gives the functions to compile in their order, each with its target.
@@ -94,7 +85,7 @@ pub fn compile_function<'cx>(
     cx: &'cx mut Context,
     passes: &mut Passes,
 ) -> Result<Compiled<'cx>, Error> {
-    let Context { opt, graph, frame, select, machine, pairs, schedule, regalloc, late } = cx;
+    let Context { opt, graph, frame, select, machine, pairs, parts, schedule, regalloc, late } = cx;
     let reach = amd_isa::offset_range(target, amd_isa::op::GLOBAL_LOAD_B32);
     opt.offset_bits.global = reach.end().ilog2() + 2;
     if !graph.is_optimized {
@@ -146,7 +137,13 @@ pub fn compile_function<'cx>(
     passes.optional("dead-code", machine, |machine| {
         regalloc::remove_dead_code(machine, target, regalloc)
     })?;
-    if target.has(Feature::PackedFP32Ops) {
+    if sub_dword::pays(target) {
+        passes.optional("sub-dword", machine, |machine| sub_dword::fold(machine, target, parts))?;
+    }
+    let lifts_bound =
+        !target.since(Generation::Gfx9) && shared_bound::lift_before_accesses(machine);
+    // GFX12.5 has dual issue for that, which needs no tuples.
+    if target.has(Feature::PackedFP32Ops) && !target.has(Feature::VOPD) {
         passes.optional("pair-floats", machine, |machine| {
             pair_floats::pair_floats(machine, target, pairs)
         })?;
@@ -165,14 +162,24 @@ pub fn compile_function<'cx>(
     } else if machine.stack.has_pointer {
         prologue::start_stack(machine, target, func.loc);
     }
+    if lifts_bound {
+        shared_bound::lift_at_start(machine);
+    }
+    if func.kernel.is_some() {
+        let Summary { stack_bytes, has_dynamic_stack, .. } = Summary::of(machine, frame.needs, graph);
+        frame.set_up_wave(machine, stack_bytes > 0 || has_dynamic_stack, target, func.loc);
+    }
+    if stand_ins::are_needed(machine, target) {
+        passes.run("stand-ins", machine, |machine| {
+            stand_ins::replace(machine, target);
+            Ok(())
+        })?;
+    }
     let mut summary = Summary::of(machine, frame.needs, graph);
     if func.kernel.is_none() {
         graph.record(id, summary, graph::is_final(func, settings));
     } else {
         summary.close(graph, target, group_size);
-        if summary.stack_bytes > 0 || summary.has_dynamic_stack {
-            frame.set_up_scratch(machine, func.loc);
-        }
     }
     let code = late::finish(machine, target, late, passes)?;
     Ok(Compiled { code, frame, machine, summary })

@@ -99,10 +99,7 @@ fn describe(processor: &'static Processor) -> TargetInfo {
             .filter(|row| row.1 != Setting::Unsupported)
             .map(|row| row.0)
             .collect(),
-        commands: ["as", "dis", "link", "info"]
-            .into_iter()
-            .chain(amd::can_compile_for(&target).then_some("compile"))
-            .collect(),
+        commands: vec!["as", "dis", "link", "info", "compile"],
         tested: TESTED
             .iter()
             .find(|row| row.0 == processor.name)

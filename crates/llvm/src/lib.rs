@@ -32,6 +32,8 @@ pub struct Reader {
     pub compute_capability: u32,
     /// Gives every floating-point operation the flag `contract`.
     pub contracts: bool,
+    /// Lays buffer resources out as GFX12.5 does.
+    pub wide_resources: bool,
     module: Module,
     text: text::Scratch,
     bitcode: bitcode::Scratch,
@@ -65,6 +67,7 @@ impl Reader {
     /// Replaces `out` with the last module read: its kernels, what it exports and all that they reach.
     pub fn lower(&mut self, out: &mut ir::Module) -> Result<(), Error> {
         self.lower.contracts = self.contracts;
+        self.lower.wide_resources = self.wide_resources;
         lower::lower(&self.module, self.compute_capability, out, &mut self.lower)
     }
 

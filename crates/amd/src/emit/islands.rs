@@ -9,6 +9,9 @@ const SPACING: u32 = 48 << 10;
 const MOST_HOPS: usize = 2560;
 const REACH: usize = 128 << 10;
 
+/// On RDNA 1, a branch over this many dwords goes wrong.
+pub const BAD_DISTANCE: u8 = 0x3f;
+
 /// The offsets of a branch and of its target, before any island is in.
 #[derive(Clone, Copy)]
 pub struct Branch {
@@ -44,13 +47,15 @@ impl Islands {
         self.last_place = 0;
     }
 
-    /// Says that an island may stand before `offset`.
+    /// Says that an island may stand before `offset`, and tells whether the offer is taken.
     #[inline]
-    pub fn offer(&mut self, offset: u32) {
-        if offset - self.last_place >= SPACING {
+    pub fn offer(&mut self, offset: u32) -> bool {
+        let is_due = offset - self.last_place >= SPACING;
+        if is_due {
             self.last_place = offset;
             self.list.push(Island { place: offset, ..Island::default() });
         }
+        is_due
     }
 
     /// How many islands stand before the instruction that was at `offset`.
@@ -117,6 +122,9 @@ impl Islands {
         }
         let mut added = 0;
         for island in &mut self.list {
+            if island.targets.len() == BAD_DISTANCE.into() {
+                island.targets.extend(island.targets.last().copied());
+            }
             added += island.size();
             island.added = added;
         }

@@ -2,13 +2,14 @@
 //!
 //! Cost: one walk, and one more over the code if it is too long for a branch to span.
 
+mod high_vgprs;
 mod islands;
 
-use amd_isa::{DepCtr, Generation, Inst, Operand, Reg, Target, Waitcnt, encode, op};
+use amd_isa::{DepCtr, Feature, Generation, Inst, Operand, Reg, Target, Waitcnt, encode, op};
 use amd_object::{Item, Reference, RelocationKind};
 use ir::{Error, Loc};
 
-use self::islands::{Branch, Islands};
+use self::islands::{BAD_DISTANCE, Branch, Islands};
 use crate::asm;
 use crate::late::program::{Counter, Counts, Kind, Prefix, Program, Remedy};
 
@@ -36,6 +37,8 @@ pub struct Emitter {
     ends: Vec<u32>,
     branches: Vec<Branch>,
     islands: Islands,
+    /// For each branch, whether an `s_nop` follows it. Empty where none needs one.
+    padded: Vec<bool>,
 }
 
 impl Emitter {
@@ -45,7 +48,30 @@ impl Emitter {
         program: &Program,
         target: &Target,
     ) -> Result<&Code, Error> {
-        let Self { code, labels, ends, branches, islands } = self;
+        self.padded.clear();
+        self.write(program, prologue, target)?;
+        while target.has(Feature::Offset3fBug) && self.pad_bad_branches() {
+            self.write(program, prologue, target)?;
+        }
+        Ok(&self.code)
+    }
+
+    /// Says whether it has found any.
+    fn pad_bad_branches(&mut self) -> bool {
+        self.padded.resize(self.branches.len(), false);
+        let mut found = false;
+        for (branch, padded) in self.branches.iter().zip(&mut self.padded) {
+            if self.code.bytes[self.islands.moved(branch.at) as usize..]
+                .starts_with(&[BAD_DISTANCE, 0])
+            {
+                found |= !std::mem::replace(padded, true);
+            }
+        }
+        found
+    }
+
+    fn write(&mut self, program: &Program, prologue: &[u8], target: &Target) -> Result<(), Error> {
+        let Self { code, labels, ends, branches, islands, padded } = self;
         prologue.clone_into(&mut code.bytes);
         code.lines.clear();
         code.asm_references.clear();
@@ -54,7 +80,7 @@ impl Emitter {
         islands.clear();
         ends.resize(program.insts.len(), 0);
         ends.fill(0);
-        let mut out = Writer { bytes: &mut code.bytes, target, loc: Loc::default() };
+        let mut out = Writer { bytes: &mut code.bytes, target, loc: Loc::default(), high_bits: 0 };
         // No island may come inside a clause.
         let mut bound_nodes = 0u8;
         for block in &program.blocks {
@@ -69,8 +95,15 @@ impl Emitter {
                     code.lines.push((out.offset(), node.loc));
                     out.loc = node.loc;
                 }
-                if bound_nodes == 0 {
-                    islands.offer(out.offset());
+                // The jump over an island is a branch between accesses too.
+                if bound_nodes == 0
+                    && islands.offer(out.offset())
+                    && target.has(Feature::LdsBranchVmemWARHazard)
+                {
+                    wait.limit(Counter::Store, 0);
+                }
+                if program.has_high_vgprs {
+                    out.reach_vgprs(program.inst(node), node)?;
                 }
                 if node.prefix != Prefix::NONE || wait != Counts::NO_WAIT {
                     out.wait(std::mem::replace(&mut wait, Counts::NO_WAIT).and(node.prefix.wait))?;
@@ -97,7 +130,13 @@ impl Emitter {
                 ends[node.detail as usize] = out.offset();
             }
             out.wait(wait)?;
-            branches.extend(block.target.map(|to| Branch { at: out.offset() - 4, to: to as u32 }));
+            out.set_high_bits(0)?;
+            if let Some(to) = block.target {
+                branches.push(Branch { at: out.offset() - 4, to: to as u32 });
+                if padded.get(branches.len() - 1) == Some(&true) {
+                    out.put(&Inst::new(op::S_NOP))?;
+                }
+            }
         }
         let loc = out.loc;
         branches.iter_mut().for_each(|branch| branch.to = labels[branch.to as usize]);
@@ -130,7 +169,7 @@ impl Emitter {
                 }
             }
         }
-        Ok(code)
+        Ok(())
     }
 }
 
@@ -143,6 +182,8 @@ struct Writer<'a> {
     bytes: &'a mut Vec<u8>,
     target: &'a Target,
     loc: Loc,
+    /// What `s_set_vgpr_msb` has set.
+    high_bits: u8,
 }
 
 impl Writer<'_> {
@@ -193,7 +234,7 @@ impl Writer<'_> {
             (Counter::Scalar, op::S_WAIT_KMCNT, None),
         ];
         for (counter, alone, with_shared) in forms {
-            let Some(count) = take(counter) else { continue };
+            let Some(count) = take(counter).filter(|_| self.target.has(alone)) else { continue };
             self.put(&match with_shared.and_then(|both| Some((both, shared.take()?))) {
                 Some((both, shared)) => Inst::new(both).imm(count << 8 | shared),
                 None => Inst::new(alone).imm(count),
@@ -204,9 +245,22 @@ impl Writer<'_> {
 
     /// All of a prefix but its wait.
     fn prefix(&mut self, prefix: Prefix) -> Result<(), Error> {
-        let Prefix { remedy, mut wait_states, delay, clause, .. } = prefix;
+        let Prefix { sources, remedy, mut wait_states, delay, clause, .. } = prefix;
+        if sources != Counts::ANY {
+            self.put(&match self.target.has(Feature::WaitXcnt) {
+                true => Inst::new(op::S_WAIT_XCNT).imm(sources.into()),
+                false => Inst::new(op::S_WAITCNT)
+                    .imm(Waitcnt { exp: sources, ..Waitcnt::none(self.target) }.pack(self.target)),
+            })?;
+        }
+        if remedy.contains(Remedy::S_MOV) {
+            self.put(&Inst::new(op::S_MOV_B32).dsts([Operand::Null]).srcs([Operand::Imm(0)]))?;
+        }
         if remedy.contains(Remedy::V_MOV) {
+            let high_bits = self.high_bits;
+            self.set_high_bits(0)?;
             self.put(&Inst::new(op::V_MOV_B32).dsts([Reg::vgpr(0)]).srcs([Reg::vgpr(0)]))?;
+            self.set_high_bits(high_bits)?;
         } else if remedy.contains(Remedy::V_NOP) {
             self.put(&Inst::new(op::V_NOP))?;
         }
@@ -217,6 +271,7 @@ impl Writer<'_> {
                 va_sdst: count(Remedy::VA_SDST),
                 va_vcc: count(Remedy::VA_VCC),
                 sa_sdst: count(Remedy::SA_SDST),
+                vm_vsrc: count(Remedy::VM_VSRC),
                 ..DepCtr::NONE
             };
             self.put(&Inst::new(op::S_WAITCNT_DEPCTR).imm(counts.pack(self.target)))?;

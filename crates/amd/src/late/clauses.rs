@@ -3,7 +3,7 @@
 //!
 //! Cost: one walk.
 
-use amd_isa::{Class, slot};
+use amd_isa::{Class, slot, vgpr_msb};
 
 use super::program::{Kind, Node, Prefix, Program};
 
@@ -46,4 +46,6 @@ fn continues(program: &Program, first: &Node, node: &Node) -> bool {
         && node.op.class() == first.op.class()
         && node.op.class() != Class::Image
         && base(node) == base(first)
+        && (!program.has_high_vgprs
+            || vgpr_msb(program.inst(node)) == vgpr_msb(program.inst(first)))
 }

@@ -45,7 +45,12 @@ impl Half {
             op::V_CNDMASK_B32 => is_vgpr(b) && c == Reg::VCC_LO.into(),
             _ => is_vgpr(b),
         };
-        if !fits || inst.form != Form::Auto || inst.mods != Modifiers::default() {
+        // A pair has one set of high bits for both halves.
+        if !fits
+            || program.has_high_vgprs && amd_isa::vgpr_msb(inst).0 != 0
+            || inst.form != Form::Auto
+            || inst.mods != Modifiers::default()
+        {
             return None;
         }
         let third = if node.op == op::V_FMAC_F32 { inst.dst[0] } else { c };

@@ -5,7 +5,7 @@
 //!
 //! Cost: one walk.
 
-use amd_isa::{Class, Form, Generation, Inst, Opcode, Operand, OperandInfo, Reg, Target};
+use amd_isa::{Class, Feature, Form, Generation, Inst, Opcode, Operand, OperandInfo, Reg, Target};
 use amd_isa::{Traits, Type, Waitcnt, op};
 use ir::{EntityRef, Error, Loc};
 
@@ -23,7 +23,8 @@ pub fn lower(
 ) -> Result<(), Error> {
     program.clear();
     flow.clear();
-    let loads_into_shared = target.has(op::GLOBAL_LOAD_LDS_DWORD);
+    program.has_high_vgprs = func.registers.vgprs > 256;
+    let loads_into_shared = target.has(op::BUFFER_LOAD_LDS_DWORD);
     let mut lowering = Lowering { func, target, program, open_edge: None, loads_into_shared };
     let mut start = 0;
     for (id, block) in func.blocks.iter() {
@@ -57,8 +58,8 @@ struct Lowering<'a> {
     func: &'a mir::Function,
     target: &'a Target,
     program: &'a mut Program,
-    /// How many nodes there were just after the last `EnterEdge` of this block.
-    open_edge: Option<usize>,
+    /// The nodes of the last `EnterEdge` of this block.
+    open_edge: Option<std::ops::Range<usize>>,
     loads_into_shared: bool,
 }
 
@@ -78,6 +79,11 @@ impl Lowering<'_> {
                     request.limit(Counter::Shared, lgkm);
                 }
                 self.marker(request, loc);
+            }
+            // Such a barrier holds up the wave's exceptions too, so nothing may be under way.
+            Op::Machine(op::S_BARRIER) if !self.target.has(Feature::BackOffBarrier) => {
+                self.marker(Counts([0; _]), loc);
+                self.machine(op::S_BARRIER, inst);
             }
             Op::Machine(opcode) => self.machine(opcode, inst),
             Op::Start if func.stack.is_callee => {
@@ -121,7 +127,9 @@ impl Lowering<'_> {
                 self.marker(request, loc);
             }
             Op::EnterEdge { inverted } => {
-                let opcode = match (inverted, wave64) {
+                let (first, flips) =
+                    (self.program.nodes.len(), inverted && !self.target.since(Generation::Gfx9));
+                let opcode = match (inverted && !flips, wave64) {
                     (false, false) => op::S_AND_SAVEEXEC_B32,
                     (false, true) => op::S_AND_SAVEEXEC_B64,
                     (true, false) => op::S_AND_NOT0_SAVEEXEC_B32,
@@ -130,10 +138,19 @@ impl Lowering<'_> {
                 let saved = self.operand(func.defs(inst), None);
                 let lanes = self.operand(func.uses(inst), opcode.src(0));
                 self.push(Inst::new(opcode).dsts([saved]).srcs([lanes]), loc);
-                self.open_edge = Some(self.program.nodes.len());
+                if flips {
+                    self.push(
+                        Inst::new(op::S_XOR_B64).dsts([Reg::EXEC]).srcs([Reg::EXEC.into(), saved]),
+                        loc,
+                    );
+                }
+                self.open_edge = Some(first..self.program.nodes.len());
             }
-            Op::LeaveEdge if self.open_edge.take() == Some(self.program.nodes.len()) => {
-                self.program.nodes.pop();
+            Op::LeaveEdge
+                if let Some(edge) =
+                    self.open_edge.take().filter(|edge| edge.end == self.program.nodes.len()) =>
+            {
+                self.program.nodes.truncate(edge.start);
             }
             Op::LeaveEdge => {
                 let opcode = if wave64 { op::S_MOV_B64 } else { op::S_MOV_B32 };
@@ -163,7 +180,7 @@ impl Lowering<'_> {
     fn address(&mut self, symbol: ir::Symbol, is_indirect: bool, first: u16, loc: Loc) {
         let [low, high] = [first, first + 1].map(|index| Operand::from(Reg::sgpr(index)));
         let get_pc = self.push(Inst::new(op::S_GETPC_B64).dsts([Reg::sgprs(first, 2)]), loc);
-        if self.target.since(Generation::Gfx12) {
+        if self.target.since(Generation::Gfx12) && !self.target.has(Feature::GFX1250Insts) {
             // The counter has 48 bits, and comes back without its sign.
             self.push(Inst::new(op::S_SEXT_I32_I16).dsts([high]).srcs([high]), loc);
         }
@@ -236,8 +253,24 @@ impl Lowering<'_> {
                 _ => {}
             }
         }
+        // Before GFX9, an LDS access reads M0 without naming it.
+        let is_bounded =
+            !is_alu && !self.target.since(Generation::Gfx9) && opcode.class() == Class::Ds;
+        if is_bounded {
+            inst.src[3] = Reg::M0.into();
+        }
         self.program.insts.push(inst);
-        let node = self.program.summarize_last(def, read, source.loc);
+        let mut node = self.program.summarize_last(def, read, source.loc);
+        if is_bounded {
+            let sources = &mut self.program.insts[node.detail as usize].src;
+            *sources = sources.map(|it| if it == Reg::M0.into() { Operand::None } else { it });
+        } else if node.is(Kind::VMEM) {
+            let flags = source.memory.flags;
+            let is_global =
+                !self.target.has(Feature::FlatGlobalInsts) && !flags.contains(MemoryFlags::SHARED);
+            node.kind.set(Kind::ONLY_GLOBAL, is_global);
+            node.kind.set(Kind::ONCE, flags.contains(MemoryFlags::ORDERED));
+        }
         self.program.nodes.push(node);
     }
 

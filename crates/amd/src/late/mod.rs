@@ -17,6 +17,7 @@ mod lower;
 pub(crate) mod program;
 mod schedule;
 mod shrink;
+mod sources;
 mod waits;
 
 use amd_isa::{Generation, Target};
@@ -34,6 +35,7 @@ pub struct Context {
     dead_scalars: dead_scalars::Liveness,
     scheduler: schedule::Scheduler,
     waits: waits::Waits,
+    sources: sources::Sources,
     hazards: hazards::Hazards,
     emitter: Emitter,
 }
@@ -45,7 +47,7 @@ pub fn finish<'cx>(
     cx: &'cx mut Context,
     passes: &mut Passes,
 ) -> Result<&'cx Code, Error> {
-    let Context { program, flow, dead_scalars, scheduler, waits, hazards, emitter } = cx;
+    let Context { program, flow, dead_scalars, scheduler, waits, sources, hazards, emitter } = cx;
     passes.run("lower", program, |program| lower::lower(func, target, program, flow))?;
     passes.optional("drop-skips", program, |program| flow.drop_skips(program))?;
     passes.optional("dead-scalars", program, |program| {
@@ -63,6 +65,12 @@ pub fn finish<'cx>(
     })?;
     if !counted {
         waits::wait_after_every_access(program);
+    }
+    if sources::are_read_late(target) {
+        passes.run("source-waits", program, |program| {
+            sources.run(program, target);
+            Ok(())
+        })?;
     }
     passes.optional("release-vgprs", program, |program| {
         waits::release_vgprs(func, program, target)

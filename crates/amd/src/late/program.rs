@@ -25,7 +25,7 @@ impl Span {
     pub const SHARED_MEMORY: Self = Self { first: 201, end: 202 };
     pub const FIRST_VGPR: u16 = 256;
     /// One past the last number.
-    pub const LIMIT: usize = 1024;
+    pub const LIMIT: usize = 1280;
 
     pub const fn of(reg: Reg) -> Self {
         let base = match reg.bank {
@@ -38,8 +38,8 @@ impl Span {
 
     #[inline]
     pub fn numbers(self) -> impl Iterator<Item = usize> {
-        // The remainder changes nothing, and spares tables their bounds checks.
-        (self.first..self.end).map(|number| usize::from(number) % Self::LIMIT)
+        // The minimum changes nothing, and spares tables their bounds checks.
+        (self.first..self.end).map(|number| usize::from(number).min(Self::LIMIT - 1))
     }
 
     #[inline]
@@ -103,6 +103,10 @@ bitflags! {
         const READS_M0 = 1 << 21;
         /// Writes its result to a part of a register other than the lowest.
         const SHIFTS_RESULT = 1 << 22;
+/// A flat access that stands for a global one.
+const ONLY_GLOBAL = 1 << 27;
+/// An atomic or volatile access.
+const ONCE = 1 << 28;
         /// Inline assembly, which is neither changed nor removed. On a marker, one of its labels.
         const VERBATIM = 1 << 30;
         /// Runs code that no pass sees: a call, a return, or as an `s_nop`, the one of
@@ -160,7 +164,10 @@ bitflags! {
         /// A vector instruction that, unlike `v_nop`, the hardware does not drop.
         const V_MOV = 1 << 5;
 
-        const DEPCTR = 0xf;
+        const VM_VSRC = 1 << 6;
+/// A scalar instruction that does nothing.
+const S_MOV = 1 << 7;
+const DEPCTR = 0x4f;
     }
 }
 
@@ -168,6 +175,8 @@ bitflags! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prefix {
     pub wait: Counts,
+    /// How many accesses may have yet to read their sources.
+    pub sources: u8,
     pub remedy: Remedy,
     pub wait_states: u8,
     /// The operand of `s_delay_alu`, if not 0.
@@ -179,6 +188,7 @@ pub struct Prefix {
 impl Prefix {
     pub const NONE: Self = Self {
         wait: Counts::NO_WAIT,
+        sources: Counts::ANY,
         remedy: Remedy::empty(),
         wait_states: 0,
         delay: 0,
@@ -251,6 +261,8 @@ pub struct Program {
     pub releases_vgprs: bool,
     /// The details of the nodes by which it is left, after which nothing follows.
     pub returns: Vec<u32>,
+    /// Whether any VGPR is beyond the 256 that an instruction can name by itself.
+    pub has_high_vgprs: bool,
 }
 
 /// The registers that each node writes and reads. A vector instruction's read of EXEC is left out.
@@ -434,7 +446,8 @@ fn valu_kind(inst: &Inst, traits: Traits) -> Kind {
 
 impl fmt::Debug for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (bank, first) = (["s", "v", "a", "a"][usize::from(self.first / 256)], self.first % 256);
+        let (bank, first) =
+            (["s", "v", "a", "v512+", "v768+"][usize::from(self.first / 256)], self.first % 256);
         match self.end - self.first {
             _ if *self == Self::SCC => f.write_str("scc"),
             _ if *self == Self::SCALAR_MEMORY => f.write_str("global"),

@@ -33,6 +33,7 @@ fn vector(inst: &mut Inst, target: &Target) {
     let accumulating = match inst.op {
         op::V_FMA_F32 => Some(op::V_FMAC_F32),
         op::V_FMA_F64 => Some(op::V_FMAC_F64),
+        op::V_MAD_F32 => Some(op::V_MAC_F32),
         _ => None,
     };
     if let Some(accumulating) = accumulating {

@@ -284,7 +284,8 @@ impl Tracker {
         }
         if node.is(Kind::MEMORY) {
             // An ordered queue writes its results in order too, except that GFX12's loads do not.
-            let own = self.queues_of(program, node);
+            let own =
+                if node.op.class() == Class::Flat { 0 } else { self.queues_of(program, node) };
             let in_order =
                 Queue::Shared.bit() | if self.split_counters { 0 } else { Queue::Load.bit() };
             self.need(program.spans.uses(node), 0, &mut wait);
@@ -372,6 +373,7 @@ impl Tracker {
         match node.op.class() {
             _ if node.is(Kind::SMEM) => Queue::Scalar.bit(),
             Class::Ds => Queue::Shared.bit(),
+            Class::Flat if node.is(Kind::ONLY_GLOBAL) => Queue::Load.bit(),
             Class::Flat if returns => Queue::FlatLoad.bit() | Queue::FlatShared.bit(),
             Class::Flat => Queue::FlatStore.bit() | Queue::FlatShared.bit(),
             Class::Image if program.inst(node).src[amd_isa::slot::SAMPLER].reg().is_some() => {

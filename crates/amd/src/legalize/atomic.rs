@@ -28,8 +28,8 @@ pub fn has_atomic(target: &Target, op: AtomicOp, access: Access, ty: Type, flags
         AtomicOp::SMin | AtomicOp::SMax | AtomicOp::UMin | AtomicOp::UMax => reaches || local,
         AtomicOp::IncWrap | AtomicOp::DecWrap => reaches || local,
         AtomicOp::FAdd if shared => match ty {
-            F32 => true,
-            F64 => has(Feature::GFX90AInsts),
+            F32 => has(Feature::GFX8Insts),
+            F64 => target.has(amd_isa::op::DS_ADD_F64),
             _ => has(Feature::AtomicDsPkAdd16Insts),
         },
         AtomicOp::FAdd if reaches => match ty {

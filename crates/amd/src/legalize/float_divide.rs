@@ -8,6 +8,15 @@ use super::{Expander, Request};
 use Type::{F16, F32, F64, I1, I32};
 
 pub(super) fn divide(x: &mut Expander<'_, '_>, request: Request) -> Value {
+    quotient(x, request, true)
+}
+
+/// For where `v_div_scale` does not tell whether it has scaled only one operand.
+pub(super) fn divide_without_flag(x: &mut Expander<'_, '_>, request: Request) -> Value {
+    quotient(x, request, false)
+}
+
+fn quotient(x: &mut Expander<'_, '_>, request: Request, has_flag: bool) -> Value {
     let Request { ty, args: [a, b, _], .. } = request;
     if let Some(quotient) = approximate_quotient(x, request) {
         return quotient;
@@ -30,10 +39,17 @@ pub(super) fn divide(x: &mut Expander<'_, '_>, request: Request) -> Value {
         let exponent = x.binary(Op::Sub, a_exponent, b_exponent);
         x.op(Op::Ldexp, ty, &[mantissa, exponent])
     } else {
-        let [[divisor, _], [dividend, scaled]] = [b, a].map(|operand| {
+        let [[divisor, _], [dividend, mut scaled]] = [b, a].map(|operand| {
             let tuple = x.amd(AmdOp::DivScale(ty), Type::Tuple, &[operand, b, a]);
             [x.op(Op::Result(0), ty, &[tuple]), x.op(Op::Result(1), I1, &[tuple])]
         });
+        if !has_flag {
+            let [first, second] = [[a, dividend], [b, divisor]].map(|both| {
+                let [before, after] = both.map(|double| x.split(double)[1]);
+                x.compare(IntCmp::Eq, before, after)
+            });
+            scaled = x.binary(Op::Xor, first, second);
+        }
         let [residual, reciprocal, rough] = last_step(x, ty, dividend, divisor);
         x.amd(AmdOp::DivFmas, ty, &[residual, reciprocal, rough, scaled])
     };

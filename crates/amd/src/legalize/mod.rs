@@ -9,7 +9,9 @@
 //! Cost: one scan, and one walk if the scan finds anything.
 
 mod atomic;
+mod flat_scratch;
 mod float_divide;
+mod older;
 mod quiet;
 pub mod waterfall;
 
@@ -61,6 +63,11 @@ fn rule(
     flags: Flags,
 ) -> Option<Rule> {
     use Type::{BF16, F16, F32, F64, I8, I64, V2BF16, V2I16};
+    if !target.has(Feature::GFX9Insts)
+        && let rule @ Some(_) = older::rule(target, op, ty)
+    {
+        return rule;
+    }
     Some(match op {
         Op::UDiv | Op::SDiv | Op::URem | Op::SRem if ty == V2I16 => promote::halves,
         Op::UDiv | Op::SDiv | Op::URem | Op::SRem => divide::divide,
@@ -132,6 +139,9 @@ fn rule(
             if !atomic::is_direct(func, target, operation, access, ty, flags) =>
         {
             atomic::expand
+        }
+        _ if target.has(Feature::GloballyAddressableScratch) => {
+            return flat_scratch::rule(func, op, args);
         }
         _ => return None,
     })

@@ -120,6 +120,8 @@ pub struct Registers {
     pub vgprs: u32,
     pub agprs: u32,
     pub uses_vcc: bool,
+    /// Before GFX9, the first SGPR of the resource for scratch memory.
+    pub scratch_resource: u16,
     pub spilled_sgprs: u32,
     pub spilled_vgprs: u32,
 }

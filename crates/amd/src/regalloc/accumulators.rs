@@ -6,20 +6,24 @@
 //! then what is only on its way from one memory to another, or to a product. A web that inline
 //! assembly wants in AGPRs moves whatever the pressure.
 //!
+//! On gfx908 the sums of products always move, and accesses cannot name an AGPR. On GFX12.5 the bank
+//! stands for the second 256 VGPRs, which any instruction can name.
+//!
 //! Cost: three walks, a sort of the webs, and at most [`WORK_PER_POSITION`] to try them.
 
-use amd_isa::{Class, Target, Traits, Type, is_inline, op, slot};
+use amd_isa::{Class, Feature, Target, Traits, Type, is_inline, op, slot};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::lifetimes::{Lifetimes, Span};
 use super::liveness::refill;
 use crate::mir::{Bank, Function, Inst, Kind, Op, Operand, OperandFlags, Temp, groups};
+use crate::stand_ins::has_separate_agprs;
 
 const WORK_PER_POSITION: usize = 256;
 /// In copies. It makes few long lives better than many short ones, which pack less well.
 const COST_OF_A_TEMP: f32 = 0.125;
-/// The rank of a web that inline assembly asks for.
+/// The rank of a web that has no choice.
 const REQUIRED: f32 = -1.0;
 
 /// The operands of an instruction that change banks together.
@@ -27,9 +31,10 @@ const REQUIRED: f32 = -1.0;
 enum Party {
     /// A product's result and addend, or the data of an access.
     Data,
-    FirstFactor,
-    SecondFactor,
+    /// A factor, or on GFX12.5 any source, by its slot.
+    Source(usize),
     /// Of inline assembly, with the index of the group's first operand, or of its tied output's.
+    /// Also a product's result and addend on gfx908.
     Required(usize),
 }
 
@@ -67,7 +72,7 @@ impl Accumulators {
     ) -> bool {
         self.find_webs(func, target);
         self.rank(func, lifetimes);
-        func.has_accumulators = func.asm.uses_agprs;
+        func.has_accumulators = are_required(func, target);
         self.choose(func, lifetimes, vgprs as i32, agprs as i32);
         if func.has_accumulators {
             self.rewrite(func, target);
@@ -98,7 +103,9 @@ impl Accumulators {
                 for source in func.uses(phi) {
                     if source.is_vector() {
                         self.unite(def, source.value);
-                    } else if source.bits().is_some_and(|bits| !is_writable(target, bits)) {
+                    } else if source.bits().is_some_and(|bits| !is_writable(target, bits))
+                        && target.has(Feature::GFX90AInsts)
+                    {
                         self.nodes[def as usize].cost = f32::INFINITY;
                     }
                 }
@@ -106,7 +113,8 @@ impl Accumulators {
             let frequency = block.frequency();
             for inst in &block.insts {
                 let mut leaders = SmallVec::<[(Party, u32); 3]>::new();
-                let operands = func.operands[inst.operands()].iter().zip(parties(func, inst));
+                let operands =
+                    func.operands[inst.operands()].iter().zip(parties(func, target, inst));
                 for (operand, party) in operands.filter(|(operand, _)| operand.is_vector()) {
                     let node = &mut self.nodes[operand.value as usize];
                     let Some(party) = party else {
@@ -230,6 +238,15 @@ impl Accumulators {
     }
 }
 
+/// Whether the function has operands that must be AGPRs.
+pub fn are_required(func: &Function, target: &Target) -> bool {
+    let is_product =
+        |inst: &Inst| matches!(inst.op, Op::Machine(opcode) if opcode.is(Traits::MFMA));
+    func.asm.uses_agprs
+        || has_separate_agprs(target)
+            && func.blocks.values().flat_map(|block| &block.insts).any(is_product)
+}
+
 /// Whether `v_accvgpr_write_b32` takes the constant.
 fn is_writable(target: &Target, bits: u32) -> bool {
     is_inline(target, Type::B32, bits.into())
@@ -239,7 +256,7 @@ fn is_writable(target: &Target, bits: u32) -> bool {
 fn with_copies(func: &mut Function, target: &Target, mut inst: Inst) -> SmallVec<[Inst; 2]> {
     let constant = inst.as_constant(&func.operands).filter(|&(_, bits)| is_writable(target, bits));
     let (mut before, mut after) = (SmallVec::<[Inst; 2]>::new(), Vec::new());
-    for (index, party) in inst.operands().zip(parties(func, &inst)) {
+    for (index, party) in inst.operands().zip(parties(func, target, &inst)) {
         let Some((temp, bank)) = func.operands[index].temp().map(|temp| (temp, func.temps[temp]))
         else {
             continue;
@@ -275,7 +292,7 @@ fn with_copies(func: &mut Function, target: &Target, mut inst: Inst) -> SmallVec
 }
 
 /// For each operand, its party if it could be an AGPR.
-fn parties(func: &Function, inst: &Inst) -> SmallVec<[Option<Party>; 64]> {
+fn parties(func: &Function, target: &Target, inst: &Inst) -> SmallVec<[Option<Party>; 64]> {
     let mut parties = SmallVec::from_elem(None, inst.operands().len());
     if let Op::Asm(_) = inst.op {
         for (index, head) in func.operands[inst.operands()].iter().enumerate() {
@@ -291,19 +308,22 @@ fn parties(func: &Function, inst: &Inst) -> SmallVec<[Option<Party>; 64]> {
     let (is_product, class) = (opcode.is(Traits::MFMA), opcode.class());
     let is_access = matches!(class, Class::Ds | Class::Global | Class::Buffer | Class::Scratch)
         && opcode.is(Traits::LOAD) != opcode.is(Traits::STORE)
-        && !opcode.is(Traits::ATOMIC);
-    if !is_product && !is_access {
+        && !opcode.is(Traits::ATOMIC)
+        && !has_separate_agprs(target);
+    let is_free = target.has(Feature::Has1024AddressableVGPRs);
+    if !is_product && !is_access && !is_free {
         return parties;
     }
     let mut next = usize::from(inst.def_count);
-    parties[..next].fill(Some(Party::Data));
+    let data = if has_separate_agprs(target) { Party::Required(0) } else { Party::Data };
+    parties[..next].fill(Some(data));
     for (index, group) in groups(func.uses(inst)).enumerate() {
         let party = match index {
             _ if group[0].flags.intersects(OperandFlags::TIED | OperandFlags::ACCUMULATES) => {
-                Some(Party::Data)
+                Some(data)
             }
-            0 if is_product => Some(Party::FirstFactor),
-            1 if is_product => Some(Party::SecondFactor),
+            0 | 1 if is_product => Some(Party::Source(index)),
+            0..3 if is_free => Some(Party::Source(index)),
             slot::VDATA | slot::DATA1 if is_access && group[0].bank() == Some(Bank::Vector) => {
                 Some(Party::Data)
             }

@@ -5,6 +5,7 @@ use amd_object::Limits;
 
 use super::register_set::{MAX_REGISTERS, Reg};
 use crate::mir::{Bank, Function, Op};
+use crate::stand_ins::{SCRATCH_RESOURCE, has_separate_agprs};
 
 /// Kept out of allocation, to break cycles of copies and to address far spill slots.
 pub const SPARE_SGPRS: u32 = 1;
@@ -36,11 +37,13 @@ impl Alignment {
 }
 
 /// AGPRs share a file with the VGPRs, so they add something only where one wave may have it all.
+/// On GFX12.5 they stand for the VGPRs from 256 on. gfx908 has a file for each.
 pub fn available_agprs(func: &Function, target: &Target) -> u32 {
     let limits = Limits::of(target);
-    let beyond = limits.vgprs_for_waves(func.min_waves).saturating_sub(MAX_REGISTERS as u32);
+    let shared = if has_separate_agprs(target) { 0 } else { MAX_REGISTERS as u32 };
+    let beyond = limits.vgprs_for_waves(func.min_waves).saturating_sub(shared);
     // Assembly that names AGPRs often keeps values in them from one statement to the next.
-    if limits.has_agprs && func.asm.named[Bank::Accumulator as usize] == 0 && !func.stack.is_used()
+    if func.asm.named[Bank::Accumulator as usize] == 0 && !func.stack.is_used()
     {
         beyond
     } else {
@@ -48,9 +51,13 @@ pub fn available_agprs(func: &Function, target: &Target) -> u32 {
     }
 }
 
-/// The AGPRs for a function whose inline assembly needs some, with these VGPRs and AGPRs live.
+/// The AGPRs for a function whose temps need some, with these VGPRs and AGPRs live.
 pub fn share_of_agprs(func: &Function, target: &Target, [vgprs, agprs]: [u32; 2]) -> u32 {
     let file = Limits::of(target).vgprs_for_waves(func.min_waves);
+    if !target.has(Feature::GFX90AInsts) {
+        let shared = if has_separate_agprs(target) { 0 } else { MAX_REGISTERS as u32 };
+        return file.saturating_sub(shared + SPARE_AGPRS);
+    }
     let vgprs = (vgprs + vgprs / 8 + 4).next_multiple_of(8).min(MAX_REGISTERS as u32);
     // Where both do not fit, each gets its part.
     let vgprs = vgprs.min(file * vgprs / (vgprs + agprs)).next_multiple_of(4);
@@ -118,6 +125,15 @@ impl Budget {
         let limits = &self.limits;
         let all = match self.bank {
             Bank::Scalar if limits.sgpr_file.is_none() => limits.addressable_sgprs,
+            // The resource for scratch memory goes above the others, if it turns out to be needed.
+            Bank::Scalar if limits.major < 9 => {
+                let all = limits.sgprs_for_waves(waves) - limits.reserved_sgprs(true, true);
+                let all = all.min(
+                    limits.addressable_sgprs
+                        - if limits.fixed_sgprs { limits.reserved_sgprs(true, true) } else { 0 },
+                );
+                (all & !3) - u32::from(SCRATCH_RESOURCE)
+            }
             Bank::Scalar => (limits.sgprs_for_waves(waves) - limits.reserved_sgprs(true, true))
                 .min(limits.addressable_sgprs),
             Bank::Vector => {

@@ -382,7 +382,10 @@ impl Checker<'_> {
         let base = match self.func.uses(inst).last() {
             Some(base) if self.func.stack.base() == Some(base.reg) => 0,
             Some(base) if base.kind == Kind::Off && !self.func.stack.is_callee => 0,
-            _ => self.far_base.ok_or("a far slot's base is not set")?,
+            _ => {
+                self.far_base.ok_or("a far slot's base is not set")?
+                    / crate::stand_ins::scratch_scale(self.target)
+            }
         };
         let address = base.wrapping_add_signed(inst.modifiers.offset);
         require(

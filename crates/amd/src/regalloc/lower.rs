@@ -3,7 +3,7 @@
 //! A batch becomes its stores, then its copies, then its loads and constants, so that nothing is
 //! overwritten before it is read.
 
-use amd_isa::{Feature, Generation, Opcode, Target, offset_range, op};
+use amd_isa::{Feature, Opcode, Target, offset_range, op};
 use smallvec::SmallVec;
 
 use super::budget::Alignment;
@@ -15,6 +15,8 @@ use super::register_set::{MAX_REGISTERS, NO_REG, Reg};
 use super::slots::WIDEST_ACCESS;
 use crate::calls::prologue::too_many_spills;
 use crate::mir::{Bank, Function, Inst, Kind, MemoryFlags, Op, Operand, OperandFlags};
+
+use crate::stand_ins::{scratch_needs_register, scratch_scale};
 
 pub const SCRATCH_LOADS: [Opcode; WIDEST_ACCESS] =
     [op::SCRATCH_LOAD_B32, op::SCRATCH_LOAD_B64, op::SCRATCH_LOAD_B96, op::SCRATCH_LOAD_B128];
@@ -164,6 +166,7 @@ impl Lowering<'_> {
         while let Some((reg, slot)) = pairs.next() {
             let can_widen = self.bank != Bank::Scalar
                 && slot >= self.frame.first_scratch_slot(self.bank)
+                && self.target.has(Feature::FlatScratchInsts)
                 && reg % Alignment::new(self.target, self.bank).of(2) == 0;
             let mut width = 1;
             while can_widen
@@ -209,7 +212,6 @@ impl Lowering<'_> {
             return Ok(());
         }
         let opcode = if store { SCRATCH_STORES } else { SCRATCH_LOADS }[usize::from(width) - 1];
-        self.require(opcode)?;
         let (base, offset) = self.scratch_address(self.frame.scratch_address(self.bank, slot))?;
         let inst = if store {
             let uses: SmallVec<[Operand; 6]> =
@@ -234,15 +236,13 @@ impl Lowering<'_> {
             Some(base) => return Ok((Operand::register(Bank::Scalar, base), offset)),
             None => {}
         }
-        // Before gfx940 an access needs an address register.
-        let may_omit =
-            self.target.has(Feature::GFX940Insts) || self.target.since(Generation::Gfx11);
-        if offset == address && may_omit {
+        if offset == address && !scratch_needs_register(self.target) {
             return Ok((Operand::OFF, offset));
         }
         let base = Operand::register(Bank::Scalar, self.spare(Bank::Scalar));
         if self.far_base.replace(address - offset) != Some(address - offset) {
-            self.emit(op::S_MOV_B32, &[base], &[Operand::constant(address - offset)]);
+            let far = (address - offset) * scratch_scale(self.target);
+            self.emit(op::S_MOV_B32, &[base], &[Operand::constant(far)]);
         }
         Ok((base, offset))
     }
@@ -300,7 +300,6 @@ impl Lowering<'_> {
         let bank = self.bank;
         let register = |reg| Operand::register(bank, reg);
         if bank == Bank::Vector {
-            self.require(op::V_SWAP_B32)?;
             for pair in cycle.windows(2) {
                 let (a, b) = (register(pair[0]), register(pair[1]));
                 self.emit(op::V_SWAP_B32, &[a, b], &[b, a]);
@@ -355,11 +354,6 @@ impl Lowering<'_> {
     fn spare(&mut self, bank: Bank) -> Reg {
         self.frame.uses_spare[bank as usize] = true;
         self.frame.top(bank)
-    }
-
-    fn require(&self, opcode: Opcode) -> Result<(), ir::Error> {
-        let lack = || format!("register allocation needs `{opcode}`, which {} lacks", self.target);
-        if self.target.has(opcode) { Ok(()) } else { Err(ir::Error::new(self.loc, lack())) }
     }
 
     fn emit(&mut self, opcode: Opcode, defs: &[Operand], uses: &[Operand]) -> &mut Inst {

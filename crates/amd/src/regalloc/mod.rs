@@ -38,6 +38,7 @@ use self::frame::Frame;
 pub(crate) use self::lower::{SCRATCH_LOADS, SCRATCH_STORES};
 use self::moves::{Moves, Place};
 use crate::mir::{Bank, Function, Registers};
+use crate::stand_ins::has_separate_agprs;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -96,8 +97,9 @@ fn allocate_leaving_phis(
     let vgprs = u32::from(Budget::new(func, target, Bank::Vector, 0, max_vgprs).ceiling);
     cx.analyze(func);
     let is_crowded = cx.lifetimes.banks[Bank::Vector as usize].pressure > vgprs;
-    if func.asm.uses_agprs || (agprs > SPARE_AGPRS && is_crowded) {
-        let room = [vgprs - vgprs / 16, agprs.saturating_sub(SPARE_AGPRS)];
+    if accumulators::are_required(func, target) || (agprs > SPARE_AGPRS && is_crowded) {
+        let for_temps = agprs.min(register_set::MAX_REGISTERS as u32);
+        let room = [vgprs - vgprs / 16, for_temps.saturating_sub(SPARE_AGPRS)];
         if cx.accumulators.split(func, target, &cx.lifetimes, room) {
             cx.analyze(func);
         }
@@ -117,11 +119,12 @@ fn allocate_leaving_phis(
         ));
     }
     let accumulators = allocate_accumulators(func, target, lane_vgprs, cx)?;
+    let spare_vgprs = u32::from(func.has_accumulators && has_separate_agprs(target));
     // Between the VGPRs that calls preserve lie as many that they do not.
     let set_aside =
         if func.calls.is_empty() || lane_vgprs == 0 { lane_vgprs } else { 2 * lane_vgprs + 8 };
     let set_aside = set_aside + if func.stack.is_callee { SAVE_VGPRS } else { 0 };
-    let budget = Budget::new(func, target, Bank::Vector, set_aside, max_vgprs);
+    let budget = Budget::new(func, target, Bank::Vector, set_aside + spare_vgprs, max_vgprs);
     let vectors = allocate_bank(func, Bank::Vector, budget, cx)?;
     let holders = (vectors.registers..).filter(|&reg| func.survives_calls(reg));
     func.stack.lane_vgprs = holders.take(lane_vgprs as usize).collect();
@@ -174,6 +177,7 @@ fn allocate_leaving_phis(
             .map_or(frame.registers(Bank::Vector), |&reg| u32::from(reg) + 1),
         agprs: frame.agprs(),
         uses_vcc: scalars.vcc,
+        scratch_resource: 0,
         spilled_sgprs: scalar_stores,
         spilled_vgprs: vector_stores + accumulator_stores,
     };
@@ -193,12 +197,13 @@ fn allocate_accumulators(
         return Ok(0);
     }
     let [_, vgprs, agprs] = cx.lifetimes.banks.each_ref().map(|bank| bank.pressure);
-    let share =
-        func.asm.uses_agprs.then(|| share_of_agprs(func, target, [vgprs + lane_vgprs, agprs]));
+    let is_unified = Limits::of(target).unified_vgprs;
+    let share = (func.asm.uses_agprs || !is_unified)
+        .then(|| share_of_agprs(func, target, [vgprs + lane_vgprs, agprs]));
     let cap = cx.options.max_vgprs.into_iter().chain(share).min();
     let budget = Budget::new(func, target, Bank::Accumulator, SPARE_AGPRS, cap);
     let top = allocate_bank(func, Bank::Accumulator, budget, cx)?.registers;
-    if share.is_some() {
+    if share.is_some() && is_unified {
         // The VGPRs get what is left of the file.
         func.registers.agprs =
             (u32::from(top) + SPARE_AGPRS).min(register_set::MAX_REGISTERS as u32);

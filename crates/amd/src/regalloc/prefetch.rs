@@ -39,7 +39,7 @@ impl Prefetch {
         added_from: u32,
         out: &mut Vec<Inst>,
     ) {
-        refill(&mut self.registers, 2 * MAX_REGISTERS, Register::default());
+        refill(&mut self.registers, 4 * MAX_REGISTERS, Register::default());
         refill(&mut self.slots, SLOTS, 0);
         self.places.clear();
         let mut floor = 0;

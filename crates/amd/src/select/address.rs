@@ -1,6 +1,6 @@
 //! Splits addresses into the base, lane offset and immediate that each kind of access takes.
 
-use amd_isa::{Feature, Opcode, offset_range};
+use amd_isa::{Class, Feature, Opcode, offset_range};
 use ir::{Access, Flags, Op, Space, Type, Value};
 
 use super::Selector;
@@ -35,7 +35,7 @@ impl Selector<'_> {
         let flags = self.func[address].flags;
         match space {
             Space::Global | Space::Constant | Space::Parameter => match self.base_and_dword(base) {
-                Some((scalar, lane)) if lane.is_vector() => {
+                Some((scalar, lane)) if lane.is_vector() && self.can_offset_by(base) => {
                     Address { scalar, vector: lane.into(), offset }
                 }
                 _ => Address::of(self.get(base), offset),
@@ -46,6 +46,12 @@ impl Selector<'_> {
                 match self.get(base) {
                     val if val.constant().is_some() => {
                         Address::of(0.into(), offset + start + i64::from(val.lo.value))
+                    }
+                    // GFX6 checks the register against the bounds before it adds the offset.
+                    _ if !self.target.has(Feature::CIInsts)
+                        && !self.func.known(base).is_non_negative(Type::I32) =>
+                    {
+                        Address::of(self.get(address), 0)
                     }
                     val => Address::of(val, offset + start),
                 }
@@ -121,10 +127,19 @@ impl Selector<'_> {
             .then_some((base, offset.lo))
     }
 
+    /// On GFX12.5 the lane's offset beside a scalar base has a sign.
+    fn can_offset_by(&self, pointer: Value) -> bool {
+        !self.target.has(Feature::GFX1250Insts)
+            || self.func.known(self.func.args(pointer)[1]).fits(31)
+    }
+
     /// Moves what the instruction's immediate cannot hold into a register. Neighbouring accesses
     /// come to the same sum, and share it.
     pub(super) fn fit_offset(&mut self, opcode: Opcode, address: Address) -> Address {
-        let range = offset_range(self.target, opcode);
+        // RDNA 1 drops a flat offset where the address is a global one.
+        let is_dropped =
+            self.target.has(Feature::FlatSegmentOffsetBug) && opcode.class() == Class::Flat;
+        let range = if is_dropped { 0..=0 } else { offset_range(self.target, opcode) };
         if (i64::from(*range.start())..=i64::from(*range.end())).contains(&address.offset) {
             return address;
         }
@@ -165,15 +180,19 @@ impl Selector<'_> {
         opcode: Opcode,
         address: Address,
     ) -> (Val, Val, i32) {
-        let Address { scalar, vector, offset } = self.fit_offset(opcode, address);
+        let mut address = self.fit_offset(opcode, address);
+        if self.is_older {
+            address = self.older_address(space, address);
+        }
+        let Address { scalar, vector, offset } = address;
         let (vector, scalar) = match (space, vector, scalar) {
             (_, _, Val::NONE) => (vector, scalar),
             (Space::Flat | Space::Shared, ..) => (scalar, Val::NONE),
-            (Space::Global | Space::Constant, Val::NONE, _) => (0.into(), scalar),
+            (Space::Global | Space::Constant, Val::NONE, _) if !self.is_older => (0.into(), scalar),
             _ => (vector, scalar),
         };
         let needs_register =
-            space == Space::Private && !self.target.has(Feature::ArchitectedFlatScratch);
+            space == Space::Private && crate::stand_ins::scratch_needs_register(self.target);
         let scalar = if needs_register && vector == scalar { 0.into() } else { scalar };
         let mut place = |bank, val| if val == Val::NONE { val } else { self.in_bank(bank, val) };
         (place(Bank::Vector, vector), place(Bank::Scalar, scalar), offset as i32)
@@ -200,6 +219,9 @@ impl Selector<'_> {
 
     /// The high dword of flat pointers into shared or private memory.
     pub(super) fn aperture(&mut self, space: Space) -> Operand {
+        if !self.target.has(Feature::ApertureRegs) {
+            return self.aperture_from_queue(space);
+        }
         let base = if space == Space::Shared {
             amd_isa::Reg::SHARED_BASE
         } else {

@@ -3,7 +3,7 @@
 use amd_isa::{Opcode, op};
 use ir::{AtomicOp, Space, Type};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Unit {
     Global,
     Flat,

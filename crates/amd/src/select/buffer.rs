@@ -12,7 +12,7 @@ use super::value::{Dwords, Val};
 use crate::mir::{Bank, MemoryFlags, Operand, OperandFlags, WaitFor};
 
 #[rustfmt::skip]
-const BUFFER: Family = Family {
+pub(super) const BUFFER: Family = Family {
     loads: [op::BUFFER_LOAD_U8, op::BUFFER_LOAD_U16, op::BUFFER_LOAD_B32, op::BUFFER_LOAD_B64, op::BUFFER_LOAD_B96, op::BUFFER_LOAD_B128],
     stores: [op::BUFFER_STORE_B8, op::BUFFER_STORE_B16, op::BUFFER_STORE_B32, op::BUFFER_STORE_B64, op::BUFFER_STORE_B96, op::BUFFER_STORE_B128],
     high_stores: [op::BUFFER_STORE_D16_HI_B8, op::BUFFER_STORE_D16_HI_B16],
@@ -85,7 +85,7 @@ impl<'a> Selector<'a> {
         let (count, bits) = (usize::from(count), self.func[value].ty.bits());
         let mut dwords = Dwords::new();
         while dwords.len() < count {
-            let width = (count - dwords.len()).min(4);
+            let width = self.buffer_chunk(count - dwords.len());
             let loaded =
                 self.buffer(BUFFER.load(bits, width), operands, dwords.len(), width, &mut []);
             dwords.extend(loaded);
@@ -93,11 +93,24 @@ impl<'a> Selector<'a> {
         Ok(self.result_of(value, &dwords))
     }
 
+    fn buffer_chunk(&self, remaining: usize) -> usize {
+        self.chunk(ir::Access::plain(Space::Global, 2), remaining)
+    }
+
     pub(super) fn buffer_store(&mut self, value: Value, indexed: bool) -> Result<Val, Error> {
         let operands = self.buffer_operands(value, indexed)?;
-        let data = self.store_data(&BUFFER, operands.data);
-        for (index, chunk) in data.dwords.clone().chunks_mut(4).enumerate() {
-            self.buffer(data.opcode(&BUFFER, chunk.len()), operands, 4 * index, 0, chunk);
+        let mut data = self.store_data(&BUFFER, operands.data);
+        let mut done = 0;
+        while done < data.dwords.len() {
+            let width = self.buffer_chunk(data.dwords.len() - done);
+            self.buffer(
+                data.opcode(&BUFFER, width),
+                operands,
+                done,
+                0,
+                &mut data.dwords[done..done + width],
+            );
+            done += width;
         }
         Ok(Val::NONE)
     }
@@ -112,7 +125,10 @@ impl<'a> Selector<'a> {
         let (ty, returns) = (self.func[value].ty, self.prepared.uses(value) > 0);
         let opcode =
             atomic::opcode(Unit::Buffer, operation, ty, returns).filter(|&it| self.target.has(it));
-        let opcode = opcode.ok_or_else(|| self.unsupported(value))?;
+        // On gfx908, a float sum cannot give the old value.
+        let is_mute = operation == AtomicOp::FAdd && !self.target.has(Feature::AtomicFaddRtnInsts);
+        let opcode =
+            opcode.filter(|_| !(returns && is_mute)).ok_or_else(|| self.unsupported(value))?;
         let mut data = self.atomic_data(operands.data);
         let results = if returns { data.len() } else { 0 };
         let old = self.buffer(opcode, operands, 0, results, &mut data);
@@ -137,6 +153,9 @@ impl<'a> Selector<'a> {
     pub(super) fn load_to_shared(&mut self, value: Value, bytes: u8) -> Result<Val, Error> {
         #[rustfmt::skip]
         let opcode = by_size([op::GLOBAL_LOAD_LDS_UBYTE, op::GLOBAL_LOAD_LDS_USHORT, op::GLOBAL_LOAD_LDS_DWORD, op::GLOBAL_LOAD_LDS_DWORDX3, op::GLOBAL_LOAD_LDS_DWORDX4], bytes);
+        if !self.target.has(opcode) {
+            return Err(self.missing(opcode));
+        }
         let [source, policy, target] = self.args(value);
         let address = self.address(Space::Global, source);
         let address = if address.offset == 0 { address } else { self.rebase(address, 1) };

@@ -316,6 +316,11 @@ impl Selector<'_> {
         {
             return combined;
         }
+        if self.is_older
+            && let Some(older) = self.older_valu(opcode, uses, modifiers)
+        {
+            return older;
+        }
         let is_short = !self.target.since(Generation::Gfx10) && modifiers == Modifiers::default();
         let (opcode, uses) = match is_short.then(|| self.with_literal_first(opcode, uses)) {
             Some(Some(short)) => short,

@@ -1,6 +1,6 @@
 //! Comparisons and selects.
 
-use amd_isa::{Opcode, op};
+use amd_isa::{Feature, Opcode, op};
 use ir::{FloatCmp, IntCmp, Op, Type, Value};
 
 use super::Selector;
@@ -51,7 +51,7 @@ impl Selector<'_> {
         let [_, short, dword, long] = integer_opcodes(cmp);
         let vals = [self.get(a), self.get(b)];
         match self.func[a].ty.bits() {
-            8 => {
+            bits @ (8 | 16) if bits == 8 || !self.target.has(Feature::Has16BitInsts) => {
                 let dwords = [a, b].map(|value| self.extend(value, cmp.is_signed()).into());
                 self.valu_vals(dword, dwords)
             }
@@ -83,8 +83,7 @@ impl Selector<'_> {
             return true;
         }
         match cmp {
-            IntCmp::Eq => self.salu_into(op::S_CMP_EQ_U64, &[], vals),
-            IntCmp::Ne => self.salu_into(op::S_CMP_LG_U64, &[], vals),
+            IntCmp::Eq | IntCmp::Ne => self.compare_pairs(cmp == IntCmp::Eq, vals),
             _ => return false,
         }
         true
@@ -174,7 +173,7 @@ impl Selector<'_> {
         let mut mask = Val::NONE;
         match (is_vector, a.is_wide()) {
             (false, false) => self.salu_into(op::S_CMP_EQ_U32, &[], [a, b]),
-            (false, true) => self.salu_into(op::S_CMP_EQ_U64, &[], [a, b]),
+            (false, true) => self.compare_pairs(true, [a, b]),
             (true, false) => mask = self.valu_vals(op::V_CMP_NE_U32, [a, b]),
             (true, true) => mask = self.valu_vals(op::V_CMP_NE_U64, [a, b]),
         }

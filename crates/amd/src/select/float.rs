@@ -74,6 +74,20 @@ impl Selector<'_> {
                 let opcodes = [op::V_MIN_F16, op::V_MIN_F32, op::V_MIN_F64];
                 self.arithmetic(opcodes, op::V_PK_MIN_F16, ty, [a, b], 0)
             }),
+            // A maximum flushes no denormals there.
+            Op::Canonicalize if self.is_older => {
+                let one = match ty {
+                    Type::F16 => 0x3c00.into(),
+                    Type::F32 => (ONE as u32).into(),
+                    _ => Val::constant64(1_f64.to_bits()),
+                };
+                let ([a], modifiers) = self.float_sources(ty, [a]);
+                Some(self.valu_with(
+                    by_width([op::V_MUL_F16, op::V_MUL_F32, op::V_MUL_F64], ty)?,
+                    [a, one],
+                    modifiers,
+                ))
+            }
             Op::FMax | Op::Canonicalize => self.fused_extremum(value, a, b).or_else(|| {
                 let opcodes = [op::V_MAX_F16, op::V_MAX_F32, op::V_MAX_F64];
                 self.arithmetic(opcodes, op::V_PK_MAX_F16, ty, [a, b], 0)
@@ -299,7 +313,9 @@ impl Selector<'_> {
     fn float_add(&mut self, value: Value, a: Value, b: Value) -> Option<Val> {
         let ir::Inst { op, ty, flags, .. } = self.func[value];
         let subtracts = u8::from(op == Op::FSub);
-        if flags.contains(Flags::CONTRACT) {
+        // Where an FMA is slow, `v_mad_f32` is not, but it knows no denormals.
+        let is_slow = ty == Type::F32 && !self.target.has(Feature::FastFMAF32);
+        if flags.contains(Flags::CONTRACT) && (!is_slow || self.func.denormals.flush_f32) {
             let first = self
                 .contractible(a, value)
                 .map(|(uses, [x, y], negated)| (uses, [x, y, b], negated | subtracts << 2));
@@ -308,6 +324,11 @@ impl Selector<'_> {
                 .map(|(uses, [x, y], negated)| (uses, [x, y, a], negated ^ subtracts));
             if let Some((_, sources, negated)) = first.into_iter().chain(second).min_by_key(|c| c.0)
             {
+                if is_slow {
+                    let sum = self.modified(op::V_MAD_F32, ty, sources, negated);
+                    self.prefer_in_place();
+                    return Some(sum);
+                }
                 return self.fma(ty, sources, negated);
             }
         }
@@ -354,12 +375,17 @@ impl Selector<'_> {
                 self.arithmetic(opcodes, op::V_PK_FMA_F16, ty, values, negated)?
             }
         };
-        // In place, it has a short encoding that can be half of a pair.
-        let last = self.out.operands.len() - 1;
-        if ty == Type::F32 && self.out.operands[last].is_vector() {
-            self.out.operands[last].flags |= OperandFlags::ACCUMULATES;
+        if ty == Type::F32 {
+            self.prefer_in_place();
         }
         Some(result)
+    }
+
+    /// In place, the last multiply-add has a short encoding, which can be half of a pair.
+    fn prefer_in_place(&mut self) {
+        if let Some(addend) = self.out.operands.last_mut().filter(|addend| addend.is_vector()) {
+            addend.flags |= OperandFlags::ACCUMULATES;
+        }
     }
 
     /// Three-way minimum and maximum, and a value held between two constants.

@@ -70,7 +70,7 @@ impl Frame {
         let (is_callee, outgoing_bytes) = (func.kernel.is_none(), boundary.outgoing_bytes);
         self.stack = mir::Stack { is_callee, outgoing_bytes, ..mir::Stack::default() };
         self.boundary = boundary;
-        self.survey(func, around, prepared)?;
+        self.survey(func, around, prepared, target)?;
         let limits = Limits::of(target);
         self.lay_out_slots(func, target, &limits)?;
         if is_callee {
@@ -85,12 +85,14 @@ impl Frame {
             self.stack.bias = self.scratch_bytes - self.scratch_bytes % NEAR_BYTES;
             return Ok(());
         }
-        if self.stack.has_pointer && convention::has_scratch_resource(target) {
+        if self.stack.has_pointer && convention::has_scratch_resource(target) || !target.has(Feature::FlatScratchInsts) {
             self.inputs |= Inputs::PRIVATE_SEGMENT_BUFFER;
         }
         // Whether the allocator will spill is not known yet.
-        self.inputs.set(Inputs::FLAT_SCRATCH_INIT, !target.has(Feature::ArchitectedFlatScratch));
-        self.preloaded = preload::dwords(kernel, self.inputs, target);
+        let is_flat =
+            target.has(Feature::FlatAddressSpace) && !target.has(Feature::ArchitectedFlatScratch);
+        self.inputs.set(Inputs::FLAT_SCRATCH_INIT, is_flat);
+                self.preloaded = preload::dwords(kernel, self.inputs, target);
         self.user_sgprs = self.inputs.user_sgprs() + self.preloaded;
         if target.has(Feature::UserSGPRInit16Bug) && target.wave_size() == 32 {
             // A wave that starts with fewer than 16 scalar inputs may get them wrong.
@@ -106,6 +108,7 @@ impl Frame {
         func: &ir::Function,
         around: Surroundings<'_>,
         prepared: &Prepared,
+        target: &Target,
     ) -> Result<(), Error> {
         let Surroundings { module, graph, .. } = around;
         (self.needs, self.lacks_shared) = (Needs::default(), false);
@@ -121,6 +124,9 @@ impl Frame {
                 Op::Amd(AmdOp::DispatchPointer) => Inputs::DISPATCH_PTR,
                 Op::Amd(AmdOp::QueuePointer) => Inputs::QUEUE_PTR,
                 Op::Amd(AmdOp::DispatchId) => Inputs::DISPATCH_ID,
+                Op::Amd(AmdOp::SharedAperture | AmdOp::PrivateAperture)
+                | Op::SpaceCast { from: Space::Shared | Space::Private, .. }
+                    if !target.has(Feature::ApertureRegs) => Inputs::QUEUE_PTR,
                 Op::Address(_)
                 | Op::KernelArguments
                 | Op::WorkItemId(_)
@@ -139,6 +145,12 @@ impl Frame {
             }
             self.needs.inputs |= inputs;
             match inst.op {
+                Op::SpaceCast { .. } | Op::Amd(AmdOp::SharedAperture | AmdOp::PrivateAperture)
+                    if !target.has(Feature::FlatAddressSpace) =>
+                {
+                    let message = format!("{target} has no flat addresses for shared or private memory");
+                    return Err(Error::new(inst.loc, message));
+                }
                 Op::KernelArguments => reads_arguments = func.kernel.is_some(),
                 Op::WorkItemId(_) => self.needs.item_ids = true,
                 Op::Amd(AmdOp::StaticLdsSize) => self.needs.dynamic_lds = true,
@@ -282,30 +294,6 @@ impl Frame {
         Ok(())
     }
 
-    /// Where the hardware does not, points the scratch register at this wave's memory. It goes in
-    /// after allocation, at the very start, where the inputs are still in their registers.
-    pub fn set_up_scratch(&self, machine: &mut mir::Function, loc: ir::Loc) {
-        if !self.inputs.contains(Inputs::FLAT_SCRATCH_INIT) {
-            return;
-        }
-        let input = |input| self.inputs.sgpr(input, self.user_sgprs) as u16;
-        let sgpr = |number| Operand::register(Bank::Scalar, number);
-        let (base, wave_offset) = (input(Inputs::FLAT_SCRATCH_INIT), input(Inputs::WORKITEM_ID_Y));
-        let steps =
-            [(0, op::S_ADD_U32, sgpr(wave_offset)), (1, op::S_ADDC_U32, Operand::constant(0))];
-        let setup = steps.map(|(half, opcode, addend)| {
-            let def = Operand::new(mir::Kind::Special, (Reg::FLAT_SCRATCH.index + half).into());
-            machine.inst(mir::Op::Machine(opcode), &[def], &[sgpr(base + half), addend], loc)
-        });
-        machine.blocks[mir::BlockId::new(0)].insts.splice(..0, setup);
-        if self.inputs.contains(Inputs::PRIVATE_SEGMENT_BUFFER) {
-            let setup = steps.map(|(half, opcode, addend)| {
-                machine.inst(mir::Op::Machine(opcode), &[sgpr(half)], &[sgpr(half), addend], loc)
-            });
-            machine.blocks[mir::BlockId::new(0)].insts.splice(..0, setup);
-        }
-    }
-
     pub(super) fn shared_offset(&self, global: Global) -> Option<u32> {
         self.shared
             .binary_search_by_key(&global, |entry| entry.0)
@@ -329,8 +317,8 @@ pub(super) struct InputRegisters {
     pub dispatch_id: Val,
     pub group_ids: [Operand; 3],
     pub preloaded: Dwords,
-    /// Ten bits for each axis.
-    item_ids: Operand,
+    /// One for each axis, or ten bits for each in the first.
+    item_ids: [Operand; 3],
     /// In a function.
     dynamic_lds: Operand,
 }
@@ -345,8 +333,8 @@ impl Default for InputRegisters {
             dispatch_id: none,
             group_ids: [off; 3],
             preloaded: Dwords::new(),
-            item_ids: off,
-            dynamic_lds: off,
+            item_ids: [off; 3],
+dynamic_lds: off,
         }
     }
 }
@@ -373,15 +361,20 @@ impl Selector<'_> {
             dispatch_id: input(self, Inputs::DISPATCH_ID, true),
             group_ids: GROUP_IDS.map(|id| input(self, id, false).lo),
             preloaded: (0..self.frame.preloaded).map(|_| self.temp(Bank::Scalar)).collect(),
-            item_ids: self.temp(Bank::Vector),
+            item_ids: [Inputs::empty(), Inputs::WORKITEM_ID_Y, Inputs::WORKITEM_ID_Z].map(|id| {
+                let is_apart = id.is_empty() || !self.target.has(Feature::PackedTID) && !is_callee;
+                if is_apart && inputs.contains(id) { self.temp(Bank::Vector) } else { Operand::OFF }
+            }),
             dynamic_lds: Operand::OFF,
         };
         let preloaded = self.registers.preloaded.iter().zip(inputs.user_sgprs() as u16..);
         defs.extend(preloaded.map(|(&dword, reg)| Operand { reg, ..dword }));
         if !is_callee {
-            defs.push(self.registers.item_ids);
+                    let item_ids = self.registers.item_ids.into_iter().filter(|id| id.is_vector());
+        defs.extend(item_ids.zip(0..).map(|(id, reg)| Operand { reg, ..id }));
+
         } else if self.frame.needs.item_ids {
-            defs.push(Operand { reg: ITEM_IDS, ..self.registers.item_ids });
+            defs.push(Operand { reg: ITEM_IDS, ..self.registers.item_ids[0] });
         }
         if is_callee && self.frame.needs.dynamic_lds {
             self.registers.dynamic_lds = self.temp(Bank::Scalar);
@@ -415,7 +408,12 @@ impl Selector<'_> {
     }
 
     pub(super) fn packed_item_ids(&mut self) -> Operand {
-        self.registers.item_ids
+        let [x, y, z] = self.registers.item_ids;
+        let others = [(y, 10), (z, 20)].into_iter().filter(|(id, _)| id.is_vector());
+        others.fold(x, |packed, (id, first)| {
+            let shifted = self.shift(super::integer::SHL, id, first);
+            self.valu(op::V_OR_B32, [packed, shifted])
+        })
     }
 
     pub(super) fn work_group_id(&mut self, axis: usize) -> Operand {
@@ -425,22 +423,37 @@ impl Selector<'_> {
         // X is in trap temporary 9. Y and Z share number 7, where Z is zero unless asked for.
         let register = Reg::TTMP0.index + if axis == 0 { 9 } else { 7 };
         let ids = self.copy(Bank::Scalar, Operand::new(mir::Kind::Special, register.into()));
-        match axis > 0
+        let id = match axis > 0
             && (self.frame.inputs.contains(Inputs::WORKGROUP_ID_Z) || self.frame.stack.is_callee)
         {
             true => self.bit_field(ids, 16 * (axis as u32 - 1), 16, false),
             false => ids,
-        }
+        };
+        if self.target.has(Feature::Clusters) { self.place_in_cluster(id, axis as u32) } else { id }
+    }
+
+    /// In a launch with clusters, `id` is the cluster's. Trap temporary 6 then has four bits for each
+    /// axis of the workgroup's place in it, and as many for the last place.
+    fn place_in_cluster(&mut self, id: Operand, axis: u32) -> Operand {
+        /// Bits 6 to 9 of the hardware register `IB_STS2`, which are zero without clusters.
+        const CLUSTER: u16 = 28 | 6 << 6 | 3 << 11;
+        let places = self
+            .copy(Bank::Scalar, Operand::new(mir::Kind::Special, (Reg::TTMP0.index + 6).into()));
+        let [place, last] = [0, 12].map(|first| self.bit_field(places, first + 4 * axis, 4, false));
+        let size = self.add(last, Operand::constant(1));
+        let first = self.salu(op::S_MUL_I32, [id, size]);
+        let within = self.add(first, place);
+        let cluster = self.temps(Bank::Scalar, false);
+        self.emit(op::S_GETREG_B32, &[cluster], &[]).modifiers.imm = CLUSTER;
+        self.choose_if_equal([cluster, 0.into()], id.into(), within.into()).lo
     }
 
     pub(super) fn work_item_id(&mut self, axis: u32) -> Operand {
         match self.registers.item_ids {
-            ids if !self.frame.inputs.contains(Inputs::WORKITEM_ID_Y)
-                && !self.frame.stack.is_callee =>
-            {
-                ids
-            }
-            ids => self.bit_field(ids, 10 * axis, 10, false),
+            [ids, ..] if self.frame.stack.is_callee => self.bit_field(ids, 10 * axis, 10, false),
+            ids if !self.target.has(Feature::PackedTID) => ids[axis as usize],
+            [ids, ..] if !self.frame.inputs.contains(Inputs::WORKITEM_ID_Y) => ids,
+            [ids, ..] => self.bit_field(ids, 10 * axis, 10, false),
         }
     }
 }

@@ -146,6 +146,10 @@ impl<'a> Selector<'a> {
         if inst.mods.src0_sel != 0 {
             inst.form = Form::Sdwa;
         }
+        if plan.opcode.is(amd_isa::Traits::MFMA) && crate::stand_ins::has_separate_agprs(target) {
+            inst.dst[0] = Reg::agprs(0, plan.results).into();
+            inst.src[2] = inst.dst[0];
+        }
         mir::split_groups(target, &mut inst);
         inst
     }
@@ -194,7 +198,10 @@ impl<'a> Selector<'a> {
                 Role::Source if dwords.len() == 1 && plan.modifiers.src0_sel == 0 => {
                     loose[slot] = dwords[0].into()
                 }
-                Role::Sum if dwords.iter().all(|dword| dword.bits() == Some(0)) => {
+                Role::Sum
+                    if dwords.iter().all(|dword| dword.bits() == Some(0))
+                        && !self.target.has(Feature::MFMAInlineLiteralBug) =>
+                {
                     dwords.truncate(1)
                 }
                 Role::Scalar => {

@@ -39,8 +39,7 @@ impl Selector<'_> {
                 }
                 _ => self.alu(MUL, [x, y]),
             },
-            Op::UMulHigh => self.alu([op::S_MUL_HI_U32, op::V_MUL_HI_U32], [x, y]),
-            Op::SMulHigh => self.alu([op::S_MUL_HI_I32, op::V_MUL_HI_I32], [x, y]),
+            Op::UMulHigh | Op::SMulHigh => self.multiply_high(op == Op::SMulHigh, [x, y]),
             Op::And => self.field(value, a, b).unwrap_or_else(|| self.logic(op, x, y)),
             Op::Or | Op::Xor => self.logic(op, x, y),
             Op::Shl => self.alu(SHL, [x, y]),
@@ -73,9 +72,7 @@ impl Selector<'_> {
                     .lo
             }
             Op::BitReverse if ty.bits() == 32 => self.alu([op::S_BREV_B32, op::V_BFREV_B32], [x]),
-            Op::ByteSwap if ty.bits() == 32 => {
-                self.valu(op::V_PERM_B32, [x, x, constant(0x0001_0203)])
-            }
+            Op::ByteSwap if ty.bits() == 32 => self.swap_bytes(x),
             _ => return None,
         })
     }

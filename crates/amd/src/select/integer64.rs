@@ -132,6 +132,10 @@ impl Selector<'_> {
 
     fn multiply_add(&mut self, Product { factors: [a, b], signed }: Product, addend: Val) -> Val {
         let opcode = if signed { op::V_MAD_I64_I32 } else { op::V_MAD_U64_U32 };
+        if self.is_older && !self.target.has(opcode) {
+            let product = Val { lo: self.alu(MUL, [a, b]), hi: self.multiply_high(signed, [a, b]) };
+            return self.add64(product, addend);
+        }
         let sources = self.sources(opcode, [a.into(), b.into(), addend]);
         let (sum, carry) = (self.temps(Bank::Vector, true), self.new_mask());
         // There the instruction forwards its low result into its own sources.
@@ -149,10 +153,9 @@ impl Selector<'_> {
         } else if x.lo.is_vector() || y.lo.is_vector() {
             self.multiply_add(product, Val::constant64(0))
         } else {
-            let high = if product.signed { op::S_MUL_HI_I32 } else { op::S_MUL_HI_U32 };
             Val {
                 lo: self.salu(op::S_MUL_I32, product.factors),
-                hi: self.salu(high, product.factors),
+                hi: self.multiply_high(product.signed, product.factors),
             }
         };
         for factors in [[x.lo, y.hi], [x.hi, y.lo]] {

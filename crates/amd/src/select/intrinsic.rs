@@ -62,6 +62,13 @@ impl Selector<'_> {
             AmdOp::QueuePointer => self.registers.queue,
             AmdOp::DispatchId => self.registers.dispatch_id,
             AmdOp::SharedAperture => self.aperture(Space::Shared).into(),
+            AmdOp::PrivateAperture if self.target.has(Feature::GloballyAddressableScratch) => {
+                let base = Operand::new(
+                    mir::Kind::Special,
+                    amd_isa::Reg::FLAT_SCRATCH_BASE_LO.index.into(),
+                );
+                (ty == Type::I64).then(|| self.salu_sized(op::S_MOV_B64, true, [base.into()]))?
+            }
             AmdOp::PrivateAperture => self.aperture(Space::Private).into(),
             AmdOp::WaveSize => self.target.wave_size().into(),
             AmdOp::StaticLdsSize => self.dynamic_lds().into(),

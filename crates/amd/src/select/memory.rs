@@ -1,11 +1,12 @@
 //! Loads, stores and atomics through pointers.
 
-use amd_isa::{Cache, Opcode, Setting, op};
+use amd_isa::{Cache, Class, Feature, Opcode, Setting, op};
 use ir::{Access, AtomicOp, Flags, Ordering, Space, Type, Value};
 use opt::Object;
 
 use super::Selector;
 use super::address::Address;
+use super::atomic::Unit;
 use super::ordering::Direction;
 use super::value::{Dwords, Val};
 use crate::mir::{self, Bank, Memory, MemoryFlags, Operand};
@@ -47,15 +48,6 @@ const SHARED: Family = Family {
     high_stores: [op::DS_STORE_B8_D16_HI, op::DS_STORE_B16_D16_HI],
 };
 
-fn family(space: Space) -> &'static Family {
-    match space {
-        Space::Global | Space::Constant | Space::Parameter => &GLOBAL,
-        Space::Flat => &FLAT,
-        Space::Private => &SCRATCH,
-        Space::Shared | Space::Cluster => &SHARED,
-    }
-}
-
 impl Family {
     /// The load of `dwords`, or of one value of `bits` if that is less than a dword.
     pub fn load(&self, bits: u32, dwords: usize) -> Opcode {
@@ -77,6 +69,17 @@ impl Data {
 }
 
 impl Selector<'_> {
+    #[inline]
+    pub(super) fn family(&self, space: Space) -> &'static Family {
+        match self.unit(space) {
+            _ if space == Space::Private => &SCRATCH,
+            Unit::Global => &GLOBAL,
+            Unit::Flat => &FLAT,
+            Unit::Buffer => &super::buffer::BUFFER,
+            Unit::Shared => &SHARED,
+        }
+    }
+
     pub(super) fn load(&mut self, value: Value, access: Access) -> Val {
         let ir::Inst { ty, flags, .. } = self.func[value];
         let [pointer] = self.args(value);
@@ -89,10 +92,16 @@ impl Selector<'_> {
         let memory = self.memory(value, access, MemoryFlags::READS);
         let address = self.address(access.space, pointer);
         let access = self.with_true_alignment(access, pointer);
-        let mut dwords = Dwords::new();
+        let bits = if ty == Type::Tuple { 32 * count as u32 } else { ty.bits() };
+        let mut dwords = match self.piece_bits(access, bits) {
+            Some(piece) => {
+                self.load_pieces((access.space, address), [piece, bits], (cache, memory))
+            }
+            None => Dwords::new(),
+        };
         while dwords.len() < count {
             let width = self.chunk(access, count - dwords.len());
-            let opcode = family(access.space).load(ty.bits(), width);
+            let opcode = self.family(access.space).load(ty.bits(), width);
             let address = self.pairable(access, address.plus(4 * dwords.len()), width, count);
             let (vector, scalar, offset) = self.address_operands(access.space, opcode, address);
             if let Some(paired) = self.pair_load(access, memory, opcode, vector.lo, offset) {
@@ -167,19 +176,24 @@ impl Selector<'_> {
                     [log2];
             let address =
                 Address { scalar: base, vector: Val::NONE, offset }.plus(4 * dwords.len());
-            // A negative offset is unreliable beside an offset register.
-            let address = match address.offset {
-                ..0 => self.rebase(address, 1 << 12),
-                _ => self.fit_offset(opcode, address),
+            let (base, index, offset) = if self.is_older {
+                self.older_scalar_address(opcode, address, index)
+            } else {
+                // A negative offset is unreliable beside an offset register.
+                let address = match address.offset {
+                    ..0 => self.rebase(address, 1 << 12),
+                    _ => self.fit_offset(opcode, address),
+                };
+                (address.scalar, index, address.offset as i32)
             };
-            let base = self.in_bank(Bank::Scalar, address.scalar);
+            let base = self.in_bank(Bank::Scalar, base);
             let mut def = self.temp_group(Bank::Scalar, 1 << log2);
             dwords.extend_from_slice(&def);
             // After a page fault it runs again, and needs its address as it was.
             let may_replay = matches!(self.target.xnack(), Setting::Any | Setting::On);
             def[0].flags.set(mir::OperandFlags::EARLY, may_replay && log2 > 0);
             let inst = self.emit_groups(opcode, &def, &[&[], &[], &[base.lo, base.hi], &[index]]);
-            (inst.modifiers.offset, inst.memory) = (address.offset as i32, memory);
+            (inst.modifiers.offset, inst.memory) = (offset, memory);
         }
         dwords[0] = self.shift(super::integer::LSHR, dwords[0], shift);
         Some(self.result_of(value, &dwords))
@@ -188,13 +202,24 @@ impl Selector<'_> {
     pub(super) fn store(&mut self, value: Value, access: Access) -> Val {
         let flags = self.func[value].flags;
         let args = self.func.args(value);
-        let family = family(access.space);
+        let family = self.family(access.space);
         let mut data = self.store_data(family, &args[1..]);
         let cache = self.before_access(access, flags, Direction::Store);
         let memory = self.memory(value, access, MemoryFlags::WRITES);
         let address = self.address(access.space, args[0]);
         let access = self.with_true_alignment(access, args[0]);
         let (mut done, count) = (0, data.dwords.len());
+        let bits =
+            if data.narrow.is_some() { self.func[args[1]].ty.bits() } else { 32 * count as u32 };
+        if let Some(piece) = self.piece_bits(access, bits) {
+            self.store_pieces(
+                (access.space, address),
+                [piece, bits],
+                &data.dwords,
+                (cache, memory),
+            );
+            done = count;
+        }
         while done < count {
             let width = self.chunk(access, count - done);
             let opcode = data.opcode(family, width);
@@ -217,7 +242,7 @@ impl Selector<'_> {
         if bits < 32 {
             let index = bits as usize / 16;
             let (dword, opcode) = match self.part(values[0]) {
-                (whole, 16) => (whole, family.high_stores[index]),
+                (whole, 16) if !self.is_older => (whole, family.high_stores[index]),
                 _ => (self.dword(values[0]), family.stores[index]),
             };
             return Data { dwords: Dwords::from_slice(&[dword]), narrow: Some(opcode) };
@@ -230,7 +255,10 @@ impl Selector<'_> {
     }
 
     /// How many of the remaining dwords one instruction moves. LDS is slow unless aligned.
-    fn chunk(&self, access: Access, remaining: usize) -> usize {
+    pub(super) fn chunk(&self, access: Access, remaining: usize) -> usize {
+        if self.is_older || self.target.has(Feature::LdsMisalignedBug) {
+            return self.strict_chunk(access, remaining);
+        }
         match (access.space, access.align_log2) {
             (Space::Shared, 2) => 1,
             (Space::Shared, 3) => remaining.min(2),
@@ -247,7 +275,7 @@ impl Selector<'_> {
         let ir::Inst { ty, flags, .. } = self.func[value];
         let args = self.func.args(value);
         let returns = self.prepared.uses(value) > 0;
-        let opcode = super::atomic::opcode(access.space.into(), operation, ty, returns)?;
+        let opcode = super::atomic::opcode(self.unit(access.space), operation, ty, returns)?;
         let reversed =
             super::atomic::with_reversed_data(opcode).filter(|_| !self.target.has(opcode));
         let opcode = Some(reversed.unwrap_or(opcode)).filter(|&opcode| self.target.has(opcode))?;
@@ -264,7 +292,9 @@ impl Selector<'_> {
         } else {
             self.gather(Bank::Vector, &mut data);
         }
-        let def = self.temp_group(Bank::Vector, if returns { width } else { 0 });
+        // Through a resource, the old value comes back in the data's registers.
+        let results = if opcode.class() == Class::Buffer { data.len() } else { width };
+        let def = self.temp_group(Bank::Vector, if returns { results } else { 0 });
         if access.space == Space::Shared {
             data.rotate_left(if reversed.is_some() { width } else { 0 });
             let (first, second) = data.split_at(width);
@@ -274,7 +304,7 @@ impl Selector<'_> {
             self.access(opcode, &def, [vector, scalar], &data, (offset, cache, memory));
         }
         self.after_access(access, flags, direction);
-        Some(Val::of(&def))
+        Some(Val::of(&def[..def.len().min(width)]))
     }
 
     /// The new value comes first, and then any expected one.
@@ -286,7 +316,7 @@ impl Selector<'_> {
         dwords
     }
 
-    fn access(
+    pub(super) fn access(
         &mut self,
         opcode: Opcode,
         def: &[Operand],
@@ -294,6 +324,15 @@ impl Selector<'_> {
         data: &[Operand],
         (offset, cache, memory): (i32, Cache, Memory),
     ) {
+        if self.is_older && opcode.class() == Class::Buffer {
+            return self.access_through_resource(
+                opcode,
+                def,
+                address,
+                data,
+                (offset, cache, memory),
+            );
+        }
         let [vector, scalar] = address.map(|val| [val.lo, val.hi]);
         let width = |val: Val| 1 + usize::from(val.is_wide());
         let uses = [&vector[..width(address[0])], data, &scalar[..width(address[1])]];
@@ -308,6 +347,11 @@ impl Selector<'_> {
             flags |= MemoryFlags::ORDERED;
         }
         flags |= match access.space {
+            // Its spaces tell it from the flat instructions that stand for global ones.
+            Space::Flat if self.is_older => {
+                self.unpaired.clear();
+                MemoryFlags::ALL_SPACES
+            }
             Space::Constant if flags == MemoryFlags::READS => MemoryFlags::empty(),
             _ if promises.contains(Flags::INVARIANT) && flags == MemoryFlags::READS => {
                 MemoryFlags::empty()

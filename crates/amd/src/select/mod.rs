@@ -30,9 +30,12 @@ mod lanes;
 mod mask;
 mod memory;
 mod mixed;
+mod older;
+mod older_memory;
 mod ordering;
 mod parts;
 mod scalar_float;
+mod setup;
 mod shared;
 mod value;
 
@@ -61,6 +64,8 @@ pub struct Context {
 struct Selector<'a> {
     target: &'a Target,
     wave64: bool,
+    /// GFX6 to GFX8.
+    is_older: bool,
     module: &'a ir::Module,
     func: &'a ir::Function,
     prepared: &'a Prepared,
@@ -111,6 +116,7 @@ pub fn select(
     let mut selector = Selector {
         target,
         wave64: target.wave_size() == 64,
+        is_older: !target.since(amd_isa::Generation::Gfx9),
         module,
         func,
         asm_scope,
@@ -169,8 +175,8 @@ impl<'a> Selector<'a> {
             Op::Pack => Some(self.pack(ty, args[0], args[1])),
             Op::LeadingZeros | Op::TrailingZeros | Op::PopCount => Some(self.count_bits(value)),
             Op::SpaceCast { from, to } => Some(self.space_cast(value, from, to)),
-            Op::Load(access) => Some(self.load(value, access)),
-            Op::Store(access) => Some(self.store(value, access)),
+            Op::Load(access) => Some(self.load(value, self.reachable(access))),
+            Op::Store(access) => Some(self.store(value, self.reachable(access))),
             Op::Atomic(op, access) => self.atomic(value, op, access),
             Op::Fence { ordering, scope, shared, global } => {
                 self.fence(ordering, scope, shared, global);

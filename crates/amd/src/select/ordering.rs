@@ -36,21 +36,32 @@ const NONE: Cache = Cache::empty();
 const SC01: Cache = Cache::SC0.union(Cache::SC1);
 const GLC_SLC: Cache = Cache::GLC.union(Cache::SLC);
 const SCOPES: [Cache; 3] = [Cache::SCOPE_SE, Cache::SCOPE_DEV, Cache::SCOPE_SYS];
+const OUTER_SCOPES: [Cache; 3] = [NONE, Cache::SCOPE_DEV, Cache::SCOPE_SYS];
 const BOTH_LEVELS: &[Step] = &[(op::BUFFER_GL1_INV, NONE), (op::BUFFER_GL0_INV, NONE)];
 
-const CDNA2: Caches = Caches {
+const GLC_DLC: Cache = Cache::GLC.union(Cache::DLC);
+const FIRST_LEVEL: &[Step] = &[(op::BUFFER_WBINVL1_VOL, NONE)];
+
+const GCN: Caches = Caches {
     group_spans_caches: false,
     atomic_load: [NONE, Cache::GLC, Cache::GLC],
     atomic_store: [NONE; 3],
     read_modify_write: [NONE; 3],
     volatile: [Cache::GLC, NONE],
     non_temporal: [GLC_SLC, GLC_SLC, NONE],
+    write_back: [None; 3],
+    invalidate: [&[], FIRST_LEVEL, FIRST_LEVEL],
+};
+
+const GFX6: Caches = Caches {
+    invalidate: [&[], &[(op::BUFFER_WBINVL1, NONE)], &[(op::BUFFER_WBINVL1, NONE)]],
+    ..GCN
+};
+
+const CDNA2: Caches = Caches {
     write_back: [None, None, Some((op::BUFFER_WBL2, NONE))],
-    invalidate: [
-        &[],
-        &[(op::BUFFER_WBINVL1_VOL, NONE)],
-        &[(op::BUFFER_INVL2, NONE), (op::BUFFER_WBINVL1_VOL, NONE)],
-    ],
+    invalidate: [&[], FIRST_LEVEL, &[(op::BUFFER_INVL2, NONE), (op::BUFFER_WBINVL1_VOL, NONE)]],
+    ..GCN
 };
 
 const CDNA3: Caches = Caches {
@@ -75,6 +86,23 @@ const RDNA3: Caches = Caches {
     invalidate: [&[(op::BUFFER_GL0_INV, NONE)], BOTH_LEVELS, BOTH_LEVELS],
 };
 
+const RDNA1: Caches = Caches {
+    atomic_load: [Cache::GLC, GLC_DLC, GLC_DLC],
+    volatile: [GLC_DLC, NONE],
+    non_temporal: [Cache::SLC, GLC_SLC, NONE],
+    ..RDNA3
+};
+
+/// A workgroup has one cache, but its waves' accesses may reach that out of order.
+const GFX1250: Caches = Caches {
+    atomic_load: OUTER_SCOPES,
+    atomic_store: OUTER_SCOPES,
+    read_modify_write: OUTER_SCOPES,
+    write_back: [None, Some((op::GLOBAL_WB, Cache::SCOPE_DEV)), RDNA4.write_back[2]],
+    invalidate: [&[], RDNA4.invalidate[1], RDNA4.invalidate[2]],
+    ..RDNA4
+};
+
 const RDNA4: Caches = Caches {
     group_spans_caches: true,
     atomic_load: SCOPES,
@@ -93,10 +121,14 @@ const RDNA4: Caches = Caches {
 impl Selector<'_> {
     pub(super) fn caches(&self) -> &'static Caches {
         match self.target.generation() {
+            Generation::Gfx12 if self.target.has(Feature::GFX1250Insts) => &GFX1250,
             Generation::Gfx12 => &RDNA4,
             Generation::Gfx11 => &RDNA3,
+            Generation::Gfx10 => &RDNA1,
+            Generation::Gfx6 => &GFX6,
             _ if self.target.has(Feature::GFX940Insts) => &CDNA3,
-            _ => &CDNA2,
+            _ if self.target.has(Feature::GFX90AInsts) => &CDNA2,
+            _ => &GCN,
         }
     }
 

@@ -155,7 +155,7 @@ impl Selector<'_> {
         }
         let ((lo, low_offset), (hi, high_offset)) =
             (self.part_or_choice(low), self.part_or_choice(high));
-        if lo.is_vector() || hi.is_vector() {
+        if (lo.is_vector() || hi.is_vector()) && self.target.has(Feature::GFX8Insts) {
             let (first, second) = (low_offset / 8, high_offset / 8 + 4);
             let bytes = match half {
                 8 => [first, second, ZERO_BYTE, ZERO_BYTE],
@@ -164,7 +164,7 @@ impl Selector<'_> {
             let selector = u32::from_le_bytes(bytes.map(|byte| byte as u8));
             return self.valu(op::V_PERM_B32, [hi, lo, Operand::constant(selector)]).into();
         }
-        match (half, low_offset, high_offset) {
+        match (if self.is_older { 0 } else { half }, low_offset, high_offset) {
             (16, 0, 0) => self.salu(op::S_PACK_LL_B32_B16, [lo, hi]),
             (16, 0, _) => self.salu(op::S_PACK_LH_B32_B16, [lo, hi]),
             (16, _, 16) => self.salu(op::S_PACK_HH_B32_B16, [lo, hi]),
@@ -193,7 +193,7 @@ impl Selector<'_> {
             && let Some([_, into_high]) = half_loads(insts[second].op)
         {
             // With ECC on, a load clears the half that it does not fill.
-            if self.target.has(Feature::SupportsSRAMECC) {
+            if self.is_older || self.target.has(Feature::SupportsSRAMECC) {
                 return None;
             } else if first < second {
                 self.load_beside(second, into_high, Some(lo));

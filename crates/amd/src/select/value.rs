@@ -76,6 +76,9 @@ pub(super) enum Purpose {
     Vector,
     Sum,
     Address,
+    LaneAddress,
+    Resource,
+    Aperture,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

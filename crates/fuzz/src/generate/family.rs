@@ -76,7 +76,15 @@ pub(super) fn has_fma(target: &str) -> bool {
 pub(super) fn missing_from(target: &str) -> &'static [Feature] {
     match Family::of(target) {
         Family::Amd => match target.parse::<amd_isa::Target>() {
-            Ok(amd) if amd.generation() < amd_isa::Generation::Gfx10 => &[Feature::RdnaLanes],
+            Ok(amd) if !amd.has(amd_isa::Feature::FlatAddressSpace) => {
+                &[Feature::Flat, Feature::Permutes, Feature::RdnaLanes]
+            }
+            Ok(amd) if !amd.has(amd_isa::Feature::DPP) => {
+                &[Feature::Permutes, Feature::RdnaLanes]
+            }
+            Ok(amd) if amd.generation() < amd_isa::Generation::Gfx10 => {
+                &[Feature::RdnaLanes]
+            }
             _ => &[],
         },
         Family::R600 => &[

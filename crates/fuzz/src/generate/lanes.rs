@@ -34,7 +34,7 @@ impl Generator {
                 let lane = self.with_constant("and", &lane, 31);
                 self.overloaded("amdgcn.readlane", &[&value, &lane])
             }
-            3 | 4 if whole_waves && divergent => {
+            3 | 4 if whole_waves && divergent && self.has(Feature::Permutes) => {
                 let (old, row) = (self.second(ty), self.rng.u32(1..16));
                 let quad = self.rng.u32(..0x100);
                 let controls = [
@@ -57,7 +57,7 @@ impl Generator {
                     &[&old, &value, &I32.constant(control), &rows, &banks, &zero_fill],
                 )
             }
-            5 if whole_waves && divergent && ty == I32 => {
+            5 if whole_waves && divergent && ty == I32 && self.has(Feature::Permutes) => {
                 // Within the lane's half of the wave, which is all that RDNA reaches.
                 let (half, other) =
                     (self.with_constant("and", &Value::new(I32, "%lane"), 32), self.below(32));

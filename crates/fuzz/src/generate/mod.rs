@@ -83,6 +83,8 @@ pub enum Feature {
     Atomics,
     Buffers,
     CrossLane,
+    /// DPP and `ds_bpermute`, which came with GFX8.
+    Permutes,
     /// The cross-lane operations that came with RDNA.
     RdnaLanes,
     Helpers,

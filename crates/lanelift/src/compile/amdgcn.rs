@@ -13,6 +13,8 @@ impl Compiler {
         options: &CompileOptions,
     ) -> Result<Vec<u8>, Diagnostic> {
         let settings = settings(input, self.reader.module(), options)?;
+        self.reader.wide_resources =
+            settings.target.has(amd_isa::Feature::Has45BitNumRecordsBufferResource);
         let (module, linking) = (self.reader.module(), !options.libraries.is_empty());
         let control =
             linking.then(|| controls(module, &settings.target, settings.forces_wave_size));
@@ -61,11 +63,7 @@ fn settings(
 ) -> Result<amd::Settings, Diagnostic> {
     let name = target_name(input, module, options)?;
     let mut target: Target = name.parse().map_err(|error| input.error(error))?;
-    if !amd::can_compile_for(&target) {
-        return Err(input
-            .error(format_args!("there is no code generation for {target} yet"))
-            .with_note("`lanelift targets` lists what each target supports"));
-    }
+
     let triple = &module[module.triple];
     let mut parts = triple.split('-');
     if !triple.is_empty()

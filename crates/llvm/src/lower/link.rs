@@ -27,6 +27,7 @@ pub struct Linker<'a> {
     pub module: &'a Module,
     pub out: &'a mut ir::Module,
     pub compute_capability: u32,
+    pub wide_resources: bool,
     scratch: &'a mut Scratch,
 }
 
@@ -103,7 +104,7 @@ impl<'a> Linker<'a> {
             (0..module.globals.len() as u32).map(GlobalId).filter(|&id| is_root(module, id)),
         );
         scratch.roots.sort_unstable_by_key(|&id| module[id].offset);
-        let mut linker = Self { module, out, compute_capability, scratch };
+        let mut linker = Self { module, out, compute_capability, wide_resources: false, scratch };
         for &(text, offset) in assembly {
             let loc = linker.add_location(offset, ir::SourceLine::default());
             linker.out.assembly.push((module[text].to_owned(), loc));

@@ -43,6 +43,7 @@ use crate::{Body, Function, GlobalId, Inst, Module, Op, Types, limits};
 #[derive(Default)]
 pub struct Scratch {
     pub contracts: bool,
+    pub wide_resources: bool,
     shapes: Shapes,
     links: link::Scratch,
     function: FunctionScratch,
@@ -95,11 +96,12 @@ pub fn lower(
     out: &mut ir::Module,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let Scratch { shapes, links, function: scratch, contracts } = scratch;
+    let Scratch { shapes, links, function: scratch, contracts, wide_resources } = scratch;
     scratch.implied_flags.set(ir::Flags::CONTRACT, *contracts);
     shapes.compute(&module.types);
     scratch.nvvm.clear();
     let mut linker = Linker::new(module, compute_capability, out, links)?;
+    linker.wide_resources = *wide_resources;
     while let Some((id, symbol)) = linker.next_pending() {
         match symbol {
             ir::Symbol::Global(global) => linker.define_variable(id, global)?,

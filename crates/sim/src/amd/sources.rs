@@ -46,8 +46,7 @@ impl Sources {
             }
             // Scalar loads are translated in any order.
             op::S_WAIT_XCNT if imm == 0 || unit == Unit::VectorMemory => self.keep(imm.into()),
-            // A change of unit waits by itself, and so does one of the VGPRs' high bits.
-            op::S_SET_VGPR_MSB => self.keep(0),
+            // A change of unit waits by itself.
             _ if self.replays && is_access(facts) && facts.unit != unit => self.keep(0),
             _ if self.replays && facts.unit == Unit::VectorMemory => return Ok(()),
             _ => {}

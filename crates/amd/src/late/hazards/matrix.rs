@@ -10,6 +10,9 @@ use crate::mir::matrix::{Unit, passes, unit};
 pub const MOST_WAIT_STATES: u8 = 20;
 
 pub fn wait_states(pair: &Pair<'_>) -> u8 {
+    if crate::stand_ins::has_separate_agprs(pair.target) {
+        return super::gfx908::after_product(pair);
+    }
     let (reads, overwrites, clobbers) = (pair.reads(), pair.overwrites(), pair.clobbers(2));
     let first = unit(pair.first.op, pair.target);
     if first == Unit::Double

@@ -6,7 +6,9 @@
 //!
 //! Cost: a forward fixed point; for each instruction, the few that are still recent.
 
+mod gfx908;
 mod matrix;
+mod rdna1;
 mod rules;
 mod scalar;
 mod soft_clause;
@@ -82,6 +84,7 @@ impl State for History {
 #[derive(Default)]
 pub struct Hazards {
     dataflow: Dataflow<History>,
+    rdna1: Dataflow<rdna1::Reads>,
     rules: Vec<&'static Hazard>,
 }
 
@@ -112,8 +115,20 @@ impl Hazards {
                 }
             });
         }
+        if target.has(Feature::VMEMtoScalarWriteHazard) {
+            self.rdna1.solve(program, |program, index, entry, reads| {
+                *reads = *entry;
+                program.blocks[index].nodes.clone().for_each(|at| reads.step(program, at));
+            });
+        }
+        if target.has(Feature::GloballyAddressableScratch) {
+            scalar::settle_before_scratch_base(program);
+        }
         if target.has(Feature::SupportsXNACK) && target.xnack() != Setting::Off {
-            soft_clause::break_unsafe(program);
+            // With `xcnt`, vector accesses are replayed one by one.
+            let units =
+                if target.has(Feature::WaitXcnt) { Kind::SMEM } else { Kind::SMEM | Kind::VMEM };
+            soft_clause::break_unsafe(program, units);
         }
     }
 }

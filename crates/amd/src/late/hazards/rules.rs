@@ -2,7 +2,7 @@
 
 use amd_isa::{Feature, Generation, Inst, Target, Traits, op, slot};
 
-use super::{Distance, MOST_EXEC_WRITES, Recent, matrix};
+use super::{Distance, MOST_EXEC_WRITES, Recent, gfx908, matrix};
 use crate::late::program::{Kind, Node, Prefix, Program, Remedy, Span, overlap};
 
 pub struct Hazard {
@@ -85,7 +85,7 @@ impl Pair<'_> {
         overlap(self.written(), self.program.spans.defs(self.second))
     }
 
-    fn reads_in_bank(&self, vector: bool) -> bool {
+    pub fn reads_in_bank(&self, vector: bool) -> bool {
         let uses = self.program.spans.uses(self.second);
         self.written().iter().any(|&def| def.is_vector() == vector && overlap(&[def], uses))
     }
@@ -347,7 +347,45 @@ const VGPR_THEN_DGEMM_THEN_ACCESS: Hazard = Hazard {
     cure: Cure::WaitStates(2),
 };
 
-pub static RULES: [Hazard; 21] = [
+/// Nothing is forwarded to or from gfx908's matrix unit.
+const VALU_THEN_AGPR_UNIT: Hazard = Hazard {
+    applies: crate::stand_ins::has_separate_agprs,
+    first: Kind::VALU,
+    second: Kind::VECTOR,
+    when: |_| true,
+    cure: Cure::Table { most: 4, needs: gfx908::after_valu },
+};
+
+/// On GFX6 a scalar load does not wait for an address that a vector instruction is still writing.
+const VALU_SGPR_THEN_SMEM: Hazard = Hazard {
+    applies: |target| target.generation() == Generation::Gfx6,
+    first: Kind::VALU_TO_SCALAR,
+    second: Kind::SMEM,
+    when: |pair| pair.reads(),
+    cure: Cure::WaitStates(4),
+};
+
+/// Nor for a resource that a scalar one is.
+const SALU_THEN_SCALAR_BUFFER: Hazard = Hazard {
+    first: Kind::SALU,
+    when: |pair| pair.second.op.is(Traits::SCALAR_BUFFER) && pair.reads(),
+    ..VALU_SGPR_THEN_SMEM
+};
+
+/// On GFX12.5 the next vector instruction runs beside a transcendental, and they do not interlock.
+const TRANS_BESIDE_VALU: Hazard = Hazard {
+    applies: |target| target.has(Feature::GFX1250Insts),
+    first: Kind::TRANS,
+    second: Kind::VALU,
+    when: |pair| !pair.second.is(Kind::TRANS) && (pair.reads() || pair.clobbers(0)),
+    cure: Cure::Valu(Remedy::V_NOP),
+};
+
+pub static RULES: [Hazard; 25] = [
+    VALU_THEN_AGPR_UNIT,
+    VALU_SGPR_THEN_SMEM,
+    SALU_THEN_SCALAR_BUFFER,
+    TRANS_BESIDE_VALU,
     TRANS_THEN_USE,
     PARTIAL_FORWARDING,
     CMPX_THEN_PERMLANE,

@@ -2,7 +2,7 @@
 //! and a later reader gets the old value from the vector unit's cache. Only `s_waitcnt_depctr`
 //! between the last two cures it.
 
-use amd_isa::{Generation, Target, Traits, Type};
+use amd_isa::{Feature, Generation, Reg, Target, Traits, Type};
 
 use super::rules::source;
 use crate::late::program::{Kind, Node, Program, Remedy, Span};
@@ -19,7 +19,7 @@ impl ScalarRule {
     pub fn of(target: &Target) -> Option<Self> {
         match target.generation() {
             Generation::Gfx11 if target.wave_size() == 64 => Some(Self::MaskWrite),
-            Generation::Gfx12 => Some(Self::AnyRead),
+            Generation::Gfx12 if !target.has(Feature::GFX1250Insts) => Some(Self::AnyRead),
             _ => None,
         }
     }
@@ -93,6 +93,16 @@ impl Scalars {
             }
         }
         remedy
+    }
+}
+
+/// On GFX12.5, a recent write of `s102` or `s103` is forwarded in place of the scratch base.
+pub fn settle_before_scratch_base(program: &mut Program) {
+    let base = [Span::of(Reg::FLAT_SCRATCH_BASE_LO.with_count(2))];
+    for node in &mut program.nodes {
+        if crate::late::program::overlap(program.spans.uses(node), &base) {
+            node.prefix.remedy |= Remedy::SA_SDST | Remedy::VA_SDST;
+        }
     }
 }
 

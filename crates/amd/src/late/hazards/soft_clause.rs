@@ -6,7 +6,7 @@ use crate::late::program::{Kind, Prefix, Program, overlap};
 /// A longer run is broken, which bounds the search.
 const LONGEST: usize = 32;
 
-pub fn break_unsafe(program: &mut Program) {
+pub fn break_unsafe(program: &mut Program, units: Kind) {
     let Program { nodes, spans, .. } = program;
     let (mut start, mut unit) = (0, Kind::empty());
     for at in 0..nodes.len() {
@@ -14,7 +14,7 @@ pub fn break_unsafe(program: &mut Program) {
         if node.is(Kind::MARKER) {
             continue;
         }
-        let own = node.kind & (Kind::SMEM | Kind::VMEM);
+        let own = node.kind & units;
         if own.is_empty() || own != unit || node.prefix != Prefix::NONE {
             (start, unit) = (at, own);
             continue;

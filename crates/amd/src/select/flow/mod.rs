@@ -323,7 +323,7 @@ impl Selector<'_> {
                 && self.out.defs(inst)[0].temp() == base.lo.temp()
                 && self.out.uses(inst)[0] == Operand::EXEC
         };
-        if last.is_some_and(is_save) {
+        if last.is_some_and(is_save) && !(inverted && self.is_older) {
             self.out.blocks[self.block].insts.pop();
             self.save_and_narrow_exec(base, condition, inverted);
         } else {

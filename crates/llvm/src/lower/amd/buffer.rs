@@ -4,6 +4,7 @@ use ir::{AmdOp, Op, Space, Type};
 
 use super::callee;
 use crate::error::Result;
+use crate::lower::int::Int;
 use crate::lower::memory::{Buffer, Place};
 use crate::lower::pointer::FAT_POINTER;
 use crate::lower::{Lowerer, Row};
@@ -23,14 +24,43 @@ impl Lowerer<'_> {
         }
         let [low, high] =
             [0, 32].map(|offset| self.emit(Op::Extract(offset), Type::I32, &base.limbs));
-        let (high, stride) =
-            (self.with_constant(Op::And, Type::I32, high, 0xffff), self.resize(&stride, 32, false));
-        let stride = self.shift_by(Op::Shl, &stride, 16).value();
-        let high = self.ir.emit_with(Op::Or, Type::I32, &[high, stride], ir::Flags::DISJOINT);
-        let dwords =
-            [self.dword(0), low, high, self.resize(&extent, 32, false).value(), flags.value()];
+        let stride = self.resize(&stride, 32, false);
+        let [high, third, last] = if self.linker.wide_resources {
+            self.wide_resource(high, &stride, &extent, &flags)
+        } else {
+            let high = self.with_constant(Op::And, Type::I32, high, 0xffff);
+            let stride = self.shift_by(Op::Shl, &stride, 16).value();
+            let high = self.ir.emit_with(Op::Or, Type::I32, &[high, stride], ir::Flags::DISJOINT);
+            [high, self.resize(&extent, 32, false).value(), flags.value()]
+        };
+        let dwords = [self.dword(0), low, high, third, last];
         Ok(self
             .push_dwords(&dwords[usize::from(self.space_number(inst.ty) != FAT_POINTER)..], shape))
+    }
+
+    /// Dwords 1 to 3 on GFX12.5: the extent starts at bit 57, the stride at 108 and the flags at 124.
+    fn wide_resource(
+        &mut self,
+        high: ir::Value,
+        stride: &Int,
+        extent: &Int,
+        flags: &Int,
+    ) -> [ir::Value; 3] {
+        let extent = self.resize(extent, 64, false);
+        let [first, middle, top] =
+            [(Op::Shl, 25), (Op::LShr, 7), (Op::LShr, 39)].map(|(op, by)| {
+                let shifted = self.shift_by(op, &extent, by);
+                self.resize(&shifted, 32, false).value()
+            });
+        let [stride, flags] = [(stride, 12), (flags, 28)]
+            .map(|(field, by)| self.shift_by(Op::Shl, field, by).value());
+        let high = self.with_constant(Op::And, Type::I32, high, (1 << 25) - 1);
+        let fields = self.emit(Op::Or, Type::I32, &[stride, flags]);
+        [
+            self.emit(Op::Or, Type::I32, &[high, first]),
+            middle,
+            self.emit(Op::Or, Type::I32, &[top, fields]),
+        ]
     }
 
     /// `operands` are the resource, any index, the lane's offset, the scalar offset and the policy.
