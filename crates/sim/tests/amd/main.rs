@@ -1,6 +1,7 @@
 //! Runs small kernels, written in assembly, in the AMD simulator.
 
 mod arithmetic;
+mod generations;
 mod hazards;
 mod lanes;
 mod matrix;
@@ -10,6 +11,7 @@ mod timing;
 mod undefined;
 mod waits;
 
+use amd_isa::{Feature, Generation, op};
 use lanelift_sim::{Arg, Array, Element, Error, Launch, Outcome};
 
 /// A kernel of one buffer argument. Its body starts with the buffer's address in `s[0:1]`, the
@@ -29,7 +31,7 @@ struct Kernel {
 }
 
 fn on(target: &'static str, body: &str) -> Kernel {
-    let wave = if target.starts_with("gfx9") { 64 } else { 32 };
+    let wave = if target.starts_with("gfx1") { 32 } else { 64 };
     let (body, buffer) = (body.to_owned(), vec![0; 1024]);
     Kernel {
         target,
@@ -60,14 +62,14 @@ impl Kernel {
 
     fn source(&self) -> String {
         let Self { body, vgprs, lds, scratch, directives, .. } = self;
-        let (load, own) = match self.is_cdna() {
-            true => {
-                ("s_load_dwordx2", format!(".amdhsa_accum_offset {}", vgprs.min(&256) / 64 * 64))
-            }
-            false => {
-                ("s_load_b64", format!(".amdhsa_wavefront_size32 {}", u32::from(self.wave == 32)))
-            }
-        };
+        let target = self.target();
+let load = if target.since(Generation::Gfx11) { "s_load_b64" } else { "s_load_dwordx2" };
+let wait = if target.has(op::S_WAITCNT) { "s_waitcnt 0" } else { "s_wait_kmcnt 0" };
+let own = if target.has(Feature::GFX90AInsts) {
+format!(".amdhsa_accum_offset {}", vgprs.min(&256) / 64 * 64)
+} else if target.since(Generation::Gfx10) {
+format!(".amdhsa_wavefront_size32 {}", u32::from(self.wave == 32))
+} else { String::new() };
         let private = if *scratch > 0 { ".amdhsa_enable_private_segment 1" } else { "" };
         let body = body.replace("; ", "\n");
         format!(
@@ -78,7 +80,7 @@ impl Kernel {
             k:
             {load} s[0:1], s[0:1], 0
             v_lshlrev_b32 v1, 2, v0
-            s_waitcnt 0
+            {wait}
             {body}
             s_endpgm
             .rodata
