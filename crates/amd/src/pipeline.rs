@@ -11,7 +11,10 @@ use crate::calls::prologue;
 use crate::calls::summary::Summary;
 use crate::emit::Code;
 use crate::select::{self, Frame, Surroundings};
-use crate::{Settings, late, legalize, mir, pair_floats, regalloc, schedule, shared_bound, stand_ins, sub_dword};
+use crate::{
+    Settings, late, legalize, mir, pair_floats, regalloc, schedule, shared_bound, stand_ins,
+    sub_dword,
+};
 
 /// What the passes keep between kernels, to reuse its memory.
 #[derive(Default)]
@@ -166,7 +169,8 @@ pub fn compile_function<'cx>(
         shared_bound::lift_at_start(machine);
     }
     if func.kernel.is_some() {
-        let Summary { stack_bytes, has_dynamic_stack, .. } = Summary::of(machine, frame.needs, graph);
+        let Summary { stack_bytes, has_dynamic_stack, .. } =
+            Summary::of(machine, frame.needs, graph);
         frame.set_up_wave(machine, stack_bytes > 0 || has_dynamic_stack, target, func.loc);
     }
     if stand_ins::are_needed(machine, target) {

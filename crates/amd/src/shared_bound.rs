@@ -19,7 +19,12 @@ fn changes_m0(func: &Function, inst: &Inst) -> bool {
         Op::Machine(opcode) => {
             opcode.is(Traits::CALL) || func.effects(inst).contains(Effects::WRITES_M0)
         }
-        Op::Phi | Op::Start | Op::Address(_) | Op::FunctionAddress(_) | Op::Return | Op::Wait(_) => false,
+        Op::Phi
+        | Op::Start
+        | Op::Address(_)
+        | Op::FunctionAddress(_)
+        | Op::Return
+        | Op::Wait(_) => false,
         Op::EnterEdge { .. } | Op::LeaveEdge | Op::SchedBarrier | Op::SchedGroup => false,
         _ => true,
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
-use lanelift::{CompileOptions, Input, Inspect, RunOptions};
+use lanelift::{CompileOptions, Emit, Input, Inspect, RunOptions};
 use sim::{Expectation, Outcome, interp};
 
 use crate::raise::raise;
@@ -31,6 +31,8 @@ pub enum Compiler {
     Whole,
     /// Only the reader and the middle end, whose result the interpreter runs
     MiddleEnd,
+    /// All of lanelift as far as assembly, and then llvm-mc-22
+    LlvmMc,
     /// llc-22 and ld.lld-22, which tests the judges instead
     Llc,
 }
@@ -132,7 +134,12 @@ pub fn reference(case: &Case, wave: u32) -> Result<Outcome, Failure> {
 /// Compiles and simulates a case, and compares what it leaves with the interpreter's `expected`.
 pub fn check(case: &Case, setup: &Setup, expected: &Outcome) -> Result<(), Failure> {
     let outcome = catch_unwind(AssertUnwindSafe(|| match setup.compiler {
-        Compiler::Whole => simulate(&compile(case, setup).map_err(Failure::Refused)?, case),
+        Compiler::Whole => {
+            simulate(&compile(case, setup, Emit::Loadable).map_err(Failure::Refused)?, case)
+        }
+        Compiler::LlvmMc => {
+            simulate(&assemble_with_llvm(case, setup).map_err(Failure::Refused)?, case)
+        }
         Compiler::Llc => simulate(&compile_with_llc(case, setup).map_err(Failure::Refused)?, case),
         Compiler::MiddleEnd => {
             let text = run_middle_end(case, setup).map_err(Failure::Refused)?;
@@ -155,7 +162,7 @@ fn simulate(object: &[u8], case: &Case) -> Result<Outcome, Failure> {
         .map_err(|diagnostic| Failure::Fault(diagnostic.message.clone()))
 }
 
-fn compile(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
+fn compile(case: &Case, setup: &Setup, emit: Emit) -> Result<Vec<u8>, String> {
     let inspect = Inspect {
         verify: true,
         skip: setup.skipped_passes.clone(),
@@ -164,7 +171,7 @@ fn compile(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
         ..Inspect::default()
     };
     let (target, wave) = (Some(setup.target.clone()), Some(setup.wave));
-    let options = CompileOptions { target, wave, inspect, ..CompileOptions::default() };
+    let options = CompileOptions { target, wave, inspect, emit, ..CompileOptions::default() };
     let input = Input { name: "case", bytes: case.text.as_bytes() };
     lanelift::compile(input, &options).map_err(|diagnostic| diagnostic.message.clone())
 }
@@ -185,15 +192,24 @@ fn run_middle_end(case: &Case, setup: &Setup) -> Result<String, String> {
     raise(&module, &module.functions[id], prepared)
 }
 
+fn assemble_with_llvm(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
+    let text = compile(case, setup, Emit::Assembly { hex: false })?;
+    let [processor, wave] = llvm_flags(setup);
+    let flags =
+        ["-triple=amdgcn-amd-amdhsa", &processor, &wave, "-filetype=obj", "k.s", "-o", "code"];
+    run_tools(("k.s", &text), &[("llvm-mc-22", &flags)])
+}
+
+fn llvm_flags(setup: &Setup) -> [String; 2] {
+    [format!("-mcpu={}", setup.target), format!("-mattr=+wavefrontsize{}", setup.wave)]
+}
+
 fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
-    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
     // For R600, llc aborts on a fence.
     let family = Family::of(&setup.target);
     let is_kept = |line: &&str| family != Family::R600 || !line.trim_start().starts_with("fence ");
     let text: String = case.text.split_inclusive('\n').filter(is_kept).collect();
-    std::fs::write(folder.path().join("k.ll"), text).map_err(|error| error.to_string())?;
-    let (processor, wave) =
-        (format!("-mcpu={}", setup.target), format!("-mattr=+wavefrontsize{}", setup.wave));
+    let [processor, wave] = llvm_flags(setup);
     let llc = ["-O3", "-mtriple=amdgcn-amd-amdhsa", &processor, &wave, "-filetype=obj", "k.ll"];
     let steps: &[(&str, &[&str])] = match family {
         Family::Nvidia => {
@@ -202,6 +218,13 @@ fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
         Family::R600 => &[("llc-22", &["-O3", &processor, "-filetype=obj", "k.ll", "-o", "code"])],
         Family::Amd => &[("llc-22", &llc), ("ld.lld-22", &["-shared", "k.o", "-o", "code"])],
     };
+    run_tools(("k.ll", text.as_bytes()), steps)
+}
+
+/// Runs programs in a folder that holds one file, and gives the file `code` that they leave.
+fn run_tools((name, input): (&str, &[u8]), steps: &[(&str, &[&str])]) -> Result<Vec<u8>, String> {
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    std::fs::write(folder.path().join(name), input).map_err(|error| error.to_string())?;
     for &(tool, args) in steps {
         let output = Command::new(tool)
             .args(args)

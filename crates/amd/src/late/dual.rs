@@ -35,7 +35,8 @@ impl Half {
             }
             op::V_SUB_F32 | op::V_SUBREV_F32 | op::V_MUL_DX9_ZERO_F32 | op::V_MOV_B32 => true,
             op::V_CNDMASK_B32 | op::V_MAX_F32 | op::V_MIN_F32 => true,
-            op::V_ADD_NC_U32 | op::V_LSHLREV_B32 | op::V_AND_B32 => false,
+            op::V_ADD_NC_U32 | op::V_LSHLREV_B32 => false,
+            op::V_AND_B32 if !target.has(amd_isa::Feature::GFX1250Insts) => false,
             _ => return None,
         };
         let inst = program.inst(node);

@@ -43,8 +43,7 @@ pub fn available_agprs(func: &Function, target: &Target) -> u32 {
     let shared = if has_separate_agprs(target) { 0 } else { MAX_REGISTERS as u32 };
     let beyond = limits.vgprs_for_waves(func.min_waves).saturating_sub(shared);
     // Assembly that names AGPRs often keeps values in them from one statement to the next.
-    if func.asm.named[Bank::Accumulator as usize] == 0 && !func.stack.is_used()
-    {
+    if func.asm.named[Bank::Accumulator as usize] == 0 && !func.stack.is_used() {
         beyond
     } else {
         0

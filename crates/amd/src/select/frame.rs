@@ -85,14 +85,16 @@ impl Frame {
             self.stack.bias = self.scratch_bytes - self.scratch_bytes % NEAR_BYTES;
             return Ok(());
         }
-        if self.stack.has_pointer && convention::has_scratch_resource(target) || !target.has(Feature::FlatScratchInsts) {
+        if self.stack.has_pointer && convention::has_scratch_resource(target)
+            || !target.has(Feature::FlatScratchInsts)
+        {
             self.inputs |= Inputs::PRIVATE_SEGMENT_BUFFER;
         }
         // Whether the allocator will spill is not known yet.
         let is_flat =
             target.has(Feature::FlatAddressSpace) && !target.has(Feature::ArchitectedFlatScratch);
         self.inputs.set(Inputs::FLAT_SCRATCH_INIT, is_flat);
-                self.preloaded = preload::dwords(kernel, self.inputs, target);
+        self.preloaded = preload::dwords(kernel, self.inputs, target);
         self.user_sgprs = self.inputs.user_sgprs() + self.preloaded;
         if target.has(Feature::UserSGPRInit16Bug) && target.wave_size() == 32 {
             // A wave that starts with fewer than 16 scalar inputs may get them wrong.
@@ -126,7 +128,10 @@ impl Frame {
                 Op::Amd(AmdOp::DispatchId) => Inputs::DISPATCH_ID,
                 Op::Amd(AmdOp::SharedAperture | AmdOp::PrivateAperture)
                 | Op::SpaceCast { from: Space::Shared | Space::Private, .. }
-                    if !target.has(Feature::ApertureRegs) => Inputs::QUEUE_PTR,
+                    if !target.has(Feature::ApertureRegs) =>
+                {
+                    Inputs::QUEUE_PTR
+                }
                 Op::Address(_)
                 | Op::KernelArguments
                 | Op::WorkItemId(_)
@@ -148,7 +153,8 @@ impl Frame {
                 Op::SpaceCast { .. } | Op::Amd(AmdOp::SharedAperture | AmdOp::PrivateAperture)
                     if !target.has(Feature::FlatAddressSpace) =>
                 {
-                    let message = format!("{target} has no flat addresses for shared or private memory");
+                    let message =
+                        format!("{target} has no flat addresses for shared or private memory");
                     return Err(Error::new(inst.loc, message));
                 }
                 Op::KernelArguments => reads_arguments = func.kernel.is_some(),
@@ -334,7 +340,7 @@ impl Default for InputRegisters {
             group_ids: [off; 3],
             preloaded: Dwords::new(),
             item_ids: [off; 3],
-dynamic_lds: off,
+            dynamic_lds: off,
         }
     }
 }
@@ -370,9 +376,8 @@ impl Selector<'_> {
         let preloaded = self.registers.preloaded.iter().zip(inputs.user_sgprs() as u16..);
         defs.extend(preloaded.map(|(&dword, reg)| Operand { reg, ..dword }));
         if !is_callee {
-                    let item_ids = self.registers.item_ids.into_iter().filter(|id| id.is_vector());
-        defs.extend(item_ids.zip(0..).map(|(id, reg)| Operand { reg, ..id }));
-
+            let item_ids = self.registers.item_ids.into_iter().filter(|id| id.is_vector());
+            defs.extend(item_ids.zip(0..).map(|(id, reg)| Operand { reg, ..id }));
         } else if self.frame.needs.item_ids {
             defs.push(Operand { reg: ITEM_IDS, ..self.registers.item_ids[0] });
         }

@@ -95,7 +95,12 @@ impl<'a> Selector<'a> {
             return Err("the old value must be as wide as the result");
         }
         if kind == Kind::Image && !target.since(Generation::Gfx10) {
-            return Err("images need GFX10 or later");
+            // The resource alone has the dimension there. Of the cube and the arrays, a bit tells.
+            let has_slices = matches!(std::mem::take(&mut plan.modifiers.dim), 3..=5 | 7);
+            plan.modifiers.flags.set(Flags::DA, has_slices);
+            if plan.sources.len() <= amd_isa::slot::SAMPLER {
+                plan.modifiers.flags |= Flags::UNORM;
+            }
         }
         encode(target, &self.trial(target, &plan, kind)).map_err(|error| error.rule)?;
         Ok(plan)

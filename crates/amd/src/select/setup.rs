@@ -25,7 +25,13 @@ fn sgpr(number: u16) -> Operand {
 }
 
 impl Frame {
-    pub fn set_up_wave(&self, machine: &mut mir::Function, has_scratch: bool, target: &Target, loc: ir::Loc) {
+    pub fn set_up_wave(
+        &self,
+        machine: &mut mir::Function,
+        has_scratch: bool,
+        target: &Target,
+        loc: ir::Loc,
+    ) {
         let mut setup = Setup { machine, loc, insts: Vec::new() };
         if target.has(Feature::WaitXcnt) {
             setup.emit(op::S_SETREG_IMM32_B32, &[], &[Operand::constant(1)]).modifiers.imm =
@@ -36,7 +42,10 @@ impl Frame {
         if has_scratch && self.inputs.contains(Inputs::FLAT_SCRATCH_INIT) {
             setup.flat_scratch(target, input(Inputs::FLAT_SCRATCH_INIT), wave_offset);
         }
-        if has_scratch && setup.machine.stack.has_pointer && self.inputs.contains(Inputs::PRIVATE_SEGMENT_BUFFER) {
+        if has_scratch
+            && setup.machine.stack.has_pointer
+            && self.inputs.contains(Inputs::PRIVATE_SEGMENT_BUFFER)
+        {
             setup.add([sgpr(0), sgpr(1)], 0, wave_offset);
         } else if has_scratch && !target.has(Feature::FlatScratchInsts) {
             setup.resource(wave_offset);

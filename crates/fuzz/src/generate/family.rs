@@ -79,12 +79,8 @@ pub(super) fn missing_from(target: &str) -> &'static [Feature] {
             Ok(amd) if !amd.has(amd_isa::Feature::FlatAddressSpace) => {
                 &[Feature::Flat, Feature::Permutes, Feature::RdnaLanes]
             }
-            Ok(amd) if !amd.has(amd_isa::Feature::DPP) => {
-                &[Feature::Permutes, Feature::RdnaLanes]
-            }
-            Ok(amd) if amd.generation() < amd_isa::Generation::Gfx10 => {
-                &[Feature::RdnaLanes]
-            }
+            Ok(amd) if !amd.has(amd_isa::Feature::DPP) => &[Feature::Permutes, Feature::RdnaLanes],
+            Ok(amd) if amd.generation() < amd_isa::Generation::Gfx10 => &[Feature::RdnaLanes],
             _ => &[],
         },
         Family::R600 => &[

@@ -264,7 +264,7 @@ impl Generator {
         }
         let (a, b, c) = (self.operand(I32), self.second(I32), self.second(I32));
         match self.rng.u32(..4) {
-            0 => {
+            0 if self.has(Feature::Permutes) => {
                 let selector = self.with_constant("and", &c, 0x0f0f_0f0f);
                 self.intrinsic(I32, "amdgcn.perm", &[&a, &b, &selector])
             }

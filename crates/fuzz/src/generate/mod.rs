@@ -83,7 +83,7 @@ pub enum Feature {
     Atomics,
     Buffers,
     CrossLane,
-    /// DPP and `ds_bpermute`, which came with GFX8.
+    /// DPP, `ds_bpermute` and `v_perm`, which came with GFX8.
     Permutes,
     /// The cross-lane operations that came with RDNA.
     RdnaLanes,

@@ -64,7 +64,9 @@ impl Builder<'_> {
             (Op::Sub, &[a, b]) => self.fold_sub(ty, a, b, flags),
             (Op::Mul, &[a, b]) => self.fold_mul(ty, a, b, flags),
             (Op::Shl, &[a, b]) => self.fold_shift_left(ty, a, b, flags),
-            (Op::LShr, &[a, b]) => self.fold_population(ty, a, b).or_else(|| self.fold_shift_right(ty, a, b)),
+            (Op::LShr, &[a, b]) => {
+                self.fold_population(ty, a, b).or_else(|| self.fold_shift_right(ty, a, b))
+            }
             (Op::AShr, &[a, b]) => self.fold_signed_shift(ty, a, b, flags),
             (Op::FunnelLeft | Op::FunnelRight, &[a, b, by]) => self.fold_funnel(op, ty, a, b, by),
             (Op::UDiv | Op::URem, &[a, b]) => self.fold_unsigned_division(op, ty, a, b),

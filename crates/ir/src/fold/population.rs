@@ -18,12 +18,16 @@ impl Builder<'_> {
             let (inner, bits) = self.with_constant(op, value)?;
             (bits == ty.mask() / 0xff * byte).then_some(inner)
         };
-        let lowered = |value, by| self.shifted(Op::LShr, value).filter(|it| it.1 == by).map(|it| it.0);
+        let lowered =
+            |value, by| self.shifted(Op::LShr, value).filter(|it| it.1 == by).map(|it| it.0);
         // A sum of a value's even fields and its odd ones, in either order.
         let summed = |sum, even: &dyn Fn(Value) -> Option<Value>, width| {
             let (a, b) = self.operands_of(Op::Add, sum)?;
             let (a, b) = (even(a)?, even(b)?);
-            [(a, b), (b, a)].into_iter().find(|it| lowered(it.1, width) == Some(it.0)).map(|it| it.0)
+            [(a, b), (b, a)]
+                .into_iter()
+                .find(|it| lowered(it.1, width) == Some(it.0))
+                .map(|it| it.0)
         };
         let bytes = masked(Op::And, masked(Op::Mul, product, 0x01)?, 0x0f)?;
         let nibbles = summed(bytes, &Some, 4)?;

@@ -30,7 +30,7 @@ fn malformed_and_ill_typed_ir() {
 fn missing_and_unknown_targets() {
     assert!(error(&kernel(""), None).message.contains("no target"));
     assert!(error(&kernel(""), Some("gfx110O")).message.contains("did you mean `gfx1100`"));
-    assert!(error(&kernel(""), Some("gfx803")).message.contains("no code generation"));
+
     let for_nvidia = format!("target triple = \"nvptx64-nvidia-cuda\"\n{}", kernel(""));
     assert!(error(&for_nvidia, Some("gfx1100")).message.contains("nvptx64"));
 }

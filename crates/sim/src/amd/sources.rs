@@ -48,7 +48,7 @@ impl Sources {
             op::S_WAIT_XCNT if imm == 0 || unit == Unit::VectorMemory => self.keep(imm.into()),
             // A change of unit waits by itself.
             _ if self.replays && is_access(facts) && facts.unit != unit => self.keep(0),
-            _ if self.replays && facts.unit == Unit::VectorMemory => return Ok(()),
+
             _ => {}
         }
         for (index, ticket) in self.readers.iter().enumerate().rev() {
@@ -60,7 +60,11 @@ impl Sources {
             let masks = self.replays
                 && unit == Unit::VectorMemory
                 && facts.marks.contains(Marks::WRITES_EXEC);
-            if clobbers || masks {
+            if clobbers && self.replays && facts.unit == Unit::VectorMemory {
+                // It is translated after that one.
+                self.readers.drain(..=index);
+                break;
+            } else if clobbers || masks {
                 let mut covering = self.readers.range(index..);
                 if covering.any(|later| waits.is_complete(later)) {
                     break;

@@ -63,13 +63,15 @@ impl Kernel {
     fn source(&self) -> String {
         let Self { body, vgprs, lds, scratch, directives, .. } = self;
         let target = self.target();
-let load = if target.since(Generation::Gfx11) { "s_load_b64" } else { "s_load_dwordx2" };
-let wait = if target.has(op::S_WAITCNT) { "s_waitcnt 0" } else { "s_wait_kmcnt 0" };
-let own = if target.has(Feature::GFX90AInsts) {
-format!(".amdhsa_accum_offset {}", vgprs.min(&256) / 64 * 64)
-} else if target.since(Generation::Gfx10) {
-format!(".amdhsa_wavefront_size32 {}", u32::from(self.wave == 32))
-} else { String::new() };
+        let load = if target.since(Generation::Gfx11) { "s_load_b64" } else { "s_load_dwordx2" };
+        let wait = if target.has(op::S_WAITCNT) { "s_waitcnt 0" } else { "s_wait_kmcnt 0" };
+        let own = if target.has(Feature::GFX90AInsts) {
+            format!(".amdhsa_accum_offset {}", vgprs.min(&256) / 64 * 64)
+        } else if target.since(Generation::Gfx10) {
+            format!(".amdhsa_wavefront_size32 {}", u32::from(self.wave == 32))
+        } else {
+            String::new()
+        };
         let private = if *scratch > 0 { ".amdhsa_enable_private_segment 1" } else { "" };
         let body = body.replace("; ", "\n");
         format!(

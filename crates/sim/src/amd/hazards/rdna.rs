@@ -29,6 +29,9 @@ pub struct History {
     /// GFX12.5: other vector instructions run beside a transcendental.
     parallel_transcendentals: bool,
     permutes_under_old_exec: bool,
+    waits_end_clauses: bool,
+    /// Whether all vector memory instructions are of one kind to a clause.
+    mixes_clauses: bool,
     /// Whether giving the VGPRs back goes wrong right after another instruction.
     releases_late: bool,
     rdna1: Option<rdna1::History>,
@@ -77,6 +80,9 @@ impl History {
         Self {
             parallel_transcendentals: target.has(Feature::GFX1250Insts),
             permutes_under_old_exec: target.has(Feature::VcmpxPermlaneHazard),
+            waits_end_clauses: target.generation() == Generation::Gfx10
+                || target.has(Feature::GFX1250Insts),
+            mixes_clauses: target.has(Feature::GFX1250Insts),
             releases_late: !target.has(Feature::GFX1250Insts),
             rdna1: target.has(Feature::VMEMtoScalarWriteHazard).then(Default::default),
             late_transcendentals: target.has(Feature::VALUTransUseHazard),
@@ -166,7 +172,13 @@ impl History {
         };
         let direction =
             if class.is_vector_memory() { Marks::LOAD | Marks::STORE } else { Marks::empty() };
-        let own = (class, facts.marks & direction);
+        let own = match self.mixes_clauses && class.is_vector_memory() {
+            true => (Class::Buffer, Marks::empty()),
+            false => (class, facts.marks & direction),
+        };
+        if self.waits_end_clauses && facts.opcode.name().starts_with("s_wait") {
+            return Ok(());
+        }
         let filler = kind.is_some()
             && matches!(
                 facts.opcode,

@@ -1,6 +1,6 @@
 //! The hazards of RDNA 1, most of them a write that overtakes another unit's read.
 
-use amd_isa::{Class, op};
+use amd_isa::{Class, Reg, op};
 
 use super::hazard;
 use super::rdna::{Sgprs, all_sgprs};
@@ -51,7 +51,13 @@ impl History {
             }
         } else if facts.opcode.class() != Class::Control {
             let rule = "an SGPR that a vector access reads needs a VALU instruction, or vm_vsrc(0), before the scalar unit writes it";
-            self.by_vector_access.check(writes, "vmem-then-scalar-write", rule)?;
+            // The write of `exec` that an instruction does not name is in order.
+            let is_named = decoded.dst[0].reg().is_some_and(|reg| reg.overlaps(Reg::EXEC));
+            self.by_vector_access.check(
+                if is_named { writes } else { writes & !EXEC_BITS },
+                "vmem-then-scalar-write",
+                rule,
+            )?;
             self.exec_by_salu = Reads(self.exec_by_salu.0 | reads & EXEC_BITS, id);
             match operation {
                 Operation::Control(Control::Wait(_)) => {}

@@ -95,6 +95,7 @@ impl Builder<'_, '_> {
         }
         match &*name {
             "nop" | "pipeflush" => Ok(()),
+            "bitop2_b32" => self.plain("bitop3_b32"),
             "swap_b32" | "swap_b16" => self.swap(if name == "swap_b16" { 16 } else { 32 }),
             "movrels_b32" | "movreld_b32" | "movrelsd_b32" | "movrelsd_2_b32"
             | "accvgpr_read_b32" | "accvgpr_write_b32" | "accvgpr_mov_b32" => self.plain("mov_b32"),
