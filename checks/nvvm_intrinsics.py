@@ -43,6 +43,7 @@ RETIRED = """
     float fabs.f float; float fabs.ftz.f float; double fabs.d double; bfloat abs.bf16 bfloat;
     float ex2.approx.f float; float ex2.approx.ftz.f float; i16 neg.bf16 i16;
     i32 fmax.nan.bf16x2 i32 i32; i16 fma.rn.relu.bf16 i16 i16 i16;
+    float tanh.approx.f32 float;
     void barrier0; void bar.sync i32; void barrier.n i32; void barrier i32 i32;
     void barrier.sync i32; void barrier.sync.cnt i32 i32; i32 barrier0.popc i32;
     i32 barrier0.and i32; i32 barrier0.or i32"""
@@ -65,7 +66,7 @@ class Call:
             if value is not None:
                 args.append(f"{ty} {value}")
             elif literals and not ty.startswith("ptr"):
-                args.append(f"{ty} {literal(ty)}")
+                args.append(f"{ty} {literal(ty, index)}")
             else:
                 params.append(f"{ty} %a{index}")
                 args.append(params[-1])
@@ -76,10 +77,13 @@ class Call:
         return f"define {self.result} @{name}({', '.join(params)}) {{\n{body}\n}}\n"
 
 
-def literal(ty: str) -> str:
+def literal(ty: str, position: int) -> str:
+    """A value that is in range for any operand: barriers come first, and counts of lanes later."""
     if ty.startswith("<"):
         return "zeroinitializer"
-    return {"i1": "true", "i16": "0"}.get(ty, "32" if ty.startswith("i") else "1.0")
+    return {"i1": "true", "i16": "0"}.get(
+        ty, ("32" if position else "1") if ty.startswith("i") else "1.0"
+    )
 
 
 def module(calls: Sequence[Call], literals: bool = False) -> str:
@@ -117,6 +121,9 @@ def calls_of(key: str, records: dict[str, Any]) -> Iterator[Call]:
     choices = list(itertools.product(*constants))
     choices = random.Random(name).sample(choices, min(len(choices), MOST_CONSTANT_CHOICES))
     for overloaded in itertools.product(*(OVERLOADS[it] for it in keys if it in OVERLOADS)):
+        # llc takes any pointer here for a generic one.
+        if ".gen." in name and "addrspace" in overloaded[-1]:
+            continue
         unused = iter(overloaded)
         types = [
             next(unused) if it in OVERLOADS else type_name(records[it], overloaded) for it in keys
@@ -175,10 +182,10 @@ def failures(calls: Sequence[Call], check: Callable[[Sequence[Call]], object]) -
     return {}
 
 
-def llc(calls: Sequence[Call], target: str, tools: Tools) -> str:
-    # The retired forms of `wmma` need an early version.
-    version = 63 if int(re.sub(r"\D", "", target)) <= 70 and "wmma" in calls[0].name else 88
-    return tools.llc(module(calls), [f"-mcpu={target}", f"-mattr=+ptx{version}"])
+def llc(calls: Sequence[Call], target: Target, tools: Tools) -> str:
+    # llc asks for later versions than ptxas does, but spells `wmma` by the version.
+    version = target.version.replace(".", "") if "wmma" in calls[0].name else "88"
+    return tools.llc(module(calls), [f"-mcpu={target.name}", f"-mattr=+ptx{version}"])
 
 
 def check_group(calls: Sequence[Call], target: Target, tools: Tools) -> tuple[int, list[str]]:
@@ -192,7 +199,7 @@ def check_group(calls: Sequence[Call], target: Target, tools: Tools) -> tuple[in
 
     def compare(some: Sequence[Call]) -> None:
         nonlocal compared
-        theirs, ours = llc(some, target.name, tools), tools.lanelift(module(some), options)
+        theirs, ours = llc(some, target, tools), tools.lanelift(module(some), options)
         count, found = ptx_trace.differences(module(some), theirs, ours)
         compared += count
         problems.extend(f"{some[int(name[1:])]}: {text}" for name, text in found.items())
@@ -209,7 +216,9 @@ def check_group(calls: Sequence[Call], target: Target, tools: Tools) -> tuple[in
 
 def others_accept(call: Call, tools: Tools) -> bool:
     def check(target: str) -> bool:
-        return not failures([call], lambda some: tools.ptxas(llc(some, target, tools)))
+        return not failures(
+            [call], lambda some: tools.ptxas(llc(some, Target(target, "8.8"), tools))
+        )
 
     return any(map(check, ["sm_103a", "sm_120a"]))
 

@@ -17,8 +17,10 @@ PLUMBING = re.compile(
 # These may stand anywhere among the modifiers.
 UNORDERED = {"ftz", "sat", "relu", "satfinite", "ashift"}
 # We keep shared addresses in 32 bits, and prefetch through the generic address that we are given.
+# llc leaves out a `.noftz` that ptxas demands.
 SAME = {
     "shared::cluster.u64": "shared::cluster.u32",
+    ".noftz": "",
     "prefetch.const": "prefetch",
     "prefetch.param": "prefetch",
 }

@@ -22,9 +22,9 @@ const REDUCE: &str = "cp.reduce.async.bulk.tensor.#3d.global.shared::cta.#1.#2.b
 #[rustfmt::skip]
 pub static ROWS: &[Row] = &[
     ordered("cp.async.ca.shared.global.(4|8|16)[.s]", ": ptr.shared ptr.global #2(0*b32|b32)",
-        "cp.async.ca.shared.global $1, $2, #1, $3").needs("sm_80"),
+        "cp.async.ca.shared.global $1, $2, #1, &3").needs("sm_80"),
     ordered("cp.async.cg.shared.global.16[.s]", ": ptr.shared ptr.global #1(0*b32|b32)",
-        "cp.async.cg.shared.global $1, $2, 16, $3").needs("sm_80"),
+        "cp.async.cg.shared.global $1, $2, 16, &3").needs("sm_80"),
     ordered("cp.async.mbarrier.arrive[.noinc][.shared]", ": ptr#2",
         "cp.async.mbarrier.arrive#1#2.b64").needs("sm_80"),
     ordered("cp.async[.bulk].commit.group", ":", "cp.async#1.commit_group")

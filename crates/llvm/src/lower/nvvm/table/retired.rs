@@ -21,7 +21,8 @@ pub static ROWS: &[Row] = &[
     general("bitcast.(f2i|i2f|d2ll|ll2d)", "#1(b32|f32|b64|f64): #1(f32|b32|f64|b64)", Action::Same),
     operation("h2f", "f32: b16", Op::FConvert(Type::F16), &[1]),
     pure("fabs[.ftz].f", "f32: f32", "abs#1.f32"),
-    operation("fabs.d", "f64: f64", Op::FAbs, &[1]),
+    pure("fabs.d", "f64: f64", "abs.f64"),
+    pure("tanh.approx.f32", "f32: f32", "tanh.approx.f32").needs("sm_75 7.0"),
     pure("abs.(bf16x2|bf16)", "#1: #1", "abs.#1").needs("sm_80"),
 
     general("ptr.gen.to.(global|shared|local|constant=const|param)", "ptr.#1: ptr", Action::Cast),

@@ -56,11 +56,11 @@ pub static ROWS: &[Row] = &[
         .needs("sm_90 #2(|8.0) #3(|8.6) #4(|8.0) #5(|8.0)"),
     ordered("mbarrier.test.wait[.parity][.relaxed].scope.(cta|cluster).space.cta",
         "pred: ptr.shared #1(b64|b32)",
-        "mbarrier.test_wait#1#2(#3(|.acquire.cluster)|.relaxed.#3).shared.b64")
+        "mbarrier.test_wait#1#2(#3(|.acquire.cluster)|.relaxed.#3).shared.b64 $0, $1, &2")
         .needs("sm_80 #1(|7.1) #2(|sm_90 8.6) #3(|sm_90 8.0)"),
     ordered("mbarrier.try.wait[.parity][.tl][.relaxed].scope.(cta|cluster).space.cta",
-        "pred: ptr.shared #1(b64|b32) #2(|b32)",
-        "mbarrier.try_wait#1#3(#4(|.acquire.cluster)|.relaxed.#4).shared.b64")
+        "pred: ptr.shared #1(b64|b32) #2(0*b32|b32)",
+        "mbarrier.try_wait#1#3(#4(|.acquire.cluster)|.relaxed.#4).shared.b64 $0, $1, &2, $3")
         .needs("sm_90 #3(|8.6) #4(|8.0)"),
 
     ordered("clusterlaunchcontrol.try_cancel.async[.multicast=.multicast::cluster::all].shared",

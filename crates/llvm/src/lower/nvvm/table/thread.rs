@@ -24,7 +24,7 @@ pub static ROWS: &[Row] = &[
     pure("read.ptx.sreg.envreg[1|2](0|1|2|3|4|5|6|7|8|9)", "b32:", "mov.b32 $0, %envreg#1#2"),
     pure("read.ptx.sreg.envreg(30|31)", "b32:", "mov.b32 $0, %envreg#1"),
     pure("read.ptx.sreg.(dynamic|total|aggr)_smem_size", "b32:", "mov.u32 $0, %#1_smem_size")
-        .needs("#1(||sm_90 8.1)"),
+        .needs("4.1 #1(||sm_90 8.1)"),
     pure("read.ptx.sreg.[n]clusterid.(x|y|z|w)", "b32:", "mov.u32 $0, %#1clusterid.#2")
         .needs("sm_90").bits(31),
     pure("read.ptx.sreg.cluster.[n](ctaid.x|ctaid.y|ctaid.z|ctaid.w|ctarank)", "b32:",
