@@ -60,6 +60,13 @@ class Call:
         operands = (ty if value is None else f"{ty} {value}" for ty, value in self.operands)
         return f"{self.result} {self.name}({', '.join(operands)})"
 
+    @property
+    def kind(self) -> str:
+        """Calls of different kinds need different modules."""
+        if re.search(r"\.(tex|tld4)\.(?!unified)", self.name):
+            return "sampler"
+        return "wmma" if ".wmma." in self.name else ""
+
     def function(self, name: str, literals: bool = False) -> str:
         params, args = [], []
         for index, (ty, value) in enumerate(self.operands):
@@ -88,7 +95,8 @@ def literal(ty: str, position: int) -> str:
 
 def module(calls: Sequence[Call], literals: bool = False) -> str:
     functions = (call.function(f"f{index}", literals) for index, call in enumerate(calls))
-    return 'target triple = "nvptx64-nvidia-cuda"\n' + "".join(functions)
+    system = "nvcl" if calls[0].kind == "sampler" else "cuda"
+    return f'target triple = "nvptx64-nvidia-{system}"\n' + "".join(functions)
 
 
 def type_name(record: dict[str, Any], overloaded: Sequence[str]) -> str:
@@ -184,7 +192,7 @@ def failures(calls: Sequence[Call], check: Callable[[Sequence[Call]], object]) -
 
 def llc(calls: Sequence[Call], target: Target, tools: Tools) -> str:
     # llc asks for later versions than ptxas does, but spells `wmma` by the version.
-    version = target.version.replace(".", "") if "wmma" in calls[0].name else "88"
+    version = target.version.replace(".", "") if calls[0].kind == "wmma" else "88"
     return tools.llc(module(calls), [f"-mcpu={target.name}", f"-mattr=+ptx{version}"])
 
 
@@ -208,9 +216,8 @@ def check_group(calls: Sequence[Call], target: Target, tools: Tools) -> tuple[in
     rest = [call for call in calls if call not in rejected]
     rejected |= failures(rest, lambda some: assemble(some, True))
     problems += [f"{call}: {text} [{target.name}]" for call, text in rejected.items()]
-    for _, some in itertools.groupby(calls, lambda call: "wmma" in call.name):
-        for call in failures(list(some), compare):
-            print(f"note: llc cannot compile {call} for {target.name}")
+    for call in failures(calls, compare):
+        print(f"note: llc cannot compile {call} for {target.name}")
     return compared, problems
 
 
@@ -236,8 +243,9 @@ def main() -> int:
     compared = 0
     for target, group in groups.items():
         assert target
-        count, found = check_group(group, target, tools)
-        compared, problems = compared + count, problems + found
+        for kind in sorted({call.kind for call in group}):
+            count, found = check_group([it for it in group if it.kind == kind], target, tools)
+            compared, problems = compared + count, problems + found
     print(*problems, sep="\n")
     print(f"{compared} compared with llc's, {len(problems)} problems")
     return int(bool(problems) or not calls)
