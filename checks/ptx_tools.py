@@ -79,10 +79,13 @@ class Tools:
         name = Target.of(ptx).name
         if int(re.sub(r"\D", "", name)) < 50:
             name = "sm_50"
-        path = next((path for path, targets in self.assemblers if name in targets), None)
+        self.cached([self.assembler(name), "-c", f"-arch={name}", "-o", os.devnull], ptx)
+
+    def assembler(self, target: str) -> str:
+        path = next((path for path, targets in self.assemblers if target in targets), None)
         if path is None:
-            raise Failure(f"ptxas: none takes {name}")
-        self.cached([path, "-c", f"-arch={name}", "-o", os.devnull], ptx)
+            raise Failure(f"ptxas: none takes {target}")
+        return path
 
     def lanelift(self, module: str, flags: Sequence[str]) -> str:
         command = [self.args.bin / "lanelift", "llc", *flags]

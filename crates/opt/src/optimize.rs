@@ -200,7 +200,7 @@ impl Pipeline<'_> {
 fn describe_globals(
     func: &mut Function,
     globals: &mut PrimaryMap<Global, GlobalData>,
-    has_clusters: bool,
+    is_virtual: bool,
 ) {
     if globals.is_empty() {
         return;
@@ -220,6 +220,8 @@ fn describe_globals(
     let is_dynamic = |&global: &Global| {
         globals[global].space == Space::Shared
             && matches!(globals[global].initializer, Initializer::External)
+            // In PTX, one with a size is another module's variable.
+            && !(is_virtual && globals[global].size > 0)
     };
     let dynamic = addresses.iter().map(|&(_, global)| global).filter(is_dynamic);
     let dynamic = dynamic.max_by_key(|&global| (globals[global].align_log2, global));
@@ -231,7 +233,7 @@ fn describe_globals(
             // No workgroup has sixteen megabytes of it. In a cluster, its rank lies above those bits.
             func.assume(
                 value,
-                KnownBits::at_most(if has_clusters { 0x7fff_ffff } else { 0xff_ffff }),
+                KnownBits::at_most(if is_virtual { 0x7fff_ffff } else { 0xff_ffff }),
             );
         }
     }

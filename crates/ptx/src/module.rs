@@ -43,7 +43,8 @@ impl Printer {
                 .map(|asm| asm.template.as_str())
                 .chain(module.assembly.iter().map(|line| line.0.as_str()));
             let texts: rustc_hash::FxHashSet<_> = texts.collect();
-            let needed = texts.into_iter().map(asm_version::needed_by).max();
+            let needed =
+                texts.into_iter().map(|text| asm_version::needed_by(text, dialect.target.sm)).max();
             dialect.version.0 = dialect.version.0.max(needed.unwrap_or(0));
         }
         loop {

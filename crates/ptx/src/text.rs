@@ -85,9 +85,10 @@ pub struct Quoted<'a>(pub &'a str);
 impl Piece for Quoted<'_> {
     fn put(self, out: &mut String) {
         out.push('"');
-        for byte in self.0.bytes() {
+        for (index, byte) in self.0.bytes().enumerate() {
+            let would_end = byte == b'"' || byte == b'\\' && index + 1 == self.0.len();
             match byte {
-                b' '..=b'~' if byte != b'"' && byte != b'\\' => out.push(byte.into()),
+                b' '..=b'~' if !would_end => out.push(byte.into()),
                 _ => out.push_str(&format!("%{byte:02X}")),
             }
         }

@@ -60,6 +60,7 @@ fn what_ptx_lacks_is_located() {
         (kernel("call void asm sideeffect \"// $0\", \"n\"(i32 %n)"), 2, "needs a constant"),
         (kernel("call void asm sideeffect \"// $0\", \"q\"(i32 %n)"), 2, "does not fit"),
         (kernel("call void asm sideeffect \"// $0\", \"3\"(i32 %n)"), 2, "tied"),
+        (kernel("call void @llvm.amdgcn.s.barrier()"), 2, "not supported on NVIDIA"),
         (kernel("store i32 0, ptr addrspace(4) null"), 2, "cannot be written"),
         ("\n@a.b = addrspace(1) global i32 0".into(), 2, "a name in PTX"),
         ("@a = global ptr @b\n@b = global ptr @a".into(), 2, "form a cycle"),

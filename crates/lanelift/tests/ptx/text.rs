@@ -133,6 +133,25 @@ fn accumulators_are_never_copied_and_back_edges_are_bare() {
 }
 
 #[test]
+fn an_accumulator_is_not_copied_in_either_arm_of_a_branch() {
+    let text = r#"define float @f(ptr %p, i1 %which) {
+          %a = call float asm sideeffect "// $0", "=f"()
+          br i1 %which, label %left, label %right
+        left:
+          %b = call float asm sideeffect "// $0", "=f,0"(float %a)
+          br label %done
+        right:
+          %c = call float asm sideeffect "// $0", "=f,0"(float %a)
+          br label %done
+        done:
+          %r = phi float [ %b, %left ], [ %c, %right ]
+          ret float %r
+        }"#;
+    let ptx = compile(text, &options("sm_90a"));
+    assert!(!ptx.contains("mov"), "{ptx}");
+}
+
+#[test]
 fn info_counts_what_a_kernel_reaches() {
     let text = r#"@used = internal addrspace(3) global [5 x i32] undef
         @unused = addrspace(3) global [9 x i32] undef

@@ -57,6 +57,9 @@ impl Lowerer<'_> {
             | Intrinsic::ReduceFMax
             | Intrinsic::ReduceFMinimum
             | Intrinsic::ReduceFMaximum => return self.expand_float(intrinsic, inst),
+            _ if self.is_nvptx() && self.is_amd_intrinsic(inst) => {
+                return Err(self.unsupported(inst, "on NVIDIA's processors"));
+            }
             _ if self.is_r600() => return self.r600_intrinsic(intrinsic, inst),
             _ => return self.amd_intrinsic(intrinsic, inst),
         };

@@ -127,7 +127,7 @@ impl Lowerer<'_> {
         if self.is_r600() {
             self.check_r600_cast(from, to, inst.offset)?;
         }
-        if (from, to) == (RESOURCE, FAT_POINTER) {
+        if (from, to) == (RESOURCE, FAT_POINTER) && !self.is_nvptx() {
             let (result, zero) = (self.next_row(), self.dword(0));
             for lane in 0..shape.lanes {
                 self.push(zero);

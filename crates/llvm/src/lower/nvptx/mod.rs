@@ -42,6 +42,11 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    pub(super) fn is_amd_intrinsic(&self, inst: &Inst) -> bool {
+        let module = self.module;
+        matches!(inst.op, crate::Op::Intrinsic(_, id) if module[module[id].name].starts_with("llvm.amdgcn."))
+    }
+
     /// Answers a library's question about the target. An unknown one gets zero.
     pub(super) fn reflect(&mut self, inst: &Inst) -> Result<Row> {
         let (&[question], true) = (self.operands(inst), inst.ty == crate::Type::I32) else {

@@ -4,83 +4,22 @@
 //! tied to it, where their lifetimes are disjoint. That is more than tidiness: a copy of an
 //! accumulator that `wgmma` is still writing makes NVIDIA's assembler serialize the whole loop.
 //!
-//! A lifetime is one interval of the block layout, stretched over the loops that it enters.
-//!
-//! Cost: one backward walk, and for each copy a comparison of two bounded lists of intervals.
+//! Cost: one backward walk. For each copy, a bounded search for the lifetimes, which are lists of
+//! intervals in the block layout, and a bounded comparison of them.
+
+mod class;
 
 use ir::{Block, Cfg, EntityRef, Function, Module, Op, Type, Value};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
+pub use self::class::{Class, Register};
 use crate::select::{for_each_read, tied_output};
 use crate::target::Dialect;
-use crate::text::Piece;
 
-/// The most values that share a register.
-const MAX_SHARERS: usize = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Class {
-    Predicate,
-    /// Also holds a byte, with anything above it.
-    B16,
-    B32,
-    B64,
-    B128,
-}
-
-impl Class {
-    pub const ALL: [Self; 5] = [Self::Predicate, Self::B16, Self::B32, Self::B64, Self::B128];
-
-    #[inline]
-    pub fn of(ty: Type) -> Self {
-        Self::with_bits(ty.bits())
-    }
-
-    #[inline]
-    pub fn with_bits(bits: u32) -> Self {
-        match bits {
-            1 => Self::Predicate,
-            ..=16 => Self::B16,
-            17..=32 => Self::B32,
-            33..=64 => Self::B64,
-            _ => Self::B128,
-        }
-    }
-
-    pub fn bits(self) -> u32 {
-        [1, 16, 32, 64, 128][self as usize]
-    }
-
-    /// The number at the end of a type, as in `.s32`.
-    #[inline]
-    pub fn width(self) -> &'static str {
-        ["1", "16", "32", "64", "128"][self as usize]
-    }
-
-    /// The type of its bits.
-    #[inline]
-    pub fn name(self) -> &'static str {
-        [".pred", ".b16", ".b32", ".b64", ".b128"][self as usize]
-    }
-
-    #[inline]
-    pub fn prefix(self) -> &'static str {
-        ["%p", "%rs", "%r", "%rd", "%rq"][self as usize]
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Register {
-    pub class: Class,
-    number: u32,
-}
-
-impl Piece for Register {
-    #[inline]
-    fn put(self, out: &mut String) {
-        put!(out, self.class.prefix(), self.number);
-    }
-}
+/// The most stretches of lifetimes that share a register.
+const MAX_SHARERS: usize = 1024;
+/// A lifetime over more blocks is taken as one stretch.
+const MAX_EXACT_BLOCKS: usize = 48;
 
 /// How an instruction reads an operand.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,6 +39,8 @@ struct Entry {
     start: u32,
     /// Past the last read, before any stretching. Zero if there is none.
     end: u32,
+    /// One more than an index into `Registers::reads`, or zero.
+    last_read: u32,
     /// One more than an index into `Registers::groups`, or zero.
     group: u32,
     number: u32,
@@ -107,9 +48,14 @@ struct Entry {
     wants_sign: bool,
 }
 
+/// The start and the end of a stretch of a lifetime, and its value.
+type Member = (u32, u32, Value);
+type Members = SmallVec<[Member; 4]>;
+
 /// Values with one register.
 struct Group {
-    members: SmallVec<[(u32, u32, Value); 4]>,
+    /// In order.
+    members: Members,
     number: u32,
 }
 
@@ -117,6 +63,8 @@ struct Group {
 pub struct Registers {
     entries: Vec<Entry>,
     groups: Vec<Group>,
+    /// A list for each value: where a read ends its lifetime, and the link to the next.
+    reads: Vec<(u32, u32)>,
     /// Where each block's phis stand, and then where the function ends.
     block_starts: Vec<u32>,
     /// The copies that sharing would save: a result, and what it starts as.
@@ -129,6 +77,7 @@ impl Registers {
         self.entries.clear();
         self.entries.resize(func.insts.len(), Entry::default());
         self.groups.clear();
+        self.reads.clear();
         self.copies.clear();
         self.counts = [0; 5];
         // Instructions stand at even places. Phis come before them, and the edges' copies after.
@@ -163,7 +112,7 @@ impl Registers {
             if !func[source].op.is_floating()
                 && Class::of(func[result].ty) == Class::of(func[source].ty)
             {
-                self.share(cfg, result, source);
+                self.share(func, cfg, result, source);
             }
         }
     }
@@ -171,7 +120,9 @@ impl Registers {
     #[inline]
     fn read(&mut self, value: Value, place: u32, read: Read) {
         let entry = &mut self.entries[value.index()];
-        entry.end = entry.end.max(place + u32::from(read == Read::Late));
+        let end = place + u32::from(read == Read::Late);
+        self.reads.push((end, entry.last_read));
+        (entry.end, entry.last_read) = (entry.end.max(end), self.reads.len() as u32);
         entry.bits_matter |= read != Read::AsNumber;
         entry.wants_sign |= read == Read::Signed;
     }
@@ -207,38 +158,75 @@ impl Registers {
     }
 
     /// The group of a value, which may be a new one of its own.
-    fn group_of(&mut self, cfg: &Cfg, value: Value) -> usize {
-        let Entry { start, mut end, group, .. } = self.entries[value.index()];
-        if group == 0 {
-            let starts = &self.block_starts;
-            let last = Block::new(starts.partition_point(|&first| first <= end) - 1);
-            let loops = cfg.loops_of(last).map(|id| cfg.loops[id]);
-            if let Some(entered) = loops.take_while(|it| starts[it.header.index()] > start).last() {
-                end = starts[entered.latch.index() + 1];
-            }
-            let members = SmallVec::from_slice(&[(start, end.max(start + 1), value)]);
+    fn group_of(&mut self, func: &Function, cfg: &Cfg, value: Value) -> usize {
+        if self.entries[value.index()].group == 0 {
+            let members = self.exact_lifetime(func, value);
+            let members = members.unwrap_or_else(|| smallvec![self.rough_lifetime(cfg, value)]);
             self.groups.push(Group { members, number: 0 });
             self.entries[value.index()].group = self.groups.len() as u32;
         }
         self.entries[value.index()].group as usize - 1
     }
 
-    fn share(&mut self, cfg: &Cfg, a: Value, b: Value) {
-        let (a, b) = (self.group_of(cfg, a), self.group_of(cfg, b));
-        let Ok([kept, joined]) = self.groups.get_disjoint_mut([a, b]) else { return };
-        let is_clear = |&(start, end, _): &(u32, u32, Value)| {
-            let next = kept.members.partition_point(|member| member.1 <= start);
-            kept.members.get(next).is_none_or(|member| end <= member.0)
+    fn block_at(&self, place: u32) -> Block {
+        Block::new(self.block_starts.partition_point(|&first| first <= place) - 1)
+    }
+
+    /// Follows the paths back from each read to the definition, unless they cross too many blocks.
+    fn exact_lifetime(&self, func: &Function, value: Value) -> Option<Members> {
+        let Entry { start, last_read, .. } = self.entries[value.index()];
+        let (home, starts) = (self.block_at(start), &self.block_starts);
+        let reads = std::iter::successors(self.read_at(last_read), |read| self.read_at(read.1));
+        let mut work: SmallVec<[_; 8]> = reads.map(|(end, _)| (self.block_at(end), end)).collect();
+        let mut ends: SmallVec<[(Block, u32); 8]> = smallvec![(home, start + 1)];
+        while let Some((block, end)) = work.pop() {
+            if let Some(known) = ends.iter_mut().find(|known| known.0 == block) {
+                known.1 = known.1.max(end);
+            } else if ends.len() + func[block].preds.len() > MAX_EXACT_BLOCKS {
+                return None;
+            } else {
+                ends.push((block, end));
+                work.extend(func[block].preds.iter().map(|&pred| (pred, starts[pred.index() + 1])));
+            }
+        }
+        ends.sort_unstable();
+        let span = |&(block, end): &(Block, u32)| (starts[block.index()].max(start), end, value);
+        let mut members: Members = ends.iter().map(span).collect();
+        members.dedup_by(|next, earlier| {
+            let joins = earlier.1 == next.0;
+            earlier.1 = if joins { next.1 } else { earlier.1 };
+            joins
+        });
+        Some(members)
+    }
+
+    fn read_at(&self, number: u32) -> Option<(u32, u32)> {
+        self.reads.get((number as usize).wrapping_sub(1)).copied()
+    }
+
+    /// From the definition to the last read, stretched over the loops that it enters.
+    fn rough_lifetime(&self, cfg: &Cfg, value: Value) -> Member {
+        let (Entry { start, end, .. }, starts) = (self.entries[value.index()], &self.block_starts);
+        let loops = cfg.loops_of(self.block_at(end)).map(|id| cfg.loops[id]);
+        let entered = loops.take_while(|it| starts[it.header.index()] > start).last();
+        (start, entered.map_or(end, |it| starts[it.latch.index() + 1]), value)
+    }
+
+    fn share(&mut self, func: &Function, cfg: &Cfg, a: Value, b: Value) {
+        let mut both = [a, b].map(|value| self.group_of(func, cfg, value));
+        both.sort_by_key(|&group| self.groups[group].members.len());
+        let Ok([joined, kept]) = self.groups.get_disjoint_mut(both) else { return };
+        let next = |members: &[Member], start| members.partition_point(|it| it.1 <= start);
+        let is_clear = |&(start, end, _): &Member| {
+            kept.members.get(next(&kept.members, start)).is_none_or(|member| end <= member.0)
         };
         if kept.members.len() + joined.members.len() <= MAX_SHARERS
             && joined.members.iter().all(is_clear)
         {
-            joined
-                .members
-                .iter()
-                .for_each(|member| self.entries[member.2.index()].group = a as u32 + 1);
-            kept.members.append(&mut joined.members);
-            kept.members.sort_unstable();
+            for member in joined.members.drain(..) {
+                self.entries[member.2.index()].group = both[1] as u32 + 1;
+                kept.members.insert(next(&kept.members, member.0), member);
+            }
         }
     }
 
