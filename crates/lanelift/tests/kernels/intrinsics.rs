@@ -9,7 +9,7 @@ const EVERY_FAMILY: [Target; 5] =
     [("gfx1100", 32), ("gfx1100", 64), ("gfx1201", 32), ("gfx90a", 64), ("gfx942", 64)];
 
 /// `%in` and `%out` point to 128 bytes for each lane, from `%input` and `%output` on.
-fn kernel(body: &str) -> String {
+pub fn kernel(body: &str) -> String {
     let text = format!(
         "@lds = internal addrspace(3) global [512 x i32] undef, align 16
         define amdgpu_kernel void @k(GLOBAL %input, GLOBAL %output) {{
@@ -35,7 +35,7 @@ fn launch(word: impl Fn(u32) -> u32) -> Launch {
 }
 
 /// The first word of each lane's output, where each input word holds its own index.
-fn first_words(body: &str, target: &Target) -> Vec<u32> {
+pub fn first_words(body: &str, target: &Target) -> Vec<u32> {
     let outcome = run(&kernel(body), target, &launch(|index| index));
     outcome.buffers[&1].array.bits().step_by(32).map(|word| word as u32).collect()
 }

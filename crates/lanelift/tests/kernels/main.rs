@@ -10,7 +10,9 @@ mod inline_asm;
 mod intrinsics;
 mod llc;
 mod long_branches;
+mod matrix_formats;
 mod matrix_loops;
+mod memory_setup;
 mod modifiers;
 mod tools;
 

@@ -137,11 +137,13 @@ fn is_product(line: &str) -> bool {
     line.starts_with("v_mfma") || line.starts_with("v_wmma")
 }
 
-/// The loop's products as `M`, its loads as `L` and its changes of priority as `P`.
+/// The loop's products as `M`, its loads as `L`, its exponentials as `T` and its changes of
+/// priority as `P`.
 fn outline(listing: &str) -> String {
     let letter = |line: &str| match line {
         _ if is_product(line) => Some('M'),
         _ if line.starts_with("global_load") => Some('L'),
+        _ if line.starts_with("v_exp") => Some('T'),
         _ => line.starts_with("s_setprio").then_some('P'),
     };
     inner_loop(listing).into_iter().filter_map(letter).collect()
@@ -224,4 +226,15 @@ fn waves_per_eu_bounds_the_registers_on_both_sides() {
     assert!(declared(&squeezed) <= 128 && squeezed.contains("scratch_store"), "{squeezed}");
     assert!(declared(&run(64, "")) <= 512 / 3);
     assert!(declared(&run(64, r#""amdgpu-waves-per-eu"="1,2""#)) > 512 / 3);
+}
+
+#[test]
+fn iglp_opt_puts_transcendentals_between_products() {
+    let hints = "%x = load <8 x float>, ptr addrspace(1) %in
+        %y = call afn <8 x float> @llvm.exp2(<8 x float> %x)
+        %unused = getelementptr i32, ptr addrspace(1) %in, i32 2040
+        store <8 x float> %y, ptr addrspace(1) %unused, align 16
+        call void @llvm.amdgcn.iglp.opt(i32 3)";
+    let listing = Matmul { rows: 2, columns: 2, hints, ..Matmul::new(CDNA[2], 0) }.run(None);
+    assert_eq!(outline(&listing).replace('L', ""), "TTMTTMTTMTTM");
 }
