@@ -86,6 +86,10 @@ impl Half {
 pub fn pair_floats(func: &mut Function, target: &Target, cx: &mut Context) {
     let unseen =
         TempState { mate: None, is_high: false, defined: 0, first_use: NONE, last_reader: NONE };
+    let insts = func.blocks.values().flat_map(|block| &block.insts);
+    if insts.filter(|inst| Half::of(func, inst).is_some()).nth(1).is_none() {
+        return;
+    }
     cx.temps.clear();
     cx.temps.resize(func.temps.len(), unseen);
     cx.readers.clear();

@@ -151,8 +151,11 @@ pub fn compile_function<'cx>(
             pair_floats::pair_floats(machine, target, pairs)
         })?;
     }
-    passes
-        .optional("schedule", machine, |machine| schedule::schedule(machine, target, schedule))?;
+    // Scheduling moves nothing between blocks, so allocation finds the same temps live.
+    passes.timed("liveness", || regalloc.liveness.compute(machine));
+    passes.optional("schedule", machine, |machine| {
+        schedule::schedule(machine, target, &regalloc.liveness, schedule)
+    })?;
     passes.run("allocate", machine, |machine| regalloc::allocate(machine, target, regalloc))?;
     if has_asm {
         asm::check_registers(machine, group_size, target)?;
@@ -196,12 +199,13 @@ fn set_occupancy_goal(
     target: &Target,
 ) {
     let limits = Limits::of(target);
+    let possible = limits.waves_with_workgroup(frame.lds_bytes, group_size);
     let reached = if frame.uses_dynamic_lds { machine.shared_reach } else { 0 };
-    let possible = limits.waves_with_workgroup(frame.lds_bytes.max(reached), group_size);
+    let likely = limits.waves_with_workgroup(reached, group_size).min(possible);
     let needed = limits.waves_for_workgroup(group_size);
     // The convention has its own ideas about registers.
     let asked = kernel.min_waves.filter(|_| !machine.stack.is_used());
     machine.min_waves = asked.unwrap_or(1).min(possible).max(needed);
-    let wanted = kernel.max_waves.filter(|&waves| waves > 0).unwrap_or(possible);
-    machine.max_waves = wanted.min(possible).max(machine.min_waves);
+    let wanted = kernel.max_waves.filter(|&waves| waves > 0).unwrap_or(likely);
+    machine.max_waves = wanted.min(likely).max(machine.min_waves);
 }

@@ -5,9 +5,12 @@
 mod high_vgprs;
 mod islands;
 
-use amd_isa::{DepCtr, Feature, Generation, Inst, Operand, Reg, Target, Waitcnt, encode, op};
+use amd_isa::{
+    DepCtr, Feature, Generation, Inst, Opcode, Operand, Reg, Target, Waitcnt, encode, op,
+};
 use amd_object::{Item, Reference, RelocationKind};
 use ir::{Error, Loc};
+use smallvec::SmallVec;
 
 use self::islands::{BAD_DISTANCE, Branch, Islands};
 use crate::asm;
@@ -80,7 +83,13 @@ impl Emitter {
         islands.clear();
         ends.resize(program.insts.len(), 0);
         ends.fill(0);
-        let mut out = Writer { bytes: &mut code.bytes, target, loc: Loc::default(), high_bits: 0 };
+        let mut out = Writer {
+            bytes: &mut code.bytes,
+            target,
+            loc: Loc::default(),
+            high_bits: 0,
+            controls: SmallVec::new(),
+        };
         // No island may come inside a clause.
         let mut bound_nodes = 0u8;
         for block in &program.blocks {
@@ -114,7 +123,7 @@ impl Emitter {
                 if node.op == op::S_ENDPGM && node.is(Kind::STORE) && program.releases_vgprs {
                     // The message goes wrong right after a vector instruction.
                     out.put(&Inst::new(op::S_NOP))?;
-                    out.put(&Inst::new(op::S_SENDMSG).imm(DEALLOC_VGPRS))?;
+                    out.control(op::S_SENDMSG, DEALLOC_VGPRS)?;
                 }
                 if node.is(Kind::OPAQUE) && node.op == op::S_NOP {
                     let fragment = &program.opaque[program.inst(node).mods.offset as usize];
@@ -174,7 +183,7 @@ impl Emitter {
 }
 
 #[cold]
-fn internal(loc: Loc, op: amd_isa::Opcode, cause: &amd_isa::EncodeError) -> Error {
+fn internal(loc: Loc, op: Opcode, cause: &amd_isa::EncodeError) -> Error {
     Error::new(loc, format!("internal error: cannot encode `{op}`: {cause}"))
 }
 
@@ -184,6 +193,8 @@ struct Writer<'a> {
     loc: Loc,
     /// What `s_set_vgpr_msb` has set.
     high_bits: u8,
+    /// The words of the instructions that [`Self::control`] has written, without their fields.
+    controls: SmallVec<[(Opcode, u32); 8]>,
 }
 
 impl Writer<'_> {
@@ -199,6 +210,22 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Writes an instruction that has nothing but its low 16 bits to fill in. These are a fifth of all.
+    #[inline]
+    fn control(&mut self, opcode: Opcode, field: u16) -> Result<(), Error> {
+        let word = match self.controls.iter().find(|known| known.0 == opcode) {
+            Some(&(_, word)) => word,
+            None => {
+                let encoded = encode(self.target, &Inst::new(opcode));
+                let word = encoded.map_err(|cause| internal(self.loc, opcode, &cause))?.words()[0];
+                self.controls.push((opcode, word));
+                word
+            }
+        };
+        self.bytes.extend_from_slice(&(word | u32::from(field)).to_le_bytes());
+        Ok(())
+    }
+
     fn wait(&mut self, wait: Counts) -> Result<(), Error> {
         if wait == Counts::NO_WAIT {
             return Ok(());
@@ -211,9 +238,7 @@ impl Writer<'_> {
         let vm = load.min(sample).min(if stores_apart { Counts::ANY } else { store });
         let lgkm = shared.min(scalar);
         if vm.min(lgkm) != Counts::ANY {
-            self.put(
-                &Inst::new(op::S_WAITCNT).imm(Waitcnt { vm, lgkm, exp: u8::MAX }.pack(self.target)),
-            )?;
+            self.control(op::S_WAITCNT, Waitcnt { vm, lgkm, exp: u8::MAX }.pack(self.target))?;
         }
         if stores_apart && store != Counts::ANY {
             self.put(&Inst::new(op::S_WAITCNT_VSCNT).srcs([Operand::Null]).imm(store.into()))?;
@@ -235,12 +260,12 @@ impl Writer<'_> {
         ];
         for (counter, alone, with_shared) in forms {
             let Some(count) = take(counter).filter(|_| self.target.has(alone)) else { continue };
-            self.put(&match with_shared.and_then(|both| Some((both, shared.take()?))) {
-                Some((both, shared)) => Inst::new(both).imm(count << 8 | shared),
-                None => Inst::new(alone).imm(count),
-            })?;
+            match with_shared.and_then(|both| Some((both, shared.take()?))) {
+                Some((both, shared)) => self.control(both, count << 8 | shared)?,
+                None => self.control(alone, count)?,
+            }
         }
-        shared.map_or(Ok(()), |count| self.put(&Inst::new(op::S_WAIT_DSCNT).imm(count)))
+        shared.map_or(Ok(()), |count| self.control(op::S_WAIT_DSCNT, count))
     }
 
     /// All of a prefix but its wait.
@@ -274,18 +299,18 @@ impl Writer<'_> {
                 vm_vsrc: count(Remedy::VM_VSRC),
                 ..DepCtr::NONE
             };
-            self.put(&Inst::new(op::S_WAITCNT_DEPCTR).imm(counts.pack(self.target)))?;
+            self.control(op::S_WAITCNT_DEPCTR, counts.pack(self.target))?;
         }
         while wait_states > 0 {
             let count = wait_states.min(LONGEST_NOP);
-            self.put(&Inst::new(op::S_NOP).imm(u16::from(count) - 1))?;
+            self.control(op::S_NOP, u16::from(count) - 1)?;
             wait_states -= count;
         }
         if delay != 0 {
-            self.put(&Inst::new(op::S_DELAY_ALU).imm(delay))?;
+            self.control(op::S_DELAY_ALU, delay)?;
         }
         if clause != 0 {
-            self.put(&Inst::new(op::S_CLAUSE).imm(u16::from(clause) - 1))?;
+            self.control(op::S_CLAUSE, u16::from(clause) - 1)?;
         }
         Ok(())
     }

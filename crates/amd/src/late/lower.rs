@@ -193,8 +193,9 @@ impl Lowering<'_> {
 
     fn machine(&mut self, opcode: Opcode, source: &mir::Inst) {
         let is_alu = matches!(opcode.class(), Class::Valu | Class::Salu);
-        let mut inst = Inst::new(opcode);
-        inst.mods = source.modifiers;
+        // It is large, so it is made in its place.
+        let mut insts = std::mem::take(&mut self.program.insts);
+        let inst = insts.push_mut(Inst { mods: source.modifiers, ..Inst::new(opcode) });
         for (slot, group) in mir::groups(self.func.defs(source)).enumerate() {
             inst.dst[slot] = match group[0].kind {
                 mir::Kind::Off if is_alu => Operand::Null,
@@ -215,7 +216,7 @@ impl Lowering<'_> {
         }
         let (whole_def, whole_source) =
             (inst.dst[0].reg().map(Span::of), inst.src[0].reg().map(Span::of));
-        if mir::split_groups(self.target, &mut inst) {
+        if mir::split_groups(self.target, inst) {
             (def, read) = (whole_def, read.or(whole_source));
         } else if inst.mods.row_mask != 0 {
             inst.form = Form::Dpp16;
@@ -232,9 +233,10 @@ impl Lowering<'_> {
                 && inst.dst[0] == inst.src[0]
                 && inst.mods == Default::default()
             {
+                self.program.insts = insts;
                 return;
             }
-            shrink(&mut inst, self.target);
+            shrink(inst, self.target);
         } else if source.memory.flags.contains(MemoryFlags::GLOBAL) {
             if opcode.class() == Class::Smem {
                 def = Some(Span::SCALAR_MEMORY);
@@ -259,7 +261,7 @@ impl Lowering<'_> {
         if is_bounded {
             inst.src[3] = Reg::M0.into();
         }
-        self.program.insts.push(inst);
+        self.program.insts = insts;
         let mut node = self.program.summarize_last(def, read, source.loc);
         if is_bounded {
             let sources = &mut self.program.insts[node.detail as usize].src;

@@ -9,7 +9,7 @@
 use cranelift_entity::EntityRef;
 
 use super::liveness::{LiveSet, Liveness, phi_sources, refill};
-use crate::mir::{Bank, BlockId, Function, Inst, OperandFlags, Temp};
+use crate::mir::{Bank, BlockId, Function, Inst, Operand, OperandFlags, Temp};
 
 pub type Position = u32;
 pub const NONE: u32 = u32::MAX;
@@ -93,6 +93,8 @@ pub struct Lifetimes {
     pieces: Vec<Piece>,
     /// The position of each block's phis, then the end of the code.
     starts: Vec<Position>,
+    /// For each position, a bit for each bank that the instruction names.
+    named: Vec<u8>,
     pub banks: [BankLifetimes; 3],
     live_out: LiveSet,
 }
@@ -110,6 +112,7 @@ impl Lifetimes {
             position += 1 + block.insts.len() as u32;
         }
         self.starts.push(position);
+        refill(&mut self.named, position as usize, 0);
         for state in &mut self.banks[..func.banks().len()] {
             state.affinities.clear();
             state.below.clear();
@@ -128,6 +131,13 @@ impl Lifetimes {
         &self.lives[temp.index()]
     }
 
+    /// The span of a temp that has no holes.
+    #[inline]
+    pub fn only_span(&self, temp: Temp) -> Option<Span> {
+        let life = self.life(temp);
+        (life.first_piece == NONE).then_some(life.hull)
+    }
+
     /// In order, with gaps between them.
     pub fn spans(&self, temp: Temp) -> impl Iterator<Item = Span> {
         let life = self.life(temp);
@@ -142,6 +152,11 @@ impl Lifetimes {
         Span { start: self.starts[block.index()], end: self.starts[block.index() + 1] }
     }
 
+    #[inline]
+    pub fn names(&self, position: Position, bank: Bank) -> bool {
+        self.named[position as usize] & 1 << bank as u8 != 0
+    }
+
     pub fn end(&self) -> Position {
         self.starts[self.starts.len() - 1]
     }
@@ -153,9 +168,8 @@ impl Lifetimes {
         for &bank in banks {
             self.enter_from_below(func, id, bank, liveness);
         }
-        for index in (0..func.blocks[id].insts.len()).rev() {
-            let inst = func.blocks[id].insts[index];
-            self.step(func, &inst, span.start + 1 + index as u32, depth);
+        for (index, inst) in func.blocks[id].insts.iter().enumerate().rev() {
+            self.step(&mut func.operands, inst, span.start + 1 + index as u32, depth);
         }
         for phi in &func.blocks[id].phis {
             let def = &mut func.operands[phi.first_operand as usize];
@@ -207,7 +221,7 @@ impl Lifetimes {
     }
 
     #[inline]
-    fn step(&mut self, func: &mut Function, inst: &Inst, position: Position, depth: u16) {
+    fn step(&mut self, operands: &mut [Operand], inst: &Inst, position: Position, depth: u16) {
         let affinity = |bond, operand: usize| Affinity {
             bond,
             depth,
@@ -218,9 +232,10 @@ impl Lifetimes {
         // What the definitions add to the registers in use after the instruction, and before it.
         let (mut unused, mut early) = ([0; 3], [0; 3]);
         let after = self.banks.each_ref().map(|state| state.live);
-        for index in inst.defs() {
-            let def = &mut func.operands[index];
+        let mut named = 0;
+        for (index, def) in inst.defs().zip(&mut operands[inst.defs()]) {
             let Some((temp, bank)) = def.temp_and_bank() else { continue };
+            named |= 1 << bank as u8;
             let used = self.define(temp, position, depth);
             def.flags.set(OperandFlags::LAST, !used);
             if def.width > 0 && self.lives[temp.index()].vcc_width == def.width {
@@ -238,8 +253,9 @@ impl Lifetimes {
         }
         let mut shared = false;
         for index in inst.uses() {
-            let operand = &mut func.operands[index];
+            let operand = operands[index];
             let Some(bank) = operand.bank() else { continue };
+            named |= 1 << bank as u8;
             let state = &mut self.banks[bank as usize];
             if operand.width > 0 {
                 shared = operand.flags.intersects(OperandFlags::TIED | OperandFlags::ACCUMULATES);
@@ -250,11 +266,10 @@ impl Lifetimes {
                     // A copy of a whole tuple costs as much as one that a tie forces.
                     let binding = operand.flags.contains(OperandFlags::TIED) || operand.width > 1;
                     let bond = if binding { Bond::Tie } else { Bond::Accumulator };
-                    let def = inst.partner_of(index, &func.operands) as u32;
+                    let def = inst.partner_of(index, operands) as u32;
                     state.affinities.push(Affinity { def, ..affinity(bond, index) });
                 }
             }
-            let operand = &mut func.operands[index];
             let Some(temp) = operand.temp() else { continue };
             let life = &mut self.lives[temp.index()];
             life.depth = life.depth.max(depth);
@@ -262,7 +277,7 @@ impl Lifetimes {
                 life.vcc_width = operand.width;
             }
             let last = life.open == 0;
-            operand.flags.set(OperandFlags::LAST, last);
+            operands[index].flags.set(OperandFlags::LAST, last);
             if last {
                 let early = &mut early[bank as usize];
                 life.open(position + u32::from(*early > 0 && !shared));
@@ -270,6 +285,7 @@ impl Lifetimes {
                 state.live += 1;
             }
         }
+        self.named[position as usize] = named;
         for (bank, state) in self.banks.iter_mut().enumerate() {
             state.peak = state.peak.max(after[bank] + unused[bank]).max(state.live + early[bank]);
         }

@@ -75,6 +75,7 @@ pub struct MergeSets {
     pub rows: Vec<Row>,
     cells: Vec<ColumnId>,
     order: Vec<u64>,
+    members: Vec<ColumnId>,
 }
 
 impl MergeSets {
@@ -185,7 +186,11 @@ impl MergeSets {
         if known != NONE {
             return self.find(known);
         }
-        let id = self.new_column(lifetimes.spans(temp).collect(), lifetimes.life(temp).depth);
+        let spans = match lifetimes.only_span(temp) {
+            Some(span) => SmallVec::from_buf_and_len([span; 2], 1),
+            None => lifetimes.spans(temp).collect(),
+        };
+        let id = self.new_column(spans, lifetimes.life(temp).depth);
         self.column_of[temp.index()] = id;
         id
     }
@@ -255,14 +260,19 @@ impl MergeSets {
         lifetimes: &Lifetimes,
         alignment: Alignment,
     ) {
-        let members: SmallVec<[ColumnId; 16]> = group
-            .iter()
-            .map(|operand| operand.temp().map_or(NONE, |temp| self.column(temp, lifetimes)))
-            .collect();
-        let align = alignment.of(group.len() as Reg);
-        if self.is_in_place(&members, align) {
-            return;
+        let mut members = std::mem::take(&mut self.members);
+        members.clear();
+        for operand in group {
+            members.push(operand.temp().map_or(NONE, |temp| self.column(temp, lifetimes)));
         }
+        let align = alignment.of(group.len() as Reg);
+        if !self.is_in_place(&members, align) {
+            self.seat(&members, position, align);
+        }
+        self.members = members;
+    }
+
+    fn seat(&mut self, members: &[ColumnId], position: Position, align: Reg) {
         let before = position - 1;
         let first = self.cells.len();
         let mut loose = true;
@@ -272,11 +282,11 @@ impl MergeSets {
                 && !members[..index].contains(&id);
         }
         if loose {
-            self.cells.extend_from_slice(&members);
+            self.cells.extend_from_slice(members);
             self.finish_row(first, align, 0);
             return;
         }
-        for _ in group {
+        for _ in members {
             let id = self.new_column(smallvec![], 0);
             self.cells.push(id);
         }
@@ -284,12 +294,12 @@ impl MergeSets {
         self.finish_row(first, align, 0);
         for (index, &member) in members.iter().enumerate().filter(|(_, member)| **member != NONE) {
             let (seat, member) = (self.find(seats[index]), self.find(member));
-            if seat != member && self.neighbours_fit(member, index, &members, before) {
+            if seat != member && self.neighbours_fit(member, index, members, before) {
                 self.merge(seat, member, true);
             }
         }
         // The members that did not fit are copied in just before the instruction.
-        for (&seat, _) in seats.iter().zip(&members).filter(|(_, member)| **member != NONE) {
+        for (&seat, _) in seats.iter().zip(members).filter(|(_, member)| **member != NONE) {
             let seat = self.find(seat);
             let column = &mut self.columns[seat as usize];
             if !column.is_live_at(before) {

@@ -61,7 +61,7 @@ impl Default for Options {
 pub struct Context {
     pub options: Options,
     dead_code: dead_code::DeadCode,
-    liveness: liveness::Liveness,
+    pub(crate) liveness: liveness::Liveness,
     lifetimes: lifetimes::Lifetimes,
     accumulators: accumulators::Accumulators,
     sets: merge::MergeSets,
@@ -78,6 +78,7 @@ pub fn remove_dead_code(func: &mut Function, target: &Target, cx: &mut Context) 
     cx.dead_code.remove(func, target);
 }
 
+/// The context must hold the function's liveness.
 pub fn allocate(func: &mut Function, target: &Target, cx: &mut Context) -> Result<(), ir::Error> {
     let frame = allocate_leaving_phis(func, target, cx)?;
     if cx.options.check {
@@ -95,13 +96,14 @@ fn allocate_leaving_phis(
     let Options { max_sgprs, max_vgprs, .. } = cx.options;
     let agprs = available_agprs(func, target).min(max_vgprs.unwrap_or(u32::MAX));
     let vgprs = u32::from(Budget::new(func, target, Bank::Vector, 0, max_vgprs).ceiling);
-    cx.analyze(func);
+    cx.lifetimes.compute(func, &cx.liveness);
     let is_crowded = cx.lifetimes.banks[Bank::Vector as usize].pressure > vgprs;
     if accumulators::are_required(func, target) || (agprs > SPARE_AGPRS && is_crowded) {
         let for_temps = agprs.min(register_set::MAX_REGISTERS as u32);
         let room = [vgprs - vgprs / 16, for_temps.saturating_sub(SPARE_AGPRS)];
         if cx.accumulators.split(func, target, &cx.lifetimes, room) {
-            cx.analyze(func);
+            cx.liveness.compute(func);
+            cx.lifetimes.compute(func, &cx.liveness);
         }
     }
     let loc = func.first_loc();
@@ -209,13 +211,6 @@ fn allocate_accumulators(
             (u32::from(top) + SPARE_AGPRS).min(register_set::MAX_REGISTERS as u32);
     }
     Ok(top)
-}
-
-impl Context {
-    fn analyze(&mut self, func: &mut Function) {
-        self.liveness.compute(func);
-        self.lifetimes.compute(func, &self.liveness);
-    }
 }
 
 fn allocate_bank(

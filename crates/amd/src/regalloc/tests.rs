@@ -1,10 +1,15 @@
-use amd_isa::op;
+use amd_isa::{Target, op};
 use ir::Unit;
 
 use super::check::check;
-use super::{Context, Options, allocate, allocate_leaving_phis, remove_dead_code};
+use super::{Context, Options, allocate_leaving_phis, remove_dead_code};
 use crate::mir::samples::{self, Builder};
 use crate::mir::{Bank, Function, Inst, Kind, Op, Operand, OperandFlags};
+
+fn allocate(func: &mut Function, target: &Target, cx: &mut Context) -> Result<(), ir::Error> {
+    cx.liveness.compute(func);
+    super::allocate(func, target, cx)
+}
 
 #[test]
 fn random_code_passes_the_checker_under_any_budget() {
@@ -41,6 +46,7 @@ fn the_checker_sees_a_wrong_register_and_a_lost_store() {
     let values: Vec<Operand> = (0..8).flat_map(|_| code.load(1)).collect();
     values.chunks(2).for_each(|pair| code.store(pair));
     let (mut func, added_from) = (code.0.clone(), code.0.operands.len() as u32);
+    cx.liveness.compute(&func);
     let frame = allocate_leaving_phis(&mut func, &target, &mut cx).unwrap();
     let verdict = |func: &Function| check(func, &target, &frame, &cx.moves);
     verdict(&func).unwrap();

@@ -41,7 +41,6 @@ const PRICE_OF_WAVES: f32 = 1.5;
 /// Buffers that are reused between functions.
 #[derive(Debug, Default)]
 pub struct Context {
-    liveness: Liveness,
     graph: Graph,
     frugal: Frugal,
     hoister: Hoister,
@@ -59,8 +58,7 @@ pub struct Context {
     total_work: f32,
 }
 
-pub fn schedule(func: &mut Function, target: &Target, cx: &mut Context) {
-    cx.liveness.compute(func);
+pub fn schedule(func: &mut Function, target: &Target, liveness: &Liveness, cx: &mut Context) {
     cx.graph.reset(func);
     let timings = Timings::new(target);
     let mut budgets = [
@@ -76,13 +74,13 @@ pub fn schedule(func: &mut Function, target: &Target, cx: &mut Context) {
     cx.total_work =
         func.blocks.values().map(|block| block.insts.len() as f32 * block.frequency()).sum();
     for &id in &blocks {
-        cx.schedule_block(func, id, &timings, &mut budgets);
+        cx.schedule_block(func, id, liveness, &timings, &mut budgets);
     }
     let limit = limits(&budgets);
     blocks.clear();
     blocks.extend(cx.cramped.iter().filter(|(_, had)| *had != limit).map(|&(id, _)| id));
     for &id in &blocks {
-        cx.schedule_block(func, id, &timings, &mut budgets);
+        cx.schedule_block(func, id, liveness, &timings, &mut budgets);
     }
     cx.blocks = blocks;
 }
@@ -101,10 +99,11 @@ impl Context {
         &mut self,
         func: &mut Function,
         id: BlockId,
+        liveness: &Liveness,
         timings: &Timings,
         budgets: &mut [Budget; 2],
     ) {
-        self.graph.build(func, id, &self.liveness, timings);
+        self.graph.build(func, id, liveness, timings);
         self.lean.order.clear();
         if !self.attempt(limits(budgets)) {
             self.find_lean_order(limits(budgets));
@@ -131,10 +130,13 @@ impl Context {
             self.pipeliner.run(func, &block.insts, &self.graph, &mut self.best.order);
         }
         self.insts.clear();
+        self.insts.reserve(block.insts.len());
         for &node in self.best.order.iter().rev() {
-            self.insts.extend_from_slice(&block.insts[self.graph.insts(node)]);
+            for index in self.graph.insts(node) {
+                self.insts.push(block.insts[index]);
+            }
         }
-        func.blocks[id].insts.copy_from_slice(&self.insts);
+        std::mem::swap(&mut func.blocks[id].insts, &mut self.insts);
     }
 
     /// Schedules for latency within `limit`. It cannot fail once there is a lean order.

@@ -6,28 +6,32 @@ use std::collections::BinaryHeap;
 use super::graph::NONE;
 use crate::regalloc::liveness::refill;
 
-/// A set of small numbers that finds its highest quickly.
+/// A set of small numbers that finds its highest quickly. Only absent ones are inserted.
 #[derive(Debug, Default)]
 pub struct Ranks {
     words: Vec<u64>,
     /// A bit for each word that is not zero.
     summary: Vec<u64>,
+    len: u32,
 }
 
 impl Ranks {
     pub fn reset(&mut self, len: usize) {
         refill(&mut self.words, len.div_ceil(64), 0);
         refill(&mut self.summary, len.div_ceil(64 * 64), 0);
+        self.len = 0;
     }
 
     #[inline]
     pub fn insert(&mut self, rank: u32) {
+        self.len += 1;
         self.words[rank as usize / 64] |= 1 << (rank % 64);
         self.summary[rank as usize / (64 * 64)] |= 1 << (rank / 64 % 64);
     }
 
     #[inline]
     pub fn remove(&mut self, rank: u32) {
+        self.len -= 1;
         let word = &mut self.words[rank as usize / 64];
         *word &= !(1 << (rank % 64));
         self.summary[rank as usize / (64 * 64)] &= !(u64::from(*word == 0) << (rank / 64 % 64));
@@ -35,6 +39,9 @@ impl Ranks {
 
     #[inline]
     pub fn highest(&self) -> Option<u32> {
+        if self.len == 0 {
+            return None;
+        }
         let group = self.summary.iter().rposition(|&bits| bits != 0)?;
         let word = 64 * group as u32 + self.summary[group].ilog2();
         Some(64 * word + self.words[word as usize].ilog2())

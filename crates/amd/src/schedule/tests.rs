@@ -1,12 +1,19 @@
 use std::collections::HashMap;
 
-use amd_isa::op;
+use amd_isa::{Target, op};
 use ir::Unit;
 
-use super::{Context, schedule};
+use super::Context;
 use crate::mir::samples::{self, Builder};
 use crate::mir::{Effects, Function, Inst, MemoryFlags, Op};
 use crate::regalloc;
+
+fn schedule(func: &mut Function, target: &Target, cx: &mut Context) -> regalloc::Context {
+    let mut allocator = regalloc::Context::default();
+    allocator.liveness.compute(func);
+    super::schedule(func, target, &allocator.liveness, cx);
+    allocator
+}
 
 /// For each reader of SCC, its writer. An instruction is known by its first operand.
 fn scc_sources(func: &Function) -> HashMap<u32, u32> {
@@ -90,8 +97,8 @@ fn loads_do_not_cost_occupancy() {
     let target = samples::target(0);
     for ahead in [false, true] {
         let mut func = sum(500, ahead);
-        schedule(&mut func, &target, &mut Context::default());
-        regalloc::allocate(&mut func, &target, &mut regalloc::Context::default()).unwrap();
+        let mut allocator = schedule(&mut func, &target, &mut Context::default());
+        regalloc::allocate(&mut func, &target, &mut allocator).unwrap();
         assert!((80..=96).contains(&func.registers.vgprs) && func.scratch_bytes == 0, "{func}");
     }
 }

@@ -116,10 +116,12 @@ pub fn assign(
         assigner.enter(id);
         for inst in &block.insts {
             assigner.position += 1;
+            let clobbers = matches!(inst.op, Op::Asm(_) | Op::Call(_) | Op::Return);
+            if !clobbers && !lifetimes.names(assigner.position, bank) {
+                continue;
+            }
             let free = assigner.file.free;
-            if matches!(inst.op, Op::Asm(_) | Op::Call(_) | Op::Return)
-                || !assigner.try_in_place(inst)
-            {
+            if clobbers || !assigner.try_in_place(inst) {
                 assigner.file.free = free;
                 assigner.shuffle(inst)?;
             }
