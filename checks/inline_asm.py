@@ -16,7 +16,7 @@ from tools import Failure, parser, report, run
 KERNEL = re.compile(r"(?ms)^define [^@\n]*amdgpu_kernel [^@\n]*@([\w.$]+)\(.*?^}")
 STATEMENT = re.compile(r"(?m)^[^;\n]*\bcall\b[^;\n]* asm ")
 # Refusals that docs/inline-assembly.md gives the reasons for.
-LIMITS = ["a workgroup of", "leaves no VGPR", "SGPRs, but", "`*", "its statement"]
+LIMITS = ["a workgroup of", "leaves no VGPR", "GPRs, but", "low half"]
 
 
 def kernels(folder: Path) -> dict[str, tuple[Path, str]]:
