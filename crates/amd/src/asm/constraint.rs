@@ -98,7 +98,10 @@ impl Constraint {
     }
 
     /// Checks it against the earlier outputs, or the earlier inputs.
-    pub fn apart_from(self, peers: &[Self]) -> Result<Self, String> {
+    pub fn check(self, is_input: bool, peers: &[Self]) -> Result<Self, String> {
+        if is_input && self.place.register().is_some_and(|reg| reg.overlaps(Reg::EXEC)) {
+            return Err("EXEC is no input: the text must set it, and restore it".into());
+        }
         let clashes = |peer: &Self| match self.place.register().zip(peer.place.register()) {
             Some((own, other)) => own.overlaps(other),
             None => self.tie.is_some() && self.tie == peer.tie,

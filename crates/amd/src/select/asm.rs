@@ -125,7 +125,7 @@ impl Selector<'_> {
             let known = input.map_or(Known::Nothing, |input| self.known(inputs[input]));
             let (outputs, peers) = all.split_at(input.map_or(0, |_| outputs));
             let constraint = Constraint::parse(operand, &known, outputs, self.target)
-                .and_then(|constraint| constraint.apart_from(peers));
+                .and_then(|constraint| constraint.check(input.is_some(), peers));
             let text = &operand.constraint;
             let explain =
                 |rule| self.error(format!("operand {index} of the assembly, `{text}`: {rule}"));

@@ -29,6 +29,7 @@ fn bad_statements() {
         (r#""", "=v,0,0"(i32 1, i32 2)"#, "another operand has its registers"),
         (r#""", "=v,{v3},{v[2:3]}"(i32 1, i64 2)"#, "another operand has its registers"),
         (r#""", "={v[0:1]}"()"#, "holds 2 dwords"),
+        (r#""", "=v,{exec_lo}"(i32 1)"#, "EXEC is no input"),
         (r#""", "={v256}"()"#, "not a register"),
         (r#""", "=v,{s[1:2]}"(i64 1)"#, "multiple of 2"),
         (r#""", "=v,v"(<33 x i32> poison)"#, "the widest registers"),
