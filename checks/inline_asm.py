@@ -47,7 +47,7 @@ def check(lanelift: Path, target: str, kernel: tuple[Path, str]) -> str:
         # The tests name many processors, and the command line names this one.
         text = re.sub(r'"target-(cpu|features)"="[^"]*"', '"unused"', source.read_text())
         source.write_text(re.sub(r"(?m)^target .*", "", text))
-        flags = ["--target", target, "--verify", "--emit", "obj", "-o", output]
+        flags: list[str | Path] = ["--target", target, "--verify", "--emit", "obj", "-o", output]
         ours = refusal(lanelift, "compile", source, *flags)
         if not ours:
             return "compiled"

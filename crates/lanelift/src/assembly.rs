@@ -82,13 +82,24 @@ pub fn disassemble(
     input: Input<'_>,
     options: DisassembleOptions<'_>,
 ) -> Result<String, Diagnostic> {
+    let mut text = String::new();
+    disassemble_in_pieces(input, options, &mut |piece| text += piece).map(|()| text)
+}
+
+/// The same, but gives the text to `sink` as it goes, which is faster for large objects.
+pub fn disassemble_in_pieces(
+    input: Input<'_>,
+    options: DisassembleOptions<'_>,
+    sink: &mut dyn FnMut(&str),
+) -> Result<(), Diagnostic> {
     if r600_isa::is_object(input.bytes) {
         let object = r600_isa::Object::from_elf(input.bytes).map_err(|error| input.error(error))?;
         refuse_features(object.processor, options.features)?;
-        return Ok(r600_isa::disassemble(&object, options.hex));
+        sink(&r600_isa::disassemble(&object, options.hex));
+        return Ok(());
     }
     Object::parse(input.bytes)
-        .and_then(|object| amd_asm::disassemble(object, options))
+        .and_then(|object| amd_asm::disassemble(object, options, sink))
         .map_err(|error| input.error(error))
 }
 

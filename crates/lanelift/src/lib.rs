@@ -22,7 +22,7 @@ pub use amd_isa::Target;
 pub use amd_object::{Os, Undefined};
 pub use assembly::{
     AssembleOptions, Assembled, DisassembleOptions, assemble, assemble_for, assemble_named,
-    disassemble, disassemble_bytes,
+    disassemble, disassemble_bytes, disassemble_in_pieces,
 };
 pub use compile::{CompileOptions, Compiler, CompilerPool, Emit, Inspect, compile};
 pub use device::{CudaOptions, Measurement, run_on_cuda};

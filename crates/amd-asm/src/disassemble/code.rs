@@ -8,7 +8,8 @@ use amd_object::{Binding, NOP, Relocation, RelocationKind, Section};
 
 use super::data::relocations_in;
 use super::names::LABEL_PREFIX;
-use super::{KERNEL_ALIGNMENT, Printer, line_base};
+use super::recent::Recent;
+use super::{KERNEL_ALIGNMENT, PIECE_BYTES, Printer, line_base};
 
 /// `000102`...`FF`
 const HEX_PAIRS: &str = {
@@ -104,12 +105,9 @@ fn branches(target: &Target, code: &[u8], start: usize) -> Vec<(usize, Inst)> {
     found
 }
 
-/// The state of printing one code section.
-pub struct Walk<'a> {
-    index: usize,
-    section: &'a Section<'a>,
-    target: Target,
-    msb: VgprMsb,
+/// What stands between the instructions of a section.
+pub struct Notes {
+    section: usize,
     /// The branch targets not yet printed, the nearest last.
     labels: Vec<usize>,
     /// The entries of the line table not yet printed.
@@ -117,82 +115,23 @@ pub struct Walk<'a> {
     is_stmt: Option<bool>,
 }
 
-impl<'a> Walk<'a> {
-    /// No instruction reaches over one of `stops`.
-    pub fn new(printer: &Printer<'a>, index: usize, stops: &[usize]) -> Self {
-        let section = &printer.object.sections[index];
-        let (base, entries) = (line_base(printer.object, index), printer.lines.entries());
-        let before = |address| entries.partition_point(|entry| entry.address < address);
-        let lines = before(base)..before(base + section.size());
-        let mut walk = Self {
-            index,
-            section,
-            target: printer.target,
-            msb: VgprMsb(0),
-            labels: Vec::new(),
-            lines,
-            is_stmt: None,
-        };
-
-        let mut start = 0_usize;
-        for &stop in stops.iter().filter(|_| !section.is_zero_filled()) {
-            walk.enter(printer, start);
-            for (offset, inst) in
-                branches(&walk.target, &section.data[..stop], start.next_multiple_of(4))
-            {
-                let target = branch_target(&inst, offset, section.data.len());
-                let relocated = !relocations_in(section, &(offset..offset + 4)).is_empty();
-                walk.labels.extend(
-                    target.filter(|&target| {
-                        !relocated && walk.named_label(printer, target).is_none()
-                    }),
-                );
-            }
-            start = stop;
-        }
-        walk.labels.sort_unstable_by(|a, b| b.cmp(a));
-        walk.labels.dedup();
-        walk.target = printer.target;
-        walk
-    }
-
-    /// A kernel's wave size holds from its entry to the next kernel's.
-    fn enter(&mut self, printer: &Printer<'_>, offset: usize) {
-        if let Some(&target) = printer.kernels.get(&(self.index, offset)) {
-            self.target = target;
-        }
-    }
-
-    /// A local symbol at `offset`. A branch to a global one would be left to the linker.
-    fn named_label(&self, printer: &Printer<'_>, offset: usize) -> Option<usize> {
-        let (symbols, all) = (&printer.symbols[self.index], &printer.object.symbols);
-        let first =
-            symbols.get(symbols.partition_point(|&symbol| all[symbol].value < offset as u64))?;
-        (all[*first].value == offset as u64 && all[*first].binding == Binding::Local)
-            .then_some(*first)
-    }
-
+impl Notes {
     /// Prints the labels and source lines of the `size` bytes at `offset`.
     #[inline]
-    pub fn annotate(
-        &mut self,
-        printer: &mut Printer<'_>,
-        offset: usize,
-        size: usize,
-    ) -> fmt::Result {
+    pub fn print(&mut self, printer: &mut Printer<'_>, offset: usize, size: usize) -> fmt::Result {
         while let Some(label) = self.labels.pop_if(|label| *label < offset + size) {
             match label as isize - offset as isize {
-                0 => writeln!(printer.out, "{LABEL_PREFIX}{}_{label:x}:", self.index),
+                0 => writeln!(printer.out, "{LABEL_PREFIX}{}_{label:x}:", self.section),
                 inside => writeln!(
                     printer.out,
                     "\t.set {LABEL_PREFIX}{}_{label:x}, . + {inside}",
-                    self.index
+                    self.section
                 ),
             }?;
         }
         while !self.lines.is_empty() {
             let entry = printer.lines.entries()[self.lines.start];
-            if entry.address - line_base(printer.object, self.index) > offset as u64 {
+            if entry.address - line_base(printer.object, self.section) > offset as u64 {
                 break;
             }
             self.lines.start += 1;
@@ -213,6 +152,72 @@ impl<'a> Walk<'a> {
         }
         Ok(())
     }
+}
+
+/// The state of printing one code section.
+pub struct Walk<'a> {
+    index: usize,
+    section: &'a Section<'a>,
+    target: Target,
+    msb: VgprMsb,
+    recent: Recent,
+    pub notes: Notes,
+}
+
+impl<'a> Walk<'a> {
+    /// No instruction reaches over one of `stops`.
+    pub fn new(printer: &Printer<'a>, index: usize, stops: &[usize]) -> Self {
+        let section = &printer.object.sections[index];
+        let (base, entries) = (line_base(printer.object, index), printer.lines.entries());
+        let before = |address| entries.partition_point(|entry| entry.address < address);
+        let lines = before(base)..before(base + section.size());
+        let mut walk = Self {
+            index,
+            section,
+            target: printer.target,
+            msb: VgprMsb(0),
+            recent: Recent::new(),
+            notes: Notes { section: index, labels: Vec::new(), lines, is_stmt: None },
+        };
+
+        let mut start = 0_usize;
+        for &stop in stops.iter().filter(|_| !section.is_zero_filled()) {
+            walk.enter(printer, start);
+            for (offset, inst) in
+                branches(&walk.target, &section.data[..stop], start.next_multiple_of(4))
+            {
+                let target = branch_target(&inst, offset, section.data.len());
+                let relocated = !relocations_in(section, &(offset..offset + 4)).is_empty();
+                let unnamed =
+                    target.filter(|&to| !relocated && walk.named_label(printer, to).is_none());
+                walk.notes.labels.extend(unnamed);
+            }
+            start = stop;
+        }
+        walk.notes.labels.sort_unstable_by(|a, b| b.cmp(a));
+        walk.notes.labels.dedup();
+        walk.target = printer.target;
+        walk
+    }
+
+    /// A kernel's wave size holds from its entry to the next kernel's.
+    fn enter(&mut self, printer: &Printer<'_>, offset: usize) {
+        if let Some(&target) = printer.kernels.get(&(self.index, offset)) {
+            if target != self.target {
+                self.recent.clear();
+            }
+            self.target = target;
+        }
+    }
+
+    /// A local symbol at `offset`. A branch to a global one would be left to the linker.
+    fn named_label(&self, printer: &Printer<'_>, offset: usize) -> Option<usize> {
+        let (symbols, all) = (&printer.symbols[self.index], &printer.object.symbols);
+        let first =
+            symbols.get(symbols.partition_point(|&symbol| all[symbol].value < offset as u64))?;
+        (all[*first].value == offset as u64 && all[*first].binding == Binding::Local)
+            .then_some(*first)
+    }
 
     /// Prints `range`. `between` tells that no function covers it, and `before_kernel` that an alignment follows.
     pub fn print(
@@ -230,8 +235,8 @@ impl<'a> Walk<'a> {
         while let Some(&word) = section.data[offset..end].first_chunk() {
             let word = u32::from_le_bytes(word);
             if between && is_padding(word) {
-                self.annotate(printer, offset, 4)?;
-                let next_label = self.labels.last().copied().unwrap_or(end);
+                self.notes.print(printer, offset, 4)?;
+                let next_label = self.notes.labels.last().copied().unwrap_or(end);
                 let plain_end = relocations
                     .first()
                     .map_or(end, |relocation| relocation.offset as usize)
@@ -257,6 +262,10 @@ impl<'a> Walk<'a> {
                 }
             }
             offset += self.instruction(printer, offset..end, &mut relocations)?;
+            if printer.out.len() >= PIECE_BYTES {
+                (printer.sink)(&printer.out);
+                printer.out.clear();
+            }
         }
         printer.data(section, offset..end)
     }
@@ -269,6 +278,15 @@ impl<'a> Walk<'a> {
         relocations: &mut &[Relocation],
     ) -> Result<usize, fmt::Error> {
         let (offset, bytes) = (range.start, &self.section.data[range.clone()]);
+        // Then the text depends on the bytes alone.
+        let is_plain = self.msb.0 == 0
+            && relocations.first().is_none_or(|next| next.offset >= offset as u64 + 8);
+        if is_plain && let Some((size, text)) = self.recent.find(bytes) {
+            self.notes.print(printer, offset, size)?;
+            let line = printer.out.len();
+            printer.out.push_str(text);
+            return Ok(self.end_line(printer, line, offset..offset + size));
+        }
         let decoded = decode(&self.target, bytes);
         let mut size = decoded.as_ref().map_or(4, |decoded| decoded.size);
         let own = relocations
@@ -276,21 +294,24 @@ impl<'a> Walk<'a> {
             .take_while(|relocation| (relocation.offset as usize) < offset + size)
             .count();
         let own = relocations.split_off(..own).unwrap_or_default();
-        self.annotate(printer, offset, size)?;
+        self.notes.print(printer, offset, size)?;
 
         let line = printer.out.len();
         let exact = decoded.as_ref().filter(|decoded| decoded.is_canonical(&self.target, bytes));
         match exact.and_then(|decoded| {
-            Some((&decoded.inst, self.operand_text(printer, &decoded.inst, offset, own)?))
+            Some((decoded, self.operand_text(printer, &decoded.inst, offset, own)?))
         }) {
-            Some((inst, label)) => {
+            Some((decoded, label)) => {
                 printer.out.push('\t');
                 let options = PrintOptions {
                     label: label.as_deref(),
                     vgpr_msb: self.msb.0,
                     ..PrintOptions::default()
                 };
-                print(&self.target, inst, &options, &mut printer.out);
+                print(&self.target, &decoded.inst, &options, &mut printer.out);
+                if is_plain {
+                    self.recent.add(decoded, bytes, &printer.out[line..]);
+                }
             }
             None => {
                 size = own
@@ -310,11 +331,18 @@ impl<'a> Walk<'a> {
         if let Some(decoded) = &decoded {
             self.msb.update(&decoded.inst);
         }
+        Ok(self.end_line(printer, line, offset..offset + size))
+    }
+
+    /// Ends the line that starts at `line` and shows `range`, whose length it gives back.
+    #[inline]
+    fn end_line(&self, printer: &mut Printer<'_>, line: usize, range: Range<usize>) -> usize {
         if printer.hex {
-            write_hex(&mut printer.out, line, self.section.address + offset as u64, &bytes[..size]);
+            let address = self.section.address + range.start as u64;
+            write_hex(&mut printer.out, line, address, &self.section.data[range.clone()]);
         }
         printer.out.push('\n');
-        Ok(size)
+        range.len()
     }
 
     /// The text for a branch's target or a relocated literal, if there is one; `None` if no text gives `relocations`.

@@ -9,6 +9,7 @@ mod data;
 mod headers;
 mod names;
 mod notes;
+mod recent;
 mod unlink;
 
 use std::collections::BTreeMap;
@@ -35,11 +36,14 @@ pub struct Style<'a> {
 }
 
 const KERNEL_ALIGNMENT: usize = 256;
+/// How much text is gathered before it is handed on. Fresh memory for all of it would cost a fifth of the time.
+const PIECE_BYTES: usize = 1 << 17;
 
 struct Printer<'a> {
     object: &'a Object<'a>,
     hex: bool,
     out: String,
+    sink: &'a mut dyn FnMut(&str),
     names: Names<'a>,
     /// For each section, the symbols in it by offset.
     symbols: Vec<Vec<usize>>,
@@ -55,7 +59,12 @@ struct Printer<'a> {
     lines: dwarf::LineTable,
 }
 
-pub fn disassemble(mut object: Object<'_>, style: Style<'_>) -> Result<String, Error> {
+/// Gives the text to `sink`, a piece at a time.
+pub fn disassemble(
+    mut object: Object<'_>,
+    style: Style<'_>,
+    sink: &mut dyn FnMut(&str),
+) -> Result<(), Error> {
     object.target = object
         .target
         .with_features(style.features)
@@ -75,11 +84,11 @@ pub fn disassemble(mut object: Object<'_>, style: Style<'_>) -> Result<String, E
     symbols
         .iter_mut()
         .for_each(|symbols| symbols.sort_by_key(|&index| object.symbols[index].value));
-    let size: usize = object.sections.iter().map(|section| section.data.len()).sum();
     let mut printer = Printer {
         object: &object,
         hex: style.hex,
-        out: String::with_capacity(4096 + size * if style.hex { 16 } else { 8 }),
+        out: String::new(),
+        sink,
         names: Names::new(&object),
         symbols,
         target: object.target,
@@ -89,12 +98,10 @@ pub fn disassemble(mut object: Object<'_>, style: Style<'_>) -> Result<String, E
         lines,
     };
     printer.find_kernels(style.features.contains("wavefrontsize"));
-    match printer.print() {
-        Ok(()) => Ok(printer.out),
-        Err(fmt::Error) => {
-            Err(Error::Corrupt("it has a relocation that assembly cannot express".into()))
-        }
-    }
+    let unprintable = |_| Error::Corrupt("it has a relocation that assembly cannot express".into());
+    printer.print().map_err(unprintable)?;
+    (printer.sink)(&printer.out);
+    Ok(())
 }
 
 /// What line tables add to offsets in `section`. Sections of a relocatable object all start at zero, so are set apart.
@@ -303,7 +310,7 @@ impl Printer<'_> {
             }
             offset = stop;
         }
-        code.map_or(Ok(()), |mut code| code.annotate(self, size, 1))
+        code.map_or(Ok(()), |mut code| code.notes.print(self, size, 1))
     }
 
     fn label(&mut self, index: usize, offset: usize) -> fmt::Result {

@@ -82,7 +82,7 @@ fn damaged_text_is_refused_or_gives_a_readable_object() {
 /// Fails only if the file cannot be parsed; the later steps may refuse it too.
 fn read_every_way(file: &[u8]) -> Result<(), amd_object::Error> {
     let object = Object::parse(file)?;
-    let _ = disassemble(object.clone(), Style { hex: true, features: "" });
+    let _ = disassemble(object.clone(), Style { hex: true, features: "" }, &mut |_| {});
     let _ = amd_object::link(&[("a.o", object.clone()), ("b.o", object)], Undefined::LeaveToLoader);
     let _ = CodeObject::parse(file)
         .map(|loaded| (loaded.load(1 << 40).is_ok(), loaded.line_table().is_ok()));

@@ -45,7 +45,10 @@ fn words(bytes: &[u8]) -> Vec<u32> {
 }
 
 fn text_of(file: &[u8]) -> String {
-    disassemble(Object::parse(file).unwrap(), Style::default()).unwrap()
+    let mut text = String::new();
+    disassemble(Object::parse(file).unwrap(), Style::default(), &mut |piece| text += piece)
+        .unwrap();
+    text
 }
 
 /// Links gfx1100 sources, which errors call `0.o`, `1.o` and so on.

@@ -141,3 +141,15 @@ fn bytes_disassemble_with_unknown_words_as_data() {
     let listing = disassemble_bytes("bytes", text, &"gfx600".parse().unwrap(), false).unwrap();
     assert_eq!(listing, "\ts_nop 1\n\t.long 0xffffffff\n\t.byte 0x07\n\ts_endpgm\n");
 }
+
+#[test]
+fn equal_words_print_by_their_place_also_in_long_code() {
+    let text = "s_set_vgpr_msb 0x40\nv_mov_b32 v0, v1\ns_set_vgpr_msb 0\nv_mov_b32 v0, v1
+        s_add_co_u32 s0, s0, lit(0)\ns_add_co_u32 s0, s0, far@rel32@lo\ns_branch 1f\n1:\n";
+    let file = object("gfx1250", &text.repeat(1000)).write_relocatable().unwrap();
+    let text = text_of(&file);
+    let counts = ["v0 /*v256*/", "v0, v1", "far@rel32@lo", "lit(0x0)"]
+        .map(|part| text.matches(part).count());
+    assert_eq!(counts, [1000; 4]);
+    assert_eq!(object("gfx1250", &text).write_relocatable().unwrap(), file);
+}

@@ -30,9 +30,11 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<(), Diagnostic> {
     let options = DisassembleOptions { hex: args.hex, features: &args.mattr.join(",") };
     let file = files::read(&args.file)?;
-    let text = match &args.target {
-        Some(target) => lanelift::disassemble_bytes(file.input(), target, options),
-        None => lanelift::disassemble(file.input(), options),
-    };
-    files::write(&args.output, text?.as_bytes())
+    if let Some(target) = &args.target {
+        let text = lanelift::disassemble_bytes(file.input(), target, options)?;
+        return files::write(&args.output, text.as_bytes());
+    }
+    files::write_in_pieces(&args.output, |sink| {
+        lanelift::disassemble_in_pieces(file.input(), options, &mut |text| sink(text.as_bytes()))
+    })
 }

@@ -37,23 +37,40 @@ pub fn read(path: &Path) -> Result<File, Diagnostic> {
 
 /// Writes all of `bytes` or nothing: a failure keeps an existing file as it was.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
-    if is_standard_stream(path) {
-        return print(bytes);
-    }
-    replace(path, bytes).map_err(|error| {
-        Diagnostic::new(format_args!("cannot write: {error}")).in_file(path.display())
+    write_in_pieces(path, |sink| {
+        sink(bytes);
+        Ok(())
     })
 }
 
-/// Writes to standard output. A reader that has stopped, such as `head`, is no failure.
-pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Diagnostic> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Diagnostic::new(format_args!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
+/// The same, for what `produce` gives to its argument. On standard output, a reader that has
+/// stopped, such as `head`, is no failure.
+pub fn write_in_pieces(
+    path: &Path,
+    produce: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<(), Diagnostic>,
+) -> Result<(), Diagnostic> {
+    let fill = |out: &mut dyn Write| {
+        let mut written = Ok(());
+        let produced = produce(&mut |piece| {
+            if written.is_ok() {
+                written = out.write_all(piece);
+            }
+        });
+        written.and_then(|()| out.flush()).map(|()| produced)
+    };
+    if !is_standard_stream(path) {
+        return replace(path, fill).map_err(|error| {
+            Diagnostic::new(format_args!("cannot write: {error}")).in_file(path.display())
+        })?;
     }
+    fill(&mut io::stdout().lock()).unwrap_or_else(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(Diagnostic::new(format_args!("cannot write to standard output: {error}"))),
+    })
+}
+
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<(), Diagnostic> {
+    write(Path::new("-"), bytes.as_ref())
 }
 
 /// Prints `value` as JSON on one line.
@@ -73,11 +90,15 @@ pub fn report_all(mut errors: Vec<Diagnostic>) -> Result<(), Diagnostic> {
     last.map_or(Ok(()), Err)
 }
 
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+/// Keeps the old file unless `fill` succeeds in both ways.
+fn replace<E>(
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<Result<(), E>>,
+) -> io::Result<Result<(), E>> {
     let existing = fs::metadata(path).ok();
     // A rename would put a plain file in the place of a device or a pipe.
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, bytes);
+        return fill(&mut fs::File::create(path)?);
     }
     // Through a symbolic link, it is the file behind that is replaced.
     let path =
@@ -85,9 +106,11 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let directory = path.parent().unwrap_or(&path);
     let mut file =
         tempfile::Builder::new().make_in(directory, |temporary| fs::File::create_new(temporary))?;
-    file.write_all(bytes)?;
+    if let Err(error) = fill(&mut file)? {
+        return Ok(Err(error));
+    }
     if let Some(metadata) = existing {
         file.as_file().set_permissions(metadata.permissions())?;
     }
-    file.persist(path).map(drop).map_err(|failure| failure.error)
+    file.persist(path).map(|_| Ok(())).map_err(|failure| failure.error)
 }
