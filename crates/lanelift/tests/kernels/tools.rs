@@ -43,8 +43,8 @@ fn bytes_need_a_target() {
 }
 
 #[test]
-fn every_listed_target_assembles() {
-    for target in lanelift::targets().iter().filter(|target| target.commands.contains(&"as")) {
+fn every_listed_amdgcn_target_assembles() {
+    for target in lanelift::targets().iter().filter(|target| target.commands.contains(&"link")) {
         let options =
             lanelift::AssembleOptions { target: target.name.parse().ok(), ..Default::default() };
         let object =
