@@ -1,6 +1,6 @@
 //! The instructions that the simulator does not run, with the order of their operands.
 
-use crate::compile;
+use crate::{compile, try_compile};
 
 /// A function that makes a call, given as `result name(operands)`. An operand that is only a type
 /// becomes a parameter, and `p3` is a pointer into that space.
@@ -207,4 +207,34 @@ fn barriers_and_fences_across_a_cluster() {
         "void fence.proxy.tensormap_generic.acquire.gpu(p0, i32 128)",
         "fence.proxy.tensormap::generic.acquire.gpu [a], 128",
     );
+}
+
+#[test]
+fn general_intrinsics_that_are_one_instruction() {
+    let text = "define float @f(float %x) {
+        call i64 @llvm.readcyclecounter()
+        call i64 @llvm.readsteadycounter()
+        call void @llvm.debugtrap()
+        %y = call afn float @llvm.tanh.f32(float %x)
+        %z = call float @llvm.nvvm.tanh.approx.f32(float %y)
+        ret float %z
+    }";
+    let ptx = compile(text, "sm_75");
+    let counts = ["%clock64;", "%globaltimer;", "brkpt;", "tanh.approx.f32"];
+    assert_eq!(counts.map(|word| ptx.matches(word).count()), [1, 1, 1, 2], "{ptx}");
+    let error = try_compile(&text.replace("afn ", ""), "sm_75").unwrap_err();
+    assert!(error.message.ends_with("is not supported without the `afn` flag"), "{error}");
+}
+
+#[test]
+fn loose_forms_that_llc_takes() {
+    let text = "@wide = internal addrspace(3) global i128 0
+        @pointer = external global ptr align 16
+        define i32 @f(i8addrspace(3)* %p, i32 %x) {
+          store ptr addrspace(3) @wide, ptr @pointer
+          %r = call i32 @llvm.smin.s32(i32 %x, i32 7)
+          ret i32 %r
+        }";
+    let ptx = compile(text, "sm_70");
+    assert!(ptx.contains("min.s32") && ptx.contains(".b8 wide[16];"), "{ptx}");
 }

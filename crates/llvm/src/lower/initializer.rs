@@ -41,12 +41,14 @@ impl Linker<'_> {
         };
         let is_nvptx = self.module.architecture == Architecture::Nvptx;
         let ir::GlobalData { space, size, .. } = self.out.globals[global];
+        let is_zero = match self.module[constant].kind {
+            ConstantKind::Wide(words) => self.module.words[words.range()].iter().all(|&it| it == 0),
+            kind => matches!(kind, ConstantKind::Zero | ConstantKind::Bits(0)),
+        };
         self.out.globals[global].initializer = match self.module[constant].kind {
             ConstantKind::Undef | ConstantKind::Poison => Initializer::Undefined,
             // llc lets this through, and then gives the variable no value.
-            ConstantKind::Zero | ConstantKind::Bits(0) if space == Space::Shared && is_nvptx => {
-                Initializer::Undefined
-            }
+            _ if is_zero && space == Space::Shared && is_nvptx => Initializer::Undefined,
             _ if space == Space::Shared => {
                 return Err(Error::new(
                     offset,
