@@ -58,7 +58,8 @@ impl Declaration {
     /// `call` is the result's type, then the operands'.
     fn find(name: &str, types: &Types, call: Vec<crate::Type>, offset: u32) -> Result<Self> {
         let (stem, mut expected) = (name.strip_prefix("llvm.nvvm.").unwrap_or(name), Vec::new());
-        let found = table::rows().find_map(|row| {
+        let initial = stem.bytes().next().map_or(0, |letter| 1 << (letter % 32));
+        let found = table::rows().filter(|row| row.initials & initial != 0).find_map(|row| {
             let mut accept = |choices: &Choices, rest: &str| {
                 (rest.is_empty() || row.is_overloaded() && stems(rest).any(str::is_empty))
                     .then_some(())?;

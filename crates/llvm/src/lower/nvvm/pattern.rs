@@ -75,6 +75,22 @@ pub fn find<T>(
     }
 }
 
+/// The letters with which the names of a pattern start, as a set of bits. It spares most rows a
+/// search. The pattern must not start with `[` or `<`.
+pub const fn initials(pattern: &str) -> u32 {
+    let (bytes, mut at, mut set) = (pattern.as_bytes(), 0, 0);
+    if !matches!(bytes, [b'(', ..]) {
+        return 1 << (bytes[0] % 32);
+    }
+    while bytes[at] != b')' {
+        if matches!(bytes[at], b'(' | b'|') {
+            set |= 1 << (bytes[at + 1] % 32);
+        }
+        at += 1;
+    }
+    set
+}
+
 pub fn is_special(byte: u8) -> bool {
     matches!(byte, b'(' | b'[' | b'<' | b'#')
 }

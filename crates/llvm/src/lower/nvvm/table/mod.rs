@@ -19,6 +19,7 @@ use ir::{Effects, Needs, Op};
 
 pub struct Row {
     pub name: &'static str,
+    pub initials: u32,
     pub signature: &'static str,
     pub action: Action,
     pub effects: Effects,
@@ -65,7 +66,8 @@ pub fn rows() -> impl Iterator<Item = &'static Row> {
 type Text = &'static str;
 
 const fn general(name: Text, signature: Text, action: Action) -> Row {
-    Row { name, signature, action, effects: Effects::empty(), needs: "", result_bits: 64 }
+    let (initials, effects) = (super::pattern::initials(name), Effects::empty());
+    Row { name, initials, signature, action, effects, needs: "", result_bits: 64 }
 }
 
 const fn operation(name: Text, signature: Text, op: Op, operands: &'static [usize]) -> Row {
