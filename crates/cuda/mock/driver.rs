@@ -1,8 +1,9 @@
 //! A stand-in for the CUDA driver, which the tests of `run --device cuda` build with `rustc`.
 //!
-//! It keeps the real driver's rules about contexts, buffers and shared memory, and aborts if anything
-//! is leaked. Whatever the PTX, a launch does what `add(i8 amount, ptr words)` would: each lane adds
-//! the amount to its word. The n-th launch takes n² microseconds. `MOCK_FAIL` names a function that fails.
+//! It keeps the real driver's rules about contexts, buffers and shared memory, and aborts if
+//! anything is leaked. Whatever the PTX, a launch does what `add(i8 amount, ptr words)` would: each
+//! lane adds the amount to its word. The n-th launch takes n² microseconds. `MOCK_FAIL` names a
+//! function that fails.
 #![allow(non_snake_case, static_mut_refs)]
 
 use std::ffi::{CStr, c_char, c_void};

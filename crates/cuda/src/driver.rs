@@ -28,7 +28,10 @@ macro_rules! functions {
                 unsafe {
                     Ok(Self {
                         $($method: *library.get(stringify!($symbol).as_bytes())?,)*
-                        error_texts: [*library.get(b"cuGetErrorName")?, *library.get(b"cuGetErrorString")?],
+                        error_texts: [
+                            *library.get(b"cuGetErrorName")?,
+                            *library.get(b"cuGetErrorString")?,
+                        ],
                         _library: std::mem::ManuallyDrop::new(library),
                     })
                 }
@@ -57,7 +60,10 @@ functions! {
     push_context = cuCtxPushCurrent_v2(context: Handle);
     pop_context = cuCtxPopCurrent_v2(context: *mut Handle);
     synchronize = cuCtxSynchronize();
-    load_module = cuModuleLoadDataEx(module: *mut Handle, image: *const c_char, count: c_uint, options: *mut c_int, values: *mut *mut c_void);
+    load_module = cuModuleLoadDataEx(
+        module: *mut Handle, image: *const c_char, count: c_uint, options: *mut c_int,
+        values: *mut *mut c_void
+    );
     unload_module = cuModuleUnload(module: Handle);
     function = cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
     function_attribute = cuFuncGetAttribute(value: *mut c_int, attribute: c_int, function: Handle);

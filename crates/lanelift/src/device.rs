@@ -29,7 +29,8 @@ pub struct Measurement {
     pub local_bytes: u32,
 }
 
-/// Runs PTX, or LLVM IR after compiling it. The outcome is the last launch's, and has no statistics.
+/// Runs PTX, or LLVM IR after compiling it. The outcome is the last launch's, and has no
+/// statistics.
 pub fn run_on_cuda(
     input: Input<'_>,
     launch: &Launch,

@@ -7,9 +7,9 @@ const STATE: &str = "{ i8, i32 }";
 const BY_VALUE: &str = "byval({ i8, i32 }) align 4";
 
 impl Generator {
-    /// Two functions that call each other `%depth` times, and then the helper. They pass a struct by
-    /// value on the way down, change their own copy of it, and mix it into the checksum on the way up.
-    /// Some keep their value meanwhile in memory whose size depends on it.
+    /// Two functions that call each other `%depth` times, and then the helper. They pass a struct
+    /// by value on the way down, change their own copy of it, and mix it into the checksum on the
+    /// way up. Some keep their value meanwhile in memory whose size depends on it.
     pub(super) fn recursive_pair(&mut self, helper: &Helper, parameters: &str) -> String {
         let (name, pair) = (&helper.name, format!("{{ {}, i32 }}", helper.result));
         let (ptr, space) = self.family.dialect().stack;

@@ -16,7 +16,7 @@ use super::visibility::Visibility;
 use super::waits::{Ticket, Waits};
 use super::wave::{EXEC, Scalar, Wave};
 use crate::memory::{Bytes, Memory};
-use crate::stop::{Stop, conflict, fault};
+use crate::stop::{Cause, Stop, conflict, fault};
 use crate::value::Value;
 use crate::{Error, Trace};
 
@@ -106,7 +106,7 @@ impl Group {
             }
             machine.executed += 1;
             let step =
-                self.step(machine, index).map_err(|stop| self.error(machine, index, pc, stop))?;
+                self.step(machine, index).map_err(|stop| self.error(machine, index, pc, *stop))?;
             steps.push(step);
             let instruction = &machine.program.instructions[step.instruction as usize];
             if let Some(trace) =
@@ -264,7 +264,7 @@ impl Group {
     }
 
     #[cold]
-    fn error(&self, machine: &Machine, index: usize, pc: u64, stop: Stop) -> Error {
+    fn error(&self, machine: &Machine, index: usize, pc: u64, stop: Cause) -> Error {
         let (program, mut place) = (&machine.program, self.place(machine, index, pc));
         if let Some(earlier) = stop.earlier {
             place +=

@@ -43,7 +43,8 @@ impl IndexMut<usize> for Frames<'_> {
 }
 
 impl<'p> Frames<'p> {
-    /// The frame for a call: the one that other lanes are in, else one that has been left, else a new one.
+    /// The frame for a call: the one that other lanes are in, else one that has been left, else a
+    /// new one.
     fn find(
         &mut self,
         function: &'p Function,
@@ -148,24 +149,28 @@ impl<'p> Warp<'p> {
     /// Copies arguments or results from one frame to another.
     fn pass(
         &mut self,
-        from: (usize, &[Slot]),
-        to: (usize, &[Slot]),
+        (from, sources): (usize, &[Slot]),
+        (to, targets): (usize, &[Slot]),
         lanes: u32,
     ) -> Result<(), Stop> {
-        let sizes = |slots: &[Slot]| slots.iter().map(|slot| slot.size()).collect::<Vec<_>>();
-        let fits = |(from, to): (&Slot, &Slot)| from.size().is_none() || from.size() == to.size();
-        if from.1.len() != to.1.len() || !from.1.iter().zip(to.1).all(fits) {
-            let [given, wanted] =
-                [from.1, to.1].map(|slots| sizes(slots).into_iter().flatten().collect::<Vec<_>>());
+        let pairs = sources.iter().copied().zip(targets.iter().copied());
+        let fits = |(source, target): (Slot, Slot)| {
+            source.size().is_none() || source.size() == target.size()
+        };
+        if sources.len() != targets.len() || !pairs.clone().all(fits) {
+            let sizes =
+                |slots: &[Slot]| slots.iter().filter_map(|slot| slot.size()).collect::<Vec<_>>();
+            let (given, wanted) = (sizes(sources), sizes(targets));
             return Err(fault(format!(
                 "values of {given:?} bytes are passed, but {wanted:?} are declared"
             )));
         }
-        for (&source, &target) in from.1.iter().zip(to.1) {
-            for (lane, offset) in each(lanes).flat_map(|lane| {
-                (0..target.size().unwrap_or(8)).step_by(8).map(move |at| (lane, at))
-            }) {
-                self.set((to.0, target), lane, offset, self.get((from.0, source), lane, offset)?)?;
+        for (source, target) in pairs {
+            for offset in (0..target.size().unwrap_or(8)).step_by(8) {
+                for lane in each(lanes) {
+                    let value = self.get((from, source), lane, offset)?;
+                    self.set((to, target), lane, offset, value)?;
+                }
             }
         }
         Ok(())

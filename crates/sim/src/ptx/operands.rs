@@ -257,7 +257,14 @@ impl<'s, 'l, 'a> Decoder<'s, 'l, 'a> {
                 continue;
             }
             let source = match *element {
+                Operand::Integer(number) if count == 1 && ty.size() == 128 => {
+                    sources.push(self.constant(number as u64));
+                    Some(self.constant(0))
+                }
                 _ if count > 1 || ty.size() > 64 => None,
+                Operand::Name { name: "_", .. } if self.opcode == "st" => {
+                    Some(self.scopes.sink.into())
+                }
                 Operand::Name { name, component, offset } => {
                     Some(self.named(name, component, offset)?.1)
                 }

@@ -26,7 +26,8 @@ pub struct Path {
     /// Calls below the kernel.
     pub depth: usize,
     pub next: usize,
-    /// How far along it counts as being. Lanes that have gone round a loop wait at its end for the rest.
+    /// How far along it counts as being. Lanes that have gone round a loop wait at its end for the
+    /// rest.
     pub progress: usize,
     pub wait: Wait,
     /// When it last gave way to the others.

@@ -130,7 +130,7 @@ fn warpgroup(width: u32, is_transposed: bool, rest: &str) -> Kernel {
     }
     let descriptor = |leading: u64, stride: u64| {
         let mode = [16, 128, 64, 32].iter().position(|&it| it == width).unwrap() as u64;
-        mode << 62 | stride / 16 << 32 | leading / 16 << 16
+        mode << 62 | (stride / 16) << 32 | (leading / 16) << 16
     };
     let of_a =
         if width == 16 { descriptor(128, 256) } else { descriptor(16, 8 * u64::from(width)) };

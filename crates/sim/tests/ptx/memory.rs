@@ -10,6 +10,12 @@ fn loads_extend_and_vectors_keep_their_order() {
 }
 
 #[test]
+fn a_store_skips_its_sinks() {
+    kernel("st.global.v4.b64 [%buffer+512], {1, _, 3, _}; ld.global.b32 %r0, [%buffer+520];")
+        .gives(|_| 130);
+}
+
+#[test]
 fn generic_addresses_reach_every_space() {
     let cases = [
         ("shared", "tile", true),

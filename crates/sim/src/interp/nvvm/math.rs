@@ -124,9 +124,13 @@ fn convert(
         false => Quad::from_i128(signed(a, widths[1])).value,
     };
     Some(match are_floats[0] {
-        true => to.finished(in_format!(to.ty, F => FloatConvert::<F>::convert_r(exact, round, &mut false).value.to_bits())),
+        true => to.finished(in_format!(to.ty, F => {
+            FloatConvert::<F>::convert_r(exact, round, &mut false).value.to_bits()
+        })),
         false if exact.is_nan() => u128::from(widths.contains(&64)) << (widths[0] - 1),
-        false if target.starts_with('u') => exact.to_u128_r(widths[0] as usize, round, &mut false).value,
+        false if target.starts_with('u') => {
+            exact.to_u128_r(widths[0] as usize, round, &mut false).value
+        }
         false => exact.to_i128_r(widths[0] as usize, round, &mut false).value as u128,
     })
 }

@@ -1,8 +1,8 @@
 //! Floating-point arithmetic. Narrow types compute in `f64`, so that their results round once.
 //!
-//! An approximation that has an exact twin, such as `div.approx`, rounds toward zero. That is within
-//! its stated error, and shows up a compiler that takes it for exact. In the same spirit, a product
-//! and a sum that name no rounding are fused, as `ptxas` may do.
+//! An approximation that has an exact twin, such as `div.approx`, rounds toward zero. That is
+//! within its stated error, and shows up a compiler that takes it for exact. In the same spirit, a
+//! product and a sum that name no rounding are fused, as `ptxas` may do.
 
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Double;
@@ -260,6 +260,9 @@ fn add(d: &mut Decoder, real: Real, may_fuse: bool) -> Result<Action, Stop> {
 }
 
 pub fn decode(d: &mut Decoder, ty: Type) -> Result<Action, Stop> {
+    if d.has(|name| Type::named(name).is_some()) {
+        return Err(d.unknown());
+    }
     let may_fuse = !d.has(|name| rounding_named(name).is_some());
     let real = Real::with_modifiers(d, ty);
     let approximation = d.one_of(&["approx", "full"]);

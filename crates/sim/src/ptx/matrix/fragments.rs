@@ -1,5 +1,5 @@
-//! `wmma`. The layout of its fragments is opaque, so this one is ours: the lanes take the elements in
-//! turn, and start again if registers are left.
+//! `wmma`. The layout of its fragments is opaque, so this one is ours: the lanes take the elements
+//! in turn, and start again if registers are left.
 
 use super::{Factor, Product, holder, per_register, require_whole_warp, shape};
 use crate::ptx::memory::{Address, Place};

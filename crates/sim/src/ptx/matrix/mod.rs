@@ -170,7 +170,13 @@ pub fn mma(d: &mut Decoder) -> Result<Action, Stop> {
     let [m, n, k] = d.take(shape).ok_or_else(|| d.unknown())?;
     let [result, left, right, addend] = [d.ty()?, d.ty()?, d.ty()?, d.ty()?];
     let layouts = [d.one_of(&["row", "col"]), d.one_of(&["row", "col"])];
-    if layouts != [Some("row"), Some("col")] || ![8, 16].contains(&m) || n != 8 || d.has_modifiers()
+    // On halves, `m8n8k4` is four products at once.
+    let is_split = k == 4 && left.width == 16;
+    if is_split
+        || layouts != [Some("row"), Some("col")]
+        || ![8, 16].contains(&m)
+        || n != 8
+        || d.has_modifiers()
     {
         return Err(d.unknown());
     }

@@ -4,6 +4,7 @@ use super::{Place, aperture, generic_address};
 use crate::ptx::operands::Decoder;
 use crate::ptx::program::Action;
 use crate::ptx::types::{Space, Type};
+use crate::ptx::warp::Step;
 use crate::stop::Stop;
 use crate::value::{Value, low_bits};
 
@@ -44,6 +45,33 @@ impl Shape {
     }
 }
 
+impl Step<'_, '_> {
+    /// Loads those of `len` bytes that the mask `used` has. The others may lie out of bounds.
+    #[inline]
+    fn load_used(
+        &mut self,
+        place: Place,
+        len: usize,
+        used: u64,
+        is_coherent: bool,
+    ) -> Result<Value, Stop> {
+        if !used & low_bits(len as u32) != 0 {
+            return (0..len).try_fold(Value::default(), |word, byte| {
+                let part = match used >> byte & 1 {
+                    0 => Value::UNDEFINED,
+                    _ => self.load_used(place.plus(byte), 1, 1, is_coherent)?,
+                };
+                Ok(word.or(part.map(|bits| (bits & 0xff) << (8 * byte))))
+            });
+        }
+        let value = self.load(place, len)?;
+        if !is_coherent && place.space == Space::Global {
+            self.memories.touch(place.address, len, false)?;
+        }
+        Ok(value)
+    }
+}
+
 pub fn load(d: &mut Decoder) -> Result<Action, Stop> {
     let (space, is_coherent) = (d.space(), !d.flag("nc") && d.opcode == "ld");
     let Shape { ty, count, step: len, size } = Shape::of(d)?;
@@ -52,25 +80,8 @@ pub fn load(d: &mut Decoder) -> Result<Action, Stop> {
     Ok(Action::each_lane(move |step, lane| {
         let start = step.locate(address, lane, size)?;
         for (index, &result) in results.iter().enumerate() {
-            let mut load = |offset, len| {
-                let (place, all) = (start.plus(offset), low_bits(len as u32) as u32);
-                if used_bytes.unbounded_shr(offset as u32) & all != all {
-                    return Ok(None);
-                }
-                let value = step.load(place, len)?;
-                if !is_coherent && place.space == Space::Global {
-                    step.memories.touch(place.address, len, false)?;
-                }
-                Ok::<_, Stop>(Some(value))
-            };
-            let value = match load(index * len, len)? {
-                Some(value) => value,
-                // A byte that the pragma calls unused is not read, and may lie out of bounds.
-                None => (0..len).try_fold(Value::default(), |word, byte| {
-                    let part = load(index * len + byte, 1)?.unwrap_or(Value::UNDEFINED);
-                    Ok::<_, Stop>(word.or(part.map(|bits| (bits & 0xff) << (8 * byte))))
-                })?,
-            };
+            let used = used_bytes.unbounded_shr((index * len) as u32).into();
+            let value = step.load_used(start.plus(index * len), len, used, is_coherent)?;
             let value = if ty.is_signed() { value.map(|bits| ty.extend(bits)) } else { value };
             step.registers.set(result, lane, value);
         }
@@ -84,9 +95,11 @@ pub fn store(d: &mut Decoder) -> Result<Action, Stop> {
     }
     let (space, Shape { ty, count, step: len, size }) = (d.space(), Shape::of(d)?);
     let (address, sources) = (d.address(space)?, d.sources(ty, count)?);
+    let is_stored = |&(_, source): &(usize, _)| source != d.scopes.sink.into();
+    let sources: Vec<_> = sources.into_iter().enumerate().filter(is_stored).collect();
     Ok(Action::each_lane(move |step, lane| {
         let start = step.locate(address, lane, size)?;
-        sources.iter().enumerate().try_for_each(|(index, &source)| {
+        sources.iter().try_for_each(|&(index, source)| {
             step.store(start.plus(index * len), len, step.registers.get(source, lane))
         })
     }))

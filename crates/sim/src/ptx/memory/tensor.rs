@@ -1,7 +1,7 @@
 //! Tensor maps, and the copies of tiles that they describe (TMA).
 //!
-//! A map's 128 bytes are opaque. Their layout here is ours, so only a map that the kernel builds with
-//! `tensormap.replace` can be used.
+//! A map's 128 bytes are opaque. Their layout here is ours, so only a map that the kernel builds
+//! with `tensormap.replace` can be used.
 
 use super::Place;
 use crate::ptx::matrix::swizzle;
