@@ -113,15 +113,16 @@ impl Array {
         if ty.endianness() == Endianness::Big && element.size() > 1 {
             return Err("the array is big-endian; save it little-endian".into());
         }
-        if header.order() == Order::Fortran {
-            return Err("the array is in Fortran order; save it in C order".into());
-        }
         let shape = header.shape().to_vec();
         let size = shape.iter().try_fold(element.size() as u64, |size, &n| size.checked_mul(n));
         if size != Some(file.len() as u64) {
             return Err(format!("{} bytes of data do not fit the shape {shape:?}", file.len()));
         }
-        Ok(Self { element, shape, bytes: file.to_vec() })
+        let bytes = match header.order() {
+            Order::C => file.to_vec(),
+            Order::Fortran => in_c_order(file, &shape, element.size()),
+        };
+        Ok(Self { element, shape, bytes })
     }
 
     pub fn to_npy(&self) -> std::io::Result<Vec<u8>> {
@@ -138,6 +139,19 @@ impl Array {
         writer.finish()?;
         Ok(file)
     }
+}
+
+/// `bytes` have their first axis vary fastest.
+fn in_c_order(bytes: &[u8], shape: &[u64], size: usize) -> Vec<u8> {
+    let place = |mut index: u64| {
+        shape.iter().rev().fold(0, |place, &len| {
+            let coordinate = index % len;
+            index /= len;
+            place * len + coordinate
+        })
+    };
+    let places = (0..(bytes.len() / size) as u64).map(place);
+    places.flat_map(|place| &bytes[place as usize * size..][..size]).copied().collect()
 }
 
 /// An element that is in its file's form already, whatever its type.
@@ -172,6 +186,16 @@ mod tests {
             let stored = if element == Element::Bf16 { Element::U16 } else { element };
             assert_eq!(read, Array { element: stored, ..array });
         }
+    }
+
+    #[test]
+    fn fortran_order_gives_the_same_array() {
+        let shaped =
+            |words: [u32; 6]| Array { shape: vec![2, 3], ..Array::from_words(Element::U32, words) };
+        let mut file = shaped([1, 4, 2, 5, 3, 6]).to_npy().unwrap();
+        let at = file.windows(5).position(|word| word == b"False").unwrap();
+        file[at..at + 5].copy_from_slice(b"True ");
+        assert_eq!(Array::from_npy(&file).unwrap(), shaped([1, 2, 3, 4, 5, 6]));
     }
 
     #[test]

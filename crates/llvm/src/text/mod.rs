@@ -98,6 +98,10 @@ pub fn parse(
         | [0xfe, 0xff, ..]
         | [1..=255, 0, 1..=255, 0, ..]
         | [0, 1..=255, 0, 1..=255, ..] => "this text is in UTF-16; save it as UTF-8",
+        _ if text.trim_ascii_start().is_empty() => "the file is empty",
+        _ if has_bare_return(text) => {
+            "the lines end in carriage returns alone; save them with LF or CRLF"
+        }
         _ if text.len() > limits::TEXT_BYTES => "the text is longer than the limit of 512 MiB",
         _ => "",
     };
@@ -127,6 +131,12 @@ pub fn parse(
         parser.apply_group(function, group)?;
     }
     Ok(())
+}
+
+/// Whether the first line ends in CR without LF. A comment would then swallow the whole text.
+fn has_bare_return(text: &[u8]) -> bool {
+    let rest = memchr::memchr2(b'\r', b'\n', text).map(|end| &text[end..]);
+    matches!(rest, Some([b'\r', next, ..]) if *next != b'\n')
 }
 
 impl<'a> Parser<'a> {

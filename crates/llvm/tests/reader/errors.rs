@@ -30,6 +30,8 @@ fn syntax() {
     refuses_module("__kernel void f() {}", "1:1", "LLVM IR");
     refuses_module(b"BC\xc0\xde\x35\x14", "1:1", "bitcode");
     refuses_module(b"\xff\xfed\0e\0", "1:1", "UTF-16");
+    refuses_module("; k\rdeclare void @f()\r", "1:1", "carriage returns");
+    refuses_module(" \n", "1:1", "empty");
 }
 
 #[test]
