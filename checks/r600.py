@@ -36,7 +36,8 @@ class Case:
 
     def llc_compiles(self) -> bool:
         """Leaves llc's listing and object in the folder, unless they are there."""
-        llc = [*LLC, f"-mcpu={self.processor}", self.source, "-o"]
+        # It never ends on some tests.
+        llc: list[str | Path] = ["prlimit", "--cpu=5", *LLC, f"-mcpu={self.processor}", self.source, "-o"]
         if not self.file("s").exists():
             try:
                 run(*llc, self.file("o"), "-filetype=obj")
@@ -52,7 +53,8 @@ def find_cases(tests: Path, folder: Path, jobs: int) -> dict[str, Case]:
         for line in re.findall(r"RUN: *llc .*(?:triple|march)=r600.*", source.read_text()):
             named = re.search(r"-mcpu=(\w+)", line)
             processor = named[1] if named else "r600"
-            cases[f"{source.name} {processor}"] = Case(source, processor, folder)
+            if processor != "unknown":
+                cases[f"{source.name} {processor}"] = Case(source, processor, folder)
     with ThreadPoolExecutor(jobs) as pool:
         compiled = list(pool.map(Case.llc_compiles, cases.values()))
     return {name: case for (name, case), ok in zip(cases.items(), compiled, strict=True) if ok}

@@ -215,7 +215,11 @@ fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
         Family::Nvidia => {
             &[("llc-22", &["-O3", &processor, "-mattr=+ptx87", "k.ll", "-o", "code"])]
         }
-        Family::R600 => &[("llc-22", &["-O3", &processor, "-filetype=obj", "k.ll", "-o", "code"])],
+        // It never ends on some kernels.
+        Family::R600 => &[(
+            "prlimit",
+            &["--cpu=10", "llc-22", "-O3", &processor, "-filetype=obj", "k.ll", "-o", "code"],
+        )],
         Family::Amd => &[("llc-22", &llc), ("ld.lld-22", &["-shared", "k.o", "-o", "code"])],
     };
     run_tools(("k.ll", text.as_bytes()), steps)

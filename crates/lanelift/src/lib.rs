@@ -28,7 +28,8 @@ pub use compile::{CompileOptions, Compiler, CompilerPool, Emit, Inspect, compile
 pub use device::{CudaOptions, Measurement, run_on_cuda};
 pub use diagnostic::{Diagnostic, Location};
 pub use info::{
-    ArgumentInfo, Info, KernelInfo, ObjectInfo, ParameterInfo, PtxInfo, PtxKernelInfo, info,
+    ArgumentInfo, Info, KernelInfo, ObjectInfo, ParameterInfo, PtxInfo, PtxKernelInfo, R600Info,
+    R600KernelInfo, info,
 };
 pub use library::Library;
 pub use link::link;

@@ -21,6 +21,8 @@ use crate::frame::{Constants, Frame};
 /// more bundles, and needs fewer registers.
 const WINDOWS: [u32; 3] = [128, 24, 1];
 
+const MAX_WORDS: usize = 1 << 22;
+
 /// What the passes keep between functions, to reuse its memory.
 #[derive(Default)]
 pub struct Context {
@@ -100,6 +102,9 @@ fn compile_function(
     })?;
     let code = passes
         .timed("encode", || emit::emit(machine, &scheduler.schedule, &registers, processor, stage));
+    if code.words.len() > MAX_WORDS {
+        return Err(Error::new(func.loc, "this has more code than a clause's address reaches"));
+    }
     let config = Config {
         stage,
         registers: registers.count,

@@ -375,7 +375,8 @@ impl Generator {
         self.declare_areas(in_kernel);
         let crowded = in_kernel && self.has(Feature::Pressure);
         let count = if crowded {
-            self.pick(&[30, 60, 120, 220])
+            // R600 does not spill.
+            self.pick(if self.family == Family::R600 { &[15, 30] } else { &[30, 60, 120, 220] })
         } else {
             self.rng.u32(2..if in_kernel { 12 } else { 4 })
         };

@@ -2,6 +2,7 @@
 
 mod amdgcn;
 mod nvptx;
+mod vliw;
 
 use std::fmt;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 
 pub use self::amdgcn::{ArgumentInfo, KernelInfo, ObjectInfo};
 pub use self::nvptx::{ParameterInfo, PtxInfo, PtxKernelInfo};
+pub use self::vliw::{R600Info, R600KernelInfo};
 use crate::{Diagnostic, Input};
 
 #[derive(Clone, Debug, Serialize)]
@@ -16,6 +18,7 @@ use crate::{Diagnostic, Input};
 pub enum Info {
     Amd(ObjectInfo),
     Ptx(PtxInfo),
+    R600(R600Info),
 }
 
 /// Describes an object or PTX text. `dynamic_lds_bytes` is the LDS that a launch adds, which counts
@@ -23,6 +26,9 @@ pub enum Info {
 pub fn info(input: Input<'_>, dynamic_lds_bytes: u32) -> Result<Info, Diagnostic> {
     if sim::ptx::is_ptx(input.bytes) {
         return nvptx::info(input).map(Info::Ptx);
+    }
+    if r600_isa::is_object(input.bytes) {
+        return vliw::info(input).map(Info::R600);
     }
     amdgcn::info(input, dynamic_lds_bytes).map(Info::Amd)
 }
@@ -32,6 +38,7 @@ impl fmt::Display for Info {
         match self {
             Self::Amd(info) => info.fmt(f),
             Self::Ptx(info) => info.fmt(f),
+            Self::R600(info) => info.fmt(f),
         }
     }
 }

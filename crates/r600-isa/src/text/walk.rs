@@ -49,6 +49,18 @@ fn literal_words(generation: Generation, word: Word) -> usize {
 
 /// A role for each whole word of `code`.
 pub fn roles(generation: Generation, code: &[u8]) -> Vec<Role> {
+    let roles = walk(generation, code, false);
+    let count = roles.iter().take_while(|&&role| role == Role::Start(Kind::Flow)).count();
+    let ends = (count.saturating_sub(2)..count).any(|address| {
+        let word = word_at(code, address, Kind::Flow);
+        let has_end = |op| op == CfOp::CF_END || flow::END.is_set(word);
+        flow::BARRIER.is_set(word) && CfOp::decode(generation, word).is_some_and(has_end)
+    });
+    // llc never lays out a function that ends in an ALU clause: each clause stays where it stood.
+    if ends { roles } else { walk(generation, code, true) }
+}
+
+fn walk(generation: Generation, code: &[u8], clauses_are_inline: bool) -> Vec<Role> {
     let mut roles = vec![Role::Unreached; code.len() / 8];
     let (mut next, mut end) = (0, roles.len());
     while next < end {
@@ -56,10 +68,9 @@ pub fn roles(generation: Generation, code: &[u8]) -> Vec<Role> {
         let clause = clause_of(generation, word_at(code, next, Kind::Flow));
         next += 1;
         let Some((kind, mut start, len)) = clause else { continue };
-        if start < next {
-            // llc never lays out a function that ends in an ALU clause: each stays where it stood.
+        if clauses_are_inline {
             (start, next) = (next, next + len);
-        } else {
+        } else if start >= next {
             end = end.min(start);
         }
         let Some(words) = roles.get_mut(start..start + len) else { continue };

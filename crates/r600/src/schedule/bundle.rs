@@ -139,7 +139,7 @@ impl Shared {
         for operand in part.sources() {
             match operand.source {
                 Source::Bits(bits) if inline_select(bits).is_none() => {
-                    drop(self.literals.insert(bits)?)
+                    self.literals.insert(bits)?;
                 }
                 Source::Constant { buffer, dword } => {
                     self.constant_pairs.insert((buffer, dword / 2))?;
