@@ -37,7 +37,14 @@ class Case:
     def llc_compiles(self) -> bool:
         """Leaves llc's listing and object in the folder, unless they are there."""
         # It never ends on some tests.
-        llc: list[str | Path] = ["prlimit", "--cpu=5", *LLC, f"-mcpu={self.processor}", self.source, "-o"]
+        llc: list[str | Path] = [
+            "prlimit",
+            "--cpu=5",
+            *LLC,
+            f"-mcpu={self.processor}",
+            self.source,
+            "-o",
+        ]
         if not self.file("s").exists():
             try:
                 run(*llc, self.file("o"), "-filetype=obj")

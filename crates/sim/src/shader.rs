@@ -160,11 +160,11 @@ impl Pipeline {
             Ok::<_, Stop>(f32::from_bits(bits as u32))
         };
         let mut texel = [0; 2];
-        for axis in 0..2 {
+        for (axis, texel) in texel.iter_mut().enumerate() {
             let scale =
                 if lookup.normalized >> axis & 1 != 0 { texture.size[axis] as f32 } else { 1.0 };
             let offset = ((lookup.offsets[axis] << 27) as i32 >> 27) as f32 / 2.0;
-            texel[axis] = ((number(axis)? * scale + offset) as u64).min(texture.size[axis] - 1);
+            *texel = ((number(axis)? * scale + offset) as u64).min(texture.size[axis] - 1);
         }
         let address = texture.address + (texel[1] * texture.size[0] + texel[0]) * VECTOR_BYTES;
         let mut channels = [Value::default(); 4];

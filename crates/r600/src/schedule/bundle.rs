@@ -151,7 +151,7 @@ impl Shared {
         let is_second = part.is_exclusive() && std::mem::replace(&mut self.has_exclusive, true);
         self.sets_index |= part.opcode == Opcode::Alu(AluOp::MOVA_INT);
         self.uses_index |= part.is_indexed();
-        (!is_second && !(self.sets_index && self.uses_index)).then_some(())
+        (!(is_second || self.sets_index && self.uses_index)).then_some(())
     }
 }
 

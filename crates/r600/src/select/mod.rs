@@ -176,20 +176,20 @@ impl Selector<'_> {
             Op::Load(access) => self.load(value, access)?,
             Op::Store(access) => return self.store(value, access),
             Op::Atomic(op, access) => single(self.atomic(value, op, access)?),
-            Op::Fence { global, .. } => return Ok(self.fence(global)),
+            Op::Fence { global, .. } => {
+                self.fence(global);
+                return Ok(());
+            }
             Op::Barrier => return self.barrier(value),
             Op::R600(op) => single(self.intrinsic(value, op)?),
             Op::Asm(_) => return self.refuse(value, "inline assembly is not supported on R600"),
             Op::Jump | Op::Branch | Op::Return | Op::Unreachable => return Ok(()),
             _ => {
-                let parts = self.float(value).or_else(|| self.integer(value));
-                return match parts {
-                    Some(parts) => Ok(self.cx.values[value.index()] = parts),
-                    None => self.refuse(
-                        value,
-                        format!("R600 has no operation `{:?}` on {:?}", inst.op, inst.ty),
-                    ),
+                let Some(parts) = self.float(value).or_else(|| self.integer(value)) else {
+                    let message = format!("R600 has no operation `{:?}` on {:?}", inst.op, inst.ty);
+                    return self.refuse(value, message);
                 };
+                parts
             }
         };
         self.cx.values[value.index()] = parts;

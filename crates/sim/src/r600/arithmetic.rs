@@ -107,7 +107,7 @@ fn float(op: AluOp, generation: Generation, bits: [u32; 3]) -> Option<f32> {
 fn field(value: u32, offset: u32, width: u32, signed: bool) -> u32 {
     let (offset, width) = (offset % 32, width % 32);
     let (top, spare) = if offset + width < 32 {
-        (value << (32 - offset - width) % 32, 32 - width)
+        (value << ((32 - offset - width) % 32), 32 - width)
     } else {
         (value, offset)
     };

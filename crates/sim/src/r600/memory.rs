@@ -156,7 +156,7 @@ impl Wave {
     ) -> Result<(), Stop> {
         let start = flow::ADDRESS.get(header) as usize;
         let count = flow::count(machine.processor.generation, header) as usize + 1;
-        if start % 2 != 0 || count > machine.processor.max_fetch_clause() {
+        if !start.is_multiple_of(2) || count > machine.processor.max_fetch_clause() {
             let most = machine.processor.max_fetch_clause();
             return Err(fault(format!(
                 "a fetch clause starts at an even address, and has at most {most} instructions"
