@@ -16,7 +16,7 @@ from opencl_inputs import all_inputs
 from tools import Failure, parser, report, run
 
 TARGETS = "gfx600,gfx700,gfx803,gfx900,gfx908,gfx90a,gfx1010,gfx1030,gfx1151,gfx1250"
-LACKS = re.compile(r" lacks | has no instruction for Amd|bytes of LDS")
+LACKS = re.compile(r" lacks |bytes of LDS")
 
 
 def made_for(target: str) -> str:

@@ -19,18 +19,17 @@ pub struct TargetInfo {
 #[serde(rename_all = "lowercase")]
 pub enum Tested {
     Instructions,
-    Files,
     Simulated,
     Accepted,
 }
 
 impl Tested {
-    pub const ALL: [Self; 4] = [Self::Instructions, Self::Files, Self::Simulated, Self::Accepted];
+    pub const ALL: [Self; 3] = [Self::Instructions, Self::Simulated, Self::Accepted];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Instructions => "instructions",
-            Self::Files => "files",
+
             Self::Simulated => "simulated",
             Self::Accepted => "accepted",
         }
@@ -39,9 +38,7 @@ impl Tested {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Instructions => "the instructions of its generation are compared with llvm-mc's",
-            Self::Files => {
-                "also, llc's output for real kernels assembles as with llvm-mc, and disassembles back"
-            }
+
             Self::Accepted => {
                 "NVIDIA's ptxas accepts the PTX that lanelift writes for its test kernels"
             }
@@ -52,9 +49,11 @@ impl Tested {
     }
 }
 
-/// The processors with more than their instructions checked.
-const TESTED: [(&str, Tested); 3] =
-    [("gfx942", Tested::Files), ("gfx1100", Tested::Simulated), ("gfx1201", Tested::Files)];
+/// The processors that have run random kernels and the corpus.
+const SIMULATED: [&str; 13] = [
+    "gfx600", "gfx700", "gfx803", "gfx900", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1030",
+    "gfx1100", "gfx1151", "gfx1201", "gfx1250",
+];
 
 pub fn targets() -> Vec<TargetInfo> {
     let mut processors: Vec<_> = Processor::all().iter().collect();
@@ -100,9 +99,10 @@ fn describe(processor: &'static Processor) -> TargetInfo {
             .map(|row| row.0)
             .collect(),
         commands: vec!["as", "dis", "link", "info", "compile"],
-        tested: TESTED
-            .iter()
-            .find(|row| row.0 == processor.name)
-            .map_or(Tested::Instructions, |row| row.1),
+        tested: if SIMULATED.contains(&processor.name) {
+            Tested::Simulated
+        } else {
+            Tested::Instructions
+        },
     }
 }

@@ -289,6 +289,7 @@ impl Writer<'_> {
         } else if remedy.contains(Remedy::V_NOP) {
             self.put(&Inst::new(op::V_NOP))?;
         }
+        (0..prefix.idle_valus).try_for_each(|_| self.put(&Inst::new(op::V_NOP)))?;
         if remedy.intersects(Remedy::DEPCTR) {
             let count = |field| if remedy.contains(field) { 0 } else { u8::MAX };
             let counts = DepCtr {

@@ -178,6 +178,8 @@ pub struct Prefix {
     /// How many accesses may have yet to read their sources.
     pub sources: u8,
     pub remedy: Remedy,
+    /// How many `v_nop`s.
+    pub idle_valus: u8,
     pub wait_states: u8,
     /// The operand of `s_delay_alu`, if not 0.
     pub delay: u16,
@@ -190,6 +192,7 @@ impl Prefix {
         wait: Counts::NO_WAIT,
         sources: Counts::ANY,
         remedy: Remedy::empty(),
+        idle_valus: 0,
         wait_states: 0,
         delay: 0,
         clause: 0,

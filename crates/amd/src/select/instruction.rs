@@ -91,6 +91,11 @@ impl<'a> Selector<'a> {
             }
             _ => {}
         }
+        // The tables leave the products of RDNA 4 to GFX12.5, whose manual has none of them.
+        let is_rdna4s = || target.with_feature(Feature::GFX1250Insts, false).has(opcode);
+        if kind == Kind::Matrix && target.has(Feature::GFX1250Insts) && is_rdna4s() {
+            return Err("it is not among the processor's products");
+        }
         if !plan.kept.is_empty() && plan.kept.len() != usize::from(results) {
             return Err("the old value must be as wide as the result");
         }
@@ -284,7 +289,11 @@ fn set(
         Field::Immediate => 0xffff,
         Field::TruthTable => 0xff,
         Field::Cbsz | Field::Abid | Field::Blgp | Field::Channels | Field::Dimension => 15,
-        Field::OpSel(0 | 2) | Field::SourceByte | Field::ResultByte | Field::ScaleByte(_) => 3,
+        Field::AddendSign
+        | Field::OpSel(0 | 2)
+        | Field::SourceByte
+        | Field::ResultByte
+        | Field::ScaleByte(_) => 3,
         _ => 1,
     };
     if bits > limit {
@@ -297,6 +306,11 @@ fn set(
         Field::BoundControl => modifiers.flags.set(Flags::BOUND_CTRL, bits != 0),
         Field::Unnormalized => modifiers.flags.set(Flags::UNORM, bits != 0),
         Field::Negate(source) => modifiers.neg |= byte << source,
+        Field::AddendSign => {
+            modifiers.neg |= (byte & 1) << 2;
+            modifiers.neg_hi |= (byte & 2) << 1;
+        }
+        Field::Reuse => {}
         Field::OpSel(first) => modifiers.op_sel |= byte << first,
         Field::SourceByte | Field::SourceWord if bits == 0 => {}
         Field::SourceByte | Field::SourceWord if target.has(Feature::SDWA) => {

@@ -19,6 +19,12 @@ impl Selector<'_> {
             }
             AmdOp::LoadToShared { bytes } => return self.load_to_shared(value, bytes),
             AmdOp::Instruction(instruction) => return self.named_instruction(value, instruction),
+            AmdOp::UpdateDpp if !self.target.has(Feature::DPP) => {
+                return Err(self.without("DPP", Feature::DPP));
+            }
+            AmdOp::MovDpp8 if !self.target.has(Feature::DPP8) => {
+                return Err(self.without("DPP8", Feature::DPP8));
+            }
             AmdOp::Clock { steady } => self.clock(steady),
             AmdOp::FrameBase
             | AmdOp::StackPointer
@@ -40,6 +46,12 @@ impl Selector<'_> {
             }
             _ => selected.ok_or_else(|| self.unsupported(value)),
         }
+    }
+
+    #[cold]
+    fn without(&self, what: &str, feature: Feature) -> Error {
+        self.lacks(what, |processor| processor.has(feature))
+            .expect("some processor has each feature")
     }
 
     #[cold]

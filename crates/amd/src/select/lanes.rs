@@ -1,6 +1,6 @@
 //! Operations across the lanes of a wave.
 
-use amd_isa::{Feature, Flags, Generation, Modifiers, Opcode, op};
+use amd_isa::{Flags, Generation, Modifiers, Opcode, op};
 use ir::{AmdOp, Op, Value};
 
 use super::Selector;
@@ -39,7 +39,7 @@ impl Selector<'_> {
                 let [source, lane] = self.lane_write_sources(source, lane);
                 self.over(op::V_WRITELANE_B32, args[2], &[source, lane], Modifiers::default())
             }
-            AmdOp::UpdateDpp if self.target.has(Feature::DPP) => {
+            AmdOp::UpdateDpp => {
                 let (row_mask, bank_mask) =
                     (immediate(self, 3) as u8 & 15, immediate(self, 4) as u8 & 15);
                 if row_mask == 0 || bank_mask == 0 {
@@ -60,7 +60,7 @@ impl Selector<'_> {
                 }
                 self.over(op::V_MOV_B32, args[0], &[source], modifiers)
             }
-            AmdOp::MovDpp8 if self.target.has(Feature::DPP8) => {
+            AmdOp::MovDpp8 => {
                 let modifiers = Modifiers {
                     dpp: immediate(self, 1) & 0xff_ffff | DPP8,
                     ..Modifiers::default()

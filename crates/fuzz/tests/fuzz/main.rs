@@ -34,6 +34,11 @@ fn random_kernels_agree_on_amd() {
 }
 
 #[test]
+fn random_kernels_agree_on_the_other_generations() {
+    agree(&["gfx600", "gfx700", "gfx803", "gfx908", "gfx1010", "gfx1250"]);
+}
+
+#[test]
 fn random_kernels_agree_on_nvidia() {
     agree(&["sm_90", "sm_70", "sm_120"]);
 }

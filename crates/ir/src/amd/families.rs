@@ -4,8 +4,9 @@
 //! Which processors have it, and how wide its operands are, the back end's own tables say.
 
 use super::instruction::Field::{
-    Abid, Blgp, BoundControl, Cbsz, Channels, Clamp, Dimension, FetchInactive, Immediate, Negate,
-    OpSel, Policy, ResultByte, ScaleByte, SourceByte, SourceWord, TruthTable, Unnormalized,
+    Abid, AddendSign, Blgp, BoundControl, Cbsz, Channels, Clamp, Dimension, FetchInactive,
+    Immediate, Negate, OpSel, Policy, ResultByte, Reuse, ScaleByte, SourceByte, SourceWord,
+    TruthTable, Unnormalized,
 };
 use super::instruction::Role::{
     Absent, Address, Constant, Kept, KeptSum, Scalar, Set, Source, Sum, Vector,
@@ -107,6 +108,35 @@ pub static FAMILIES: &[Family] = &[
         ("wmma.f32.16x16x16.bf8.fp8", "v_wmma_f32_16x16x16_bf8_fp8"),
         ("wmma.f32.16x16x16.fp8.bf8", "v_wmma_f32_16x16x16_fp8_bf8"),
         ("wmma.f32.16x16x16.fp8.fp8", "v_wmma_f32_16x16x16_fp8_fp8"),
+    ] },
+    // Those of GFX12.5.
+    Family { kind: Kind::Matrix, roles: &[Set(Negate(0)), Vector, Set(Negate(1)), Vector, Set(AddendSign), Sum, Set(Reuse), Set(Reuse)], members: &[
+        ("wmma.f32.16x16x4.f32", "v_wmma_f32_16x16x4_f32"),
+        ("wmma.f32.16x16x32.f16", "v_wmma_f32_16x16x32_f16"),
+        ("wmma.f32.16x16x32.bf16", "v_wmma_f32_16x16x32_bf16"),
+        ("wmma.f16.16x16x32.f16", "v_wmma_f16_16x16x32_f16"),
+        ("wmma.bf16.16x16x32.bf16", "v_wmma_bf16_16x16x32_bf16"),
+    ] },
+    Family { kind: Kind::Matrix, roles: &[Vector, Vector, Set(AddendSign), Sum, Set(Reuse), Set(Reuse)], members: &[
+        ("wmma.f32.16x16x64.fp8.fp8", "v_wmma_f32_16x16x64_fp8_fp8"),
+        ("wmma.f32.16x16x64.fp8.bf8", "v_wmma_f32_16x16x64_fp8_bf8"),
+        ("wmma.f32.16x16x64.bf8.fp8", "v_wmma_f32_16x16x64_bf8_fp8"),
+        ("wmma.f32.16x16x64.bf8.bf8", "v_wmma_f32_16x16x64_bf8_bf8"),
+        ("wmma.f32.16x16x128.fp8.fp8", "v_wmma_f32_16x16x128_fp8_fp8"),
+        ("wmma.f32.16x16x128.fp8.bf8", "v_wmma_f32_16x16x128_fp8_bf8"),
+        ("wmma.f32.16x16x128.bf8.fp8", "v_wmma_f32_16x16x128_bf8_fp8"),
+        ("wmma.f32.16x16x128.bf8.bf8", "v_wmma_f32_16x16x128_bf8_bf8"),
+        ("wmma.f16.16x16x64.fp8.fp8", "v_wmma_f16_16x16x64_fp8_fp8"),
+        ("wmma.f16.16x16x64.fp8.bf8", "v_wmma_f16_16x16x64_fp8_bf8"),
+        ("wmma.f16.16x16x64.bf8.fp8", "v_wmma_f16_16x16x64_bf8_fp8"),
+        ("wmma.f16.16x16x64.bf8.bf8", "v_wmma_f16_16x16x64_bf8_bf8"),
+        ("wmma.f16.16x16x128.fp8.fp8", "v_wmma_f16_16x16x128_fp8_fp8"),
+        ("wmma.f16.16x16x128.fp8.bf8", "v_wmma_f16_16x16x128_fp8_bf8"),
+        ("wmma.f16.16x16x128.bf8.fp8", "v_wmma_f16_16x16x128_bf8_fp8"),
+        ("wmma.f16.16x16x128.bf8.bf8", "v_wmma_f16_16x16x128_bf8_bf8"),
+    ] },
+    Family { kind: Kind::Matrix, roles: &[Set(Negate(0)), Vector, Set(Negate(1)), Vector, Sum, Set(Reuse), Set(Reuse), Set(Clamp)], members: &[
+        ("wmma.i32.16x16x64.iu8", "v_wmma_i32_16x16x64_iu8"),
     ] },
     // On GFX11 a 16-bit sum takes one half of each register, and keeps the other.
     Family { kind: Kind::Matrix, roles: &[Vector, Vector, KeptSum, Set(OpSel(2))], members: &[

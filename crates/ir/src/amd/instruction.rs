@@ -60,6 +60,10 @@ pub enum Field {
     Clamp,
     /// Of this source.
     Negate(u8),
+    /// Bit 0 negates a matrix product's addend, after bit 1 has taken its magnitude.
+    AddendSign,
+    /// Says that the next product has the same factor, which only the final order could tell.
+    Reuse,
     /// The bits of `op_sel` from this one on.
     OpSel(u8),
     SourceByte,

@@ -6,6 +6,7 @@ mod command_line;
 mod cuda;
 mod errors;
 mod expansions;
+mod generations;
 mod inline_asm;
 mod intrinsics;
 mod llc;
@@ -23,6 +24,9 @@ use sim::{Launch, Outcome};
 type Target = (&'static str, u32);
 
 const TARGETS: &[Target] = &[("gfx1100", 32), ("gfx1100", 64), ("gfx1201", 32), ("gfx942", 64)];
+/// Those whose instructions differ most from the above, oldest first.
+const OTHER_GENERATIONS: &[Target] =
+    &[("gfx600", 64), ("gfx803", 64), ("gfx1010", 32), ("gfx1250", 32)];
 
 fn compile(text: &str, &(processor, wave): &Target) -> Vec<u8> {
     let options =

@@ -14,6 +14,8 @@ const RDNA: [Shape; 2] = [
     (("gfx1100", 32), "wmma.f32.16x16x16.f16", 16, 8),
     (("gfx1201", 32), "wmma.f32.16x16x16.f16", 8, 8),
 ];
+const GFX908: Shape = (("gfx908", 64), "mfma.f32.32x32x8f16", 4, 16);
+const GFX1250: Shape = (("gfx1250", 32), "wmma.f32.16x16x32.f16", 16, 8);
 const CDNA: [Shape; 3] = [
     (("gfx90a", 64), "mfma.f32.32x32x8f16", 4, 16),
     (("gfx942", 64), "mfma.f32.32x32x8f16", 4, 16),
@@ -46,7 +48,11 @@ impl Matmul<'_> {
     fn text(&self) -> String {
         let (_, name, factors, sums) = self.shape;
         let (factor, sum) = (format!("<{factors} x half>"), format!("<{sums} x float>"));
-        let rest = if name.starts_with("mfma") { ", i32 0, i32 0, i32 0" } else { "" };
+        let (sign, signs, rest) = match name {
+            _ if name.starts_with("mfma") => ("", "", ", i32 0, i32 0, i32 0"),
+            _ if name == GFX1250.1 => ("i1 0, ", "i16 0, ", ", i1 0, i1 0"),
+            _ => ("", "", ""),
+        };
         let [mut phis, mut loads, mut products, mut stores] = [const { String::new() }; 4];
         for tile in 0..self.rows + self.columns {
             let offset = 32 * tile;
@@ -61,7 +67,7 @@ impl Matmul<'_> {
             _ = writeln!(phis, "%s{tile} = phi {sum} [zeroinitializer, %entry], [%t{tile}, %loop]");
             _ = writeln!(
                 products,
-                "%t{tile} = call {sum} @llvm.amdgcn.{name}({factor} %f{a}, {factor} %f{b}, {sum} %s{tile}{rest})"
+                "%t{tile} = call {sum} @llvm.amdgcn.{name}({sign}{factor} %f{a}, {sign}{factor} %f{b}, {signs}{sum} %s{tile}{rest})"
             );
             _ = writeln!(
                 stores,
@@ -175,6 +181,15 @@ fn sums_beyond_the_vgprs_stay_in_agprs() {
         let listing = matmul.run(None);
         assert_no_moves(matmul, &listing);
         assert!(inner_loop(&listing).iter().any(|line| is_product(line) && line.contains(" a[")));
+    }
+}
+
+#[test]
+fn gfx908_needs_agprs_and_gfx1250_has_high_vgprs() {
+    for (shape, registers) in [(GFX908, 192), (GFX1250, 384)] {
+        let matmul = Matmul::new(shape, registers);
+        assert_no_moves(matmul, &matmul.run(None));
+        assert!(Matmul::new(shape, 128).run(Some(40)).contains("scratch_store"));
     }
 }
 

@@ -82,7 +82,8 @@ fn budget(kernel: &LoadedKernel, limits: &Limits) -> Budget {
     // Where the kernel sets the scratch base itself, that takes SGPRs too.
     let sets_scratch = descriptor.is_set(Field::FLAT_SCRATCH_INIT)
         && descriptor.is_set(Field::SCRATCH_WAVE_OFFSET);
-    let reserved = limits.reserved_sgprs(true, sets_scratch);
+    // Before GFX8, a kernel without VCC has no room for it.
+    let reserved = limits.reserved_sgprs(limits.major >= 8, sets_scratch);
     let granule = if limits.major < 8 { 8 } else { 16 };
     let allocated = descriptor
         .sgprs(limits)

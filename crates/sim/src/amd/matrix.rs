@@ -263,6 +263,11 @@ impl Matrix {
             _ => Layout::Rdna4,
         };
         let (sparse, any_format) = (d.name.starts_with("v_s"), names[1] == "f8f6f4");
+        if d.target.has(Feature::GFX1250Insts)
+            && (sparse || any_format || shape.size != 16 || shape.depth == 16)
+        {
+            return Err(d.unknown());
+        }
         let ty = |name: &str, index: u8| match name {
             "f8f6f4" => d.element(
                 ["fp8", "bf8", "fp6", "bf6", "fp4"]
@@ -380,6 +385,7 @@ impl Matrix {
                     8
                 }
             }
+            Layout::Rdna4 if d.target.has(Feature::GFX1250Insts) => 2 << u32::from(name == "iu8"),
             Layout::Rdna4 => (stored * bits / 64).max(2) as u32,
             Layout::Cdna if bits == 64 && shape.size == 4 => 4,
             Layout::Cdna if bits == 64 => 8 << u32::from(d.target.has(Feature::GFX950Insts)),

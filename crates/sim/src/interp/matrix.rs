@@ -76,7 +76,24 @@ impl Tile {
             if a_name.ends_with("8") && a_name.contains('f') { rest.get(1)? } else { a_name };
 
         let is_set = |value: &Value| module.literal(*value) != Some(0);
+        let is_i16 = |value: &Value| module.type_of(frame.routine.body, *value) == Type::I16;
         let (a, b, c, signs, options) = match frame.operands() {
+            // GFX12.5 has modifiers before the addend, and hints after it.
+            [a_sign, a, b_sign, b, c_sign, c, _, _] if is_i16(c_sign) => {
+                (![a_sign, b_sign, c_sign].into_iter().any(is_set)).then_some((
+                    a,
+                    b,
+                    c,
+                    [true; 2],
+                    &[][..],
+                ))?
+            }
+            [a, b, c_sign, c, _, _] if is_i16(c_sign) => {
+                (!is_set(c_sign)).then_some((a, b, c, [true; 2], &[][..]))?
+            }
+            [a_sign, a, b_sign, b, c, _, _, clamp] => {
+                (a, b, c, [is_set(a_sign), is_set(b_sign)], std::slice::from_ref(clamp))
+            }
             [a_sign, a, b_sign, b, c, options @ ..]
                 if module.type_of(frame.routine.body, *a_sign) == Type::I1 =>
             {

@@ -127,6 +127,12 @@ fn gfx1250_replays_read_their_sources_again() {
         "s_nop 7",
         "trans-coexecution",
     );
+    let product = "v_wmma_f32_16x16x32_f16 v[8:15], v[16:23], v[24:31], 0; FIX; v_mov_b32 v16, 0";
+    on("gfx1250", product).assert_needs(
+        &"v_nop; ".repeat(4),
+        &"v_nop; ".repeat(3),
+        "wmma-coexecution",
+    );
 }
 
 #[test]

@@ -148,7 +148,8 @@ impl Judge<'_> {
         if node.is(Kind::MARKER) {
             return;
         }
-        let mut prefix = Prefix { remedy: Remedy::empty(), wait_states: 0, ..node.prefix };
+        let mut prefix =
+            Prefix { remedy: Remedy::empty(), wait_states: 0, idle_valus: 0, ..node.prefix };
         if let Some(rule) = self.scalar_rule {
             prefix.remedy = history.scalars.step(rule, program, &node);
         }
@@ -167,6 +168,7 @@ impl Judge<'_> {
             if prefix.remedy.intersects(Remedy::V_NOP | Remedy::V_MOV) {
                 self.retire(history, |cure| matches!(cure, Cure::Valu(remedy) if prefix.remedy.intersects(remedy | Remedy::V_MOV)));
             }
+            (0..prefix.idle_valus).for_each(|_| self.advance(history, Kind::VALU, 1));
             // Vector memory and LDS instructions wait for all vector results.
             if prefix.remedy.contains(Remedy::VA_VDST) || node.is(Kind::VMEM | Kind::LDS) {
                 self.retire(history, |cure| matches!(cure, Cure::Drain { .. }));
@@ -209,6 +211,10 @@ impl Judge<'_> {
                     Cure::Table { needs, .. } => {
                         let missing = needs(&pair).saturating_sub(distance.wait_states);
                         prefix.wait_states = prefix.wait_states.max(missing);
+                    }
+                    Cure::Valus { needs, .. } => {
+                        prefix.idle_valus =
+                            prefix.idle_valus.max(needs(&pair).saturating_sub(distance.valus));
                     }
                     _ if !(rule.when)(&pair) => {}
                     Cure::WaitStates(count) => {

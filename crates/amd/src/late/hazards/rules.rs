@@ -32,6 +32,11 @@ pub enum Cure {
     },
     /// Any vector instruction, or else this one.
     Valu(Remedy),
+    /// Vector instructions, or else `v_nop`s, whose number depends on the pair. `when` is not asked.
+    Valus {
+        most: u8,
+        needs: fn(&Pair<'_>) -> u8,
+    },
     /// More than so many vector or transcendental instructions, or else a wait for all results.
     Drain {
         valus: u8,
@@ -45,6 +50,7 @@ impl Cure {
         match self {
             Self::WaitStates(most) | Self::Table { most, .. } => distance.wait_states >= most,
             Self::Valu(_) => distance.valus > 0,
+            Self::Valus { most, .. } => distance.valus >= most,
             Self::Drain { valus, transcendentals } => {
                 distance.valus > valus || distance.transcendentals > transcendentals
             }
@@ -57,6 +63,7 @@ impl Cure {
                 prefix.wait_states = prefix.wait_states.max(most);
             }
             Self::Valu(remedy) => prefix.remedy |= remedy,
+            Self::Valus { most, .. } => prefix.idle_valus = prefix.idle_valus.max(most),
             Self::Drain { .. } => prefix.remedy |= Remedy::VA_VDST,
         }
     }
@@ -381,7 +388,35 @@ const TRANS_BESIDE_VALU: Hazard = Hazard {
     cure: Cure::Valu(Remedy::V_NOP),
 };
 
-pub static RULES: [Hazard; 25] = [
+/// Likewise beside a matrix product, which takes twice as long on 8-bit integers or 128 columns.
+const WMMA_BESIDE_VALU: Hazard = Hazard {
+    applies: |target| target.has(Feature::GFX1250Insts),
+    first: Kind::WMMA,
+    second: Kind::VALU,
+    when: |_| true,
+    cure: Cure::Valus {
+        most: 9,
+        needs: |pair| {
+            let name = pair.first.op.name();
+            let slots = if name.ends_with("iu8") || name.contains("x128") { 8 } else { 4 };
+            let is_sparse = |node: &Node| node.op.is(Traits::ACCUMULATES);
+            if pair.second.is(Kind::WMMA) {
+                (slots + 1)
+                    * u8::from(
+                        pair.feeds(0) || pair.feeds(1) || is_sparse(pair.second) && pair.feeds(2),
+                    )
+            } else {
+                let clobbers = pair.clobbers(0)
+                    || pair.clobbers(1)
+                    || is_sparse(pair.first) && pair.clobbers(2);
+                slots * u8::from(pair.reads() || pair.overwrites() || clobbers)
+            }
+        },
+    },
+};
+
+pub static RULES: [Hazard; 26] = [
+    WMMA_BESIDE_VALU,
     VALU_THEN_AGPR_UNIT,
     VALU_SGPR_THEN_SMEM,
     SALU_THEN_SCALAR_BUFFER,

@@ -9,7 +9,7 @@ mod integers;
 use sim::float::{self, Rounding};
 use sim::{Arg, Array, Element, Launch};
 
-use crate::{NVIDIA_TARGETS, TARGETS, run};
+use crate::{NVIDIA_TARGETS, OTHER_GENERATIONS, TARGETS, run};
 
 const GROUP: usize = 64;
 
@@ -183,8 +183,10 @@ impl<'a> Operation<'a> {
     /// `is_right` judges each result.
     fn check(&self, operands: &[Operands], is_right: impl Fn(Operands, u64) -> bool) {
         let spread: Vec<_> = operands.iter().copied().step_by(7).collect();
-        let runs =
-            TARGETS.iter().flat_map(|target| [(target, false, operands), (target, true, &spread)]);
+        let runs = TARGETS
+            .iter()
+            .chain(&OTHER_GENERATIONS[..2])
+            .flat_map(|target| [(target, false, operands), (target, true, &spread)]);
         let on_nvidia = NVIDIA_TARGETS.iter().filter(|_| !self.needs_libdevice());
         for (target, uniform, operands) in runs.chain(on_nvidia.map(|it| (it, false, operands))) {
             let lanes = if uniform { 1 } else { GROUP };

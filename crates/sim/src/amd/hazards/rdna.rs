@@ -26,8 +26,10 @@ const VCC_BITS: Sgprs = 3 << VCC;
 
 pub struct History {
     late_transcendentals: bool,
-    /// GFX12.5: other vector instructions run beside a transcendental.
-    parallel_transcendentals: bool,
+    /// GFX12.5: other vector instructions run beside a transcendental or a matrix product.
+    coexecutes: bool,
+    /// The latest products there, each with the VALU instructions up to and including it.
+    products: Vec<(InstructionId, u64)>,
     permutes_under_old_exec: bool,
     waits_end_clauses: bool,
     /// Whether all vector memory instructions are of one kind to a clause.
@@ -69,6 +71,13 @@ fn sgprs<'a>(uses: impl IntoIterator<Item = &'a Use>) -> Sgprs {
     numbered.fold(0, |set, register| set | ((1 << register.count) - 1) << register.first)
 }
 
+/// Whether a VGPR that is written is among the others.
+fn meet(writes: &[Use], others: &[Use]) -> bool {
+    writes
+        .iter()
+        .any(|write| write.is_vector() && others.iter().any(|other| other.overlaps(*write)))
+}
+
 /// With M0 and EXEC.
 pub fn all_sgprs(uses: &[Use]) -> Sgprs {
     let scalars = uses.iter().filter(|register| register.ids().end <= 128);
@@ -78,7 +87,8 @@ pub fn all_sgprs(uses: &[Use]) -> Sgprs {
 impl History {
     pub fn new(target: &Target, registers: usize) -> Self {
         Self {
-            parallel_transcendentals: target.has(Feature::GFX1250Insts),
+            products: Vec::new(),
+            coexecutes: target.has(Feature::GFX1250Insts),
             permutes_under_old_exec: target.has(Feature::VcmpxPermlaneHazard),
             waits_end_clauses: target.generation() == Generation::Gfx10
                 || target.has(Feature::GFX1250Insts),
@@ -259,13 +269,36 @@ impl History {
                 ));
             }
         }
-        if let Some(last) = self.last_valu.filter(|_| self.parallel_transcendentals) {
-            let earlier = &all[last].facts;
-            let meet = |writes: &[Use], reads: &[Use]| {
-                writes.iter().any(|write| {
-                    write.is_vector() && reads.iter().any(|read| read.overlaps(*write))
-                })
+        for &(product, valu) in &self.products {
+            let (earlier, is_product) = (&all[product].facts, facts.unit == Unit::Matrix);
+            let factors = |facts: &Facts| {
+                facts
+                    .reads
+                    .iter()
+                    .copied()
+                    .filter(|read| read.role != Role::Accumulator)
+                    .collect::<Vec<_>>()
             };
+            let clashes = match is_product {
+                true => meet(&earlier.writes, &factors(facts)),
+                false => {
+                    meet(&earlier.writes, &facts.reads)
+                        || meet(&earlier.writes, &facts.writes)
+                        || meet(&facts.writes, &factors(earlier))
+                }
+            };
+            let passes = super::gcn::matrix(&all[product]).map_or(0, |matrix| matrix.passes);
+            let needed = 2 * u64::from(passes) + u64::from(is_product);
+            if clashes && !facts.unit.is_transcendental() && self.valu - valu < needed {
+                return Err(hazard(
+                    "wmma-coexecution",
+                    &format!("{needed} VALU instructions must come between them"),
+                    product,
+                ));
+            }
+        }
+        if let Some(last) = self.last_valu.filter(|_| self.coexecutes) {
+            let earlier = &all[last].facts;
             if earlier.unit == Unit::Valu(Rate::Transcendental)
                 && !facts.unit.is_transcendental()
                 && (meet(&earlier.writes, &facts.reads) || meet(&facts.writes, &earlier.reads))
@@ -336,6 +369,12 @@ impl History {
         self.valu += 1;
         self.transcendentals += u64::from(facts.unit.is_transcendental());
         self.last_valu = Some(instruction);
+        if self.coexecutes {
+            self.products.retain(|product| self.valu - product.1 < 9);
+            // Single-precision factors go through the VALU itself.
+            let is_apart = facts.unit == Unit::Matrix && !facts.opcode.name().ends_with("x4_f32");
+            self.products.extend(is_apart.then_some((instruction, self.valu)));
+        }
         if facts.opcode != op::V_NOP && self.permutes_under_old_exec {
             self.open_compare = facts.marks.contains(Marks::WRITES_EXEC).then_some(instruction);
         }
