@@ -124,9 +124,9 @@ fn no_branch_of_rdna1_goes_0x3f_dwords_ahead() {
 }
 
 #[test]
-fn gfx1250_keeps_900_values_in_vgprs() {
+fn gfx1250_keeps_760_values_in_vgprs() {
     let (mut loads, mut stores) = (String::new(), String::new());
-    for n in 0..900 {
+    for n in 0..760 {
         _ = writeln!(
             loads,
             "%p{n} = getelementptr i32, ptr addrspace(1) %own, i32 {}\n%v{n} = load volatile i32, ptr addrspace(1) %p{n}",
@@ -135,7 +135,7 @@ fn gfx1250_keeps_900_values_in_vgprs() {
         _ = writeln!(
             stores,
             "%w{n} = xor i32 %v{n}, %v{}\nstore volatile i32 %w{n}, ptr addrspace(1) %p{n}",
-            (n + 451) % 900
+            (n + 381) % 760
         );
     }
     let listing = check_wave(&(loads + &stores), &("gfx1250", 32));

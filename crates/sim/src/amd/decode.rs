@@ -22,6 +22,8 @@ use crate::value::Value;
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
     pub sgprs: usize,
+    /// Before GFX10, VCC takes the last two if the kernel uses it.
+    pub sgprs_beside_vcc: usize,
     pub vgprs: usize,
     /// They follow the VGPRs.
     pub agprs: usize,

@@ -82,17 +82,19 @@ fn budget(kernel: &LoadedKernel, limits: &Limits) -> Budget {
     // Where the kernel sets the scratch base itself, that takes SGPRs too.
     let sets_scratch = descriptor.is_set(Field::FLAT_SCRATCH_INIT)
         && descriptor.is_set(Field::SCRATCH_WAVE_OFFSET);
-    // Before GFX8, a kernel without VCC has no room for it.
-    let reserved = limits.reserved_sgprs(limits.major >= 8, sets_scratch);
+
     let granule = if limits.major < 8 { 8 } else { 16 };
-    let allocated = descriptor
-        .sgprs(limits)
-        .map(|sgprs| sgprs.next_multiple_of(granule).saturating_sub(reserved));
-    let sgprs =
-        allocated.unwrap_or(u32::MAX).min(metadata.map_or(u32::MAX, |metadata| metadata.sgprs));
+    let [sgprs, sgprs_beside_vcc] = [false, true].map(|has_vcc| {
+        let reserved = limits.reserved_sgprs(has_vcc, sets_scratch);
+        let allocated = descriptor
+            .sgprs(limits)
+            .map(|sgprs| sgprs.next_multiple_of(granule).saturating_sub(reserved));
+        allocated.unwrap_or(u32::MAX).min(metadata.map_or(u32::MAX, |metadata| metadata.sgprs))
+            as usize
+    });
     // With a file of their own, there are as many AGPRs as VGPRs.
     let agprs = if limits.has_agprs && !limits.unified_vgprs { total } else { total - vgprs };
-    Budget { sgprs: sgprs as usize, vgprs: vgprs as usize, agprs: agprs as usize }
+    Budget { sgprs, sgprs_beside_vcc, vgprs: vgprs as usize, agprs: agprs as usize }
 }
 
 /// Without metadata, each argument lies at the next multiple of its size.

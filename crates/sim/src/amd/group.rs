@@ -128,10 +128,10 @@ impl Group {
         let Machine { dispatch, program, memory, workspace, staging, .. } = machine;
         let Member { wave, waits, sources, hazards, last_scratch_store, released_vgprs, .. } =
             &mut self.members[index];
-        let mut id = program.fetch(wave.pc)?;
-        if wave.high_vgpr_bits != 0 {
-            id = program.widen(id, wave.high_vgpr_bits)?;
-        }
+        let mut id = match wave.high_vgpr_bits {
+            0 => program.fetch(wave.pc)?,
+            bits => program.fetch_widened(wave.pc, bits)?,
+        };
         let facts = &program.instructions[id].facts;
         let loads_keep_order = dispatch.target.generation() < Generation::Gfx12;
         if facts.marks.contains(Marks::INDEXED) || wave.index_mode != 0 && facts.unit.is_valu() {

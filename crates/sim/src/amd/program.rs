@@ -5,9 +5,9 @@ use amd_object::{CodeObject, Segment};
 use rustc_hash::FxHashMap;
 
 use super::decode::{Budget, prepare};
-use super::instruction::{Instruction, InstructionId};
+use super::instruction::{Facts, Instruction, InstructionId};
 use super::vector::OUT_OF_RANGE;
-use super::wave::{M0, Scalar, Wave};
+use super::wave::{M0, Scalar, TTMP, VCC, Wave};
 use crate::stop::{Stop, fault};
 
 pub struct Program<'a> {
@@ -21,7 +21,10 @@ pub struct Program<'a> {
     pub instructions: Vec<Instruction>,
     /// The variants of instructions whose registers M0 displaces.
     displaced: FxHashMap<(InstructionId, [u64; 4]), InstructionId>,
-    widened: FxHashMap<(InstructionId, u8), InstructionId>,
+    /// Those that run under `s_set_vgpr_msb`, by their address and its operand.
+    widened: FxHashMap<(u64, u8), InstructionId>,
+    names_vcc: bool,
+    names_vccs_place: bool,
 }
 
 impl<'a> Program<'a> {
@@ -48,6 +51,8 @@ impl<'a> Program<'a> {
             instructions: Vec::new(),
             displaced: Default::default(),
             widened: Default::default(),
+            names_vcc: false,
+            names_vccs_place: false,
         }
     }
 
@@ -85,13 +90,17 @@ impl<'a> Program<'a> {
         let is_long_pair = self
             .locate(address)
             .is_some_and(|(segment, dword)| self.code[segment].0.bytes[4 * dword + 3] == LONG_PAIR);
-        self.instructions.push(prepare(
-            &self.target,
-            &self.budget,
-            inst,
-            (address, size),
-            is_long_pair,
-        )?);
+        let instruction = prepare(&self.target, &self.budget, inst, (address, size), is_long_pair)?;
+        let Facts { reads, writes, .. } = &instruction.facts;
+        for id in reads.iter().chain(writes).flat_map(|registers| registers.ids()) {
+            self.names_vcc |= (VCC..TTMP).contains(&id);
+            self.names_vccs_place |=
+                (self.budget.sgprs_beside_vcc..self.budget.sgprs).contains(&id);
+        }
+        if self.names_vcc && self.names_vccs_place {
+            return Err(fault("VCC is beyond the SGPRs that the kernel declares"));
+        }
+        self.instructions.push(instruction);
         Ok(self.instructions.len() - 1)
     }
 
@@ -140,12 +149,13 @@ impl<'a> Program<'a> {
 
     /// The instruction with the VGPRs that it names under `s_set_vgpr_msb`, whose operand has two
     /// bits each for sources 0 to 2 and for the result.
-    pub fn widen(&mut self, id: InstructionId, high_bits: u8) -> Result<InstructionId, Stop> {
-        let moves = [0, 2, 4, 6].map(|shift| u64::from(high_bits >> shift & 3) << 8);
-        if let Some(&variant) = self.widened.get(&(id, high_bits)) {
+    pub fn fetch_widened(&mut self, address: u64, high_bits: u8) -> Result<InstructionId, Stop> {
+        if let Some(&variant) = self.widened.get(&(address, high_bits)) {
             return Ok(variant);
         }
-        let Instruction { address, size, decoded: mut inst, .. } = self.instructions[id];
+        let moves = [0, 2, 4, 6].map(|shift| u16::from(high_bits >> shift & 3) << 8);
+        let (mut inst, size) =
+            self.decode(address).ok_or_else(|| fault("the bytes are no instruction"))?;
         let (class, is_pair) = (inst.op.class(), matches!(inst.form, Form::Dual(_)));
         let sources = inst.src.iter_mut().enumerate().filter_map(|(n, source)| match (class, n) {
             (Class::Buffer, 1) => Some((source, 3)),
@@ -153,11 +163,11 @@ impl<'a> Program<'a> {
         });
         for (operand, field) in sources.chain(inst.dst.iter_mut().map(|result| (result, 3))) {
             if let Operand::Reg(reg @ Reg { bank: Bank::Vgpr, .. }) = operand {
-                reg.index += moves[field] as u16;
+                reg.index += moves[field];
             }
         }
         let variant = self.add(inst, address, size)?;
-        self.widened.insert((id, high_bits), variant);
+        self.widened.insert((address, high_bits), variant);
         Ok(variant)
     }
 
