@@ -68,8 +68,15 @@ impl Family {
     }
 }
 
-pub(super) fn has_fma(target: &str) -> bool {
-    r600_isa::Processor::named(target).is_none_or(|processor| processor.has_fma)
+/// What else the R600 processors that run only shaders cannot compile.
+pub(super) fn missing_from_shaders(target: &str) -> &'static [Feature] {
+    match r600_isa::Processor::named(target).filter(|processor| !processor.runs_kernels()) {
+        Some(processor) if processor.indexing == r600_isa::Indexing::Unusable => {
+            &[Feature::Half, Feature::Tables, Feature::Allocas]
+        }
+        Some(_) => &[Feature::Half, Feature::Tables],
+        None => &[],
+    }
 }
 
 /// What a target cannot compile.

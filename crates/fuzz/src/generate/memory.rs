@@ -245,7 +245,7 @@ impl Generator {
         };
         let (name, source) = match self.rng.u32(..3) {
             0 => ("memset", self.second(I8)),
-            1 => ("memcpy", Value::new(Ty::ptr(GLOBAL), "%ints")),
+            1 if !self.is_shader => ("memcpy", Value::new(Ty::ptr(GLOBAL), "%ints")),
             _ => {
                 let (ty, offset) = (self.area_type()?, self.rng.u32(..AREA / 2));
                 let from = self.area(ty);

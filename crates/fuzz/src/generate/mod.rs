@@ -17,6 +17,7 @@ mod lanes;
 mod memory;
 pub(crate) mod numbers;
 mod nvidia;
+mod shader;
 pub(crate) mod types;
 
 use std::collections::BTreeSet;
@@ -155,6 +156,7 @@ struct Generator {
     rng: Rng,
     family: Family,
     has_fma: bool,
+    is_shader: bool,
     features: Vec<Feature>,
     uniform_percent: u32,
     /// The kinds of statement to prefer.
@@ -171,7 +173,8 @@ struct Generator {
 
 /// The text of the case for `seed`, with its launch in comments (see [`crate::Case`]).
 pub fn generate(seed: u64, target: &str, without: &[Feature]) -> String {
-    let without = [without, family::missing_from(target)].concat();
+    let without =
+        [without, family::missing_from(target), family::missing_from_shaders(target)].concat();
     let mut rng = Rng::with_seed(seed);
     let percent = [35, 50, 70, 90][rng.usize(..4)];
     let features = Feature::value_variants().iter().copied().filter(|feature| {
@@ -189,12 +192,14 @@ pub fn generate(seed: u64, target: &str, without: &[Feature]) -> String {
     let features = features.collect();
     let (groups, group_size) =
         [(1, 64), (1, 64), (2, 64), (1, 128), (2, 40), (1, 70)][rng.usize(..6)];
+    let processor = r600_isa::Processor::named(target);
     let generator = Generator {
         favourites: [0..36, 0..14, 0..14, 14..26, 26..29][rng.usize(..5)].clone(),
         uniform_percent: [15, 40, 40, 75][rng.usize(..4)],
         rng,
         family: Family::of(target),
-        has_fma: family::has_fma(target),
+        has_fma: processor.is_none_or(|processor| processor.has_fma),
+        is_shader: processor.is_some_and(|processor| !processor.runs_kernels()),
         features,
         groups,
         group_size,
@@ -231,6 +236,9 @@ impl Generator {
     fn module(mut self) -> String {
         let helpers = if self.has(Feature::Helpers) { self.rng.u32(1..=3) } else { 0 };
         let mut functions: Vec<String> = (0..helpers).map(|_| self.helper()).collect();
+        if self.is_shader {
+            return self.shader(&functions.join("\n"));
+        }
         let scalars: Vec<Value> = (0..self.rng.u32(1..10))
             .map(|index| {
                 Value::new(

@@ -88,9 +88,8 @@ fn a_pixel_shader_samples_loops_and_kills() {
 }
 
 #[test]
-fn random_kernels_agree_with_the_interpreter() {
-    let processors = Processor::all().iter().filter(|processor| processor.runs_kernels());
-    for (seed, processor) in (0..).zip(processors) {
+fn random_programs_agree_with_the_interpreter() {
+    for (seed, processor) in (0..).zip(Processor::all()) {
         let (text, setup) = (generate(seed, processor.name, &[]), &Setup::all(processor.name)[0]);
         let case = Case::parse(&text).unwrap();
         let verdict =
