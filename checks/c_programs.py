@@ -38,7 +38,10 @@ def write_case(index: int, target: str, case: Path) -> None:
                 )
                 if checksum := run(host):
                     break
-        flags = ["--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-nogpulib", "-S", "-emit-llvm"]
+        flags = ["--target=amdgcn-amd-amdhsa", f"-mcpu={target}"]
+        if target.startswith("sm_"):
+            flags = ["--target=nvptx64-nvidia-cuda", f"-march={target}"]
+        flags += ["-nogpulib", "-S", "-emit-llvm"]
         flags += [LEVELS[index % len(LEVELS)], "-fno-discard-value-names"]
         module = run(*CLANG, *flags, source, "-o", "-")
     case.write_text(f"; group-size: 1\n; arg: zeros 4\n; expect 0 at 0: {checksum}\n{module}")

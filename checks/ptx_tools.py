@@ -85,7 +85,7 @@ class Tools:
         path = next((path for path, targets in self.assemblers if target in targets), None)
         if path is None:
             raise Failure(f"ptxas: none takes {target}")
-        return path
+        return str(path)
 
     def lanelift(self, module: str, flags: Sequence[str]) -> str:
         command = [self.args.bin / "lanelift", "llc", *flags]

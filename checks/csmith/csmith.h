@@ -25,9 +25,9 @@ static inline void mix(uint64_t value) {
 
 static int program(void);
 
-#ifdef __AMDGPU__
+#if defined __AMDGPU__ || defined __NVPTX__
 
-__attribute__((amdgpu_kernel)) void k(__attribute__((address_space(1))) uint32_t *out) {
+__attribute__((device_kernel)) void k(__attribute__((address_space(1))) uint32_t *out) {
     program();
     *out = crc32_context;
 }

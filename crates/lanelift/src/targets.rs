@@ -75,12 +75,13 @@ fn describe_r600(processor: &r600_isa::Processor) -> TargetInfo {
 }
 
 fn describe_nvidia(target: ptx::Target) -> TargetInfo {
+    let has_run_corpus = matches!(target.sm, 80 | 89 | 90 | 120);
     TargetInfo {
         name: target.to_string(),
         wave_sizes: vec![32],
         settings: Vec::new(),
         commands: vec!["info", "compile"],
-        tested: Tested::Accepted,
+        tested: if has_run_corpus { Tested::Simulated } else { Tested::Accepted },
     }
 }
 

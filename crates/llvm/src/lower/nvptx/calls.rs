@@ -1,4 +1,4 @@
-//! PTX's calling convention, as llc and nvcc have it.
+//! PTX's calling convention, as llc has it.
 //!
 //! An integer, a pointer, a float or a double is one number of 32 or 64 bits. Anything else is an
 //! array of the bytes that it would have in memory. For `byval`, those are the pointee's.
