@@ -1,6 +1,8 @@
 //! Rewrites an instruction into one that means the same and has a shorter encoding.
 
-use amd_isa::{Bank, Class, Inst, Modifiers, Opcode, Operand, Target, Traits, Type, is_inline, op};
+use amd_isa::{
+    Bank, Class, Generation, Inst, Modifiers, Opcode, Operand, Target, Traits, Type, is_inline, op,
+};
 
 #[inline]
 pub fn shrink(inst: &mut Inst, target: &Target) {
@@ -23,8 +25,12 @@ pub fn literal(operand: Operand, target: &Target) -> Option<u32> {
     }
 }
 
-fn is_only_literal(constant: Operand, other: Operand, target: &Target) -> bool {
-    other == constant || literal(other, target).is_none()
+/// Whether `constant` can become a literal beside `other`. Before GFX10 that fills the constant bus.
+fn leaves_room(constant: Operand, other: Operand, target: &Target) -> bool {
+    match other.reg() {
+        Some(_) => is_vgpr(other) || target.since(Generation::Gfx10),
+        None => other == constant || literal(other, target).is_none(),
+    }
 }
 
 /// The short encodings want a VGPR as their second source.
@@ -44,7 +50,7 @@ fn vector(inst: &mut Inst, target: &Target) {
         let takes_literal = inst.op == op::V_FMA_F32 && target.has(op::V_FMAAK_F32);
         let (opcode, sources) = if c == inst.dst[0] && target.has(accumulating) {
             (accumulating, [other, vgpr, Operand::None])
-        } else if takes_literal && c.constant().is_some() && is_only_literal(c, other, target) {
+        } else if takes_literal && c.constant().is_some() && leaves_room(c, other, target) {
             // No shorter with an inline constant, but it can join a pair.
             (op::V_FMAAK_F32, [other, vgpr, c])
         } else if takes_literal && other.constant().is_some() && is_vgpr(c) {

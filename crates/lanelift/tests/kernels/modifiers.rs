@@ -68,3 +68,10 @@ fn packing_toward_zero() {
                 %y = fpext half %e to float";
     check(body, "", "v_cvt_pk_rtz_f16_f32", |x| x.min(65504.0));
 }
+
+#[test]
+fn a_constant_addend_beside_a_uniform_factor() {
+    let body = "%first = call float @llvm.amdgcn.readfirstlane(float %x)
+                %y = call float @llvm.fma.f32(float %first, float %x, float 2.0)";
+    check(body, "", "v_fmaak_f32", |x| INPUTS[0].mul_add(x, 2.0));
+}
