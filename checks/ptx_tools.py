@@ -92,4 +92,4 @@ class Tools:
         done = subprocess.run(command, input=module, capture_output=True, text=True, check=False)
         if done.returncode:
             raise Failure("lanelift: " + " ".join(done.stderr.split("\n")[:2]).strip())
-        return done.stdout
+        return str(done.stdout)
