@@ -39,12 +39,12 @@ pub fn write_all(unit: &Unit<'_>, dialect: &mut Dialect, out: &mut String) -> Re
             match remaining.next() {
                 Some(Symbol::Global(inner)) => match states[inner.index()] {
                     State::New => stack.push((inner, symbols_in(&globals[inner]))),
-                    State::Open if inner != id => {
+                    State::Open => {
                         let message =
                             "PTX cannot initialize variables whose addresses form a cycle";
                         return Err(Error::new(globals[id].loc, message));
                     }
-                    State::Open | State::Written => {}
+                    State::Written => {}
                 },
                 Some(Symbol::Func(_)) => {}
                 None => {

@@ -8,7 +8,7 @@
   ptr addrspacecast (ptr addrspace(4) @"odd_$_name" to ptr)]
 @unaligned = addrspace(1) global <{ i8, ptr addrspace(1) }>
   <{ i8 1, ptr addrspace(1) getelementptr (i8, ptr addrspace(1) @"odd.name", i64 8) }>, align 1
-@plain = global { i32, ptr } { i32 5, ptr @plain }
+@plain = global i32 5
 
 define internal i32 @read(ptr %at) noinline {
   %r = load i32, ptr %at
@@ -38,8 +38,7 @@ define ptx_kernel void @k(ptr %out, i32 %one) {
   %hidden = call ptr asm "mov.b64 $0, $1;", "=l,l"(ptr %flat)
   %back = addrspacecast ptr %hidden to ptr addrspace(3)
   %r8 = load i32, ptr addrspace(3) %back
-  %itself = load ptr, ptr getelementptr (i8, ptr @plain, i64 8)
-  %r9 = load i32, ptr %itself
+  %r9 = load i32, ptr @plain
   %a = insertvalue [10 x i32] poison, i32 %r0, 0
   %b = insertvalue [10 x i32] %a, i32 %r1, 1
   %c = insertvalue [10 x i32] %b, i32 %r2, 2
