@@ -6,7 +6,6 @@
 mod assemble;
 mod descriptor;
 mod disassemble;
-mod kernel_code;
 mod yaml;
 
 use std::borrow::Cow;

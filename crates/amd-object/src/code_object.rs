@@ -4,7 +4,9 @@ use amd_isa::Target;
 use rustc_hash::FxHashMap;
 
 use crate::metadata::{self, KernelMetadata};
-use crate::{Abi, Descriptor, Error, Object, Place, Symbol, SymbolKind, Undefined, link, note};
+use crate::{
+    Abi, Descriptor, Error, Object, Os, Place, Role, Symbol, SymbolKind, Undefined, link, note,
+};
 
 #[derive(Clone, Debug)]
 pub struct CodeObject {
@@ -28,6 +30,8 @@ pub struct LoadedKernel {
     pub code_size: u64,
     /// Hand-written assembly may have none.
     pub metadata: Option<KernelMetadata<'static>>,
+    /// A shader has no descriptor in the object: this one says what its driver is told.
+    pub role: Role,
 }
 
 /// A loaded section, with its zeros filled in and its pointers relocated.
@@ -49,7 +53,10 @@ impl CodeObject {
                 &link(&[("the object", object)], Undefined::LeaveToLoader)?.write_loadable()?,
             );
         }
-        let kernels = read_kernels(&object)?;
+        let mut kernels = read_kernels(&object)?;
+        if object.abi.os != Os::Hsa && kernels.is_empty() {
+            kernels = crate::driver::read::entry_points(&object)?;
+        }
         Ok(Self { target: object.target, abi: object.abi, kernels, object: object.into_owned() })
     }
 
@@ -157,6 +164,7 @@ fn read_kernels(object: &Object<'_>) -> Result<Vec<LoadedKernel>, Error> {
             entry,
             code_size: sizes.get(&entry).copied().unwrap_or(0),
             metadata,
+            role: Role::Kernel,
         });
     }
     if let Some(symbol) = described.keys().min() {

@@ -251,6 +251,11 @@ impl Descriptor {
         }
     }
 
+    pub(crate) fn resource_registers(&self) -> [u32; 2] {
+        [RSRC1, RSRC2]
+            .map(|word| u32::from_le_bytes(std::array::from_fn(|byte| self.0[word + byte])))
+    }
+
     /// The address of the code less that of the descriptor.
     pub fn entry_offset(&self) -> i64 {
         i64::from_le_bytes(std::array::from_fn(|index| self.0[Self::ENTRY_OFFSET + index]))

@@ -10,7 +10,9 @@
 
 mod code_object;
 pub mod descriptor;
+mod driver;
 mod elf;
+pub mod kernel_code;
 mod limits;
 mod link;
 pub mod metadata;
@@ -21,6 +23,7 @@ mod relocation;
 
 pub use code_object::{CodeObject, LoadedKernel, Segment};
 pub use descriptor::{Descriptor, Inputs};
+pub use driver::{PixelInputs, Role, Stage};
 pub use elf::{is_elf, merge_targets};
 pub use limits::{Limiter, Limits, Occupancy, Usage};
 pub use link::{Undefined, link};

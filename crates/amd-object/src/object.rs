@@ -27,9 +27,10 @@ pub struct Abi {
     pub version: u8,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Os {
     Unknown,
+    #[default]
     Hsa,
     Pal,
     Mesa,

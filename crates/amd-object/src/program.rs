@@ -8,7 +8,8 @@ use amd_isa::Target;
 use dwarf::{FixupTarget, Sequence};
 
 use crate::descriptor::Field;
-use crate::metadata::{self, Argument, Attributes, HIDDEN_BYTES, HiddenArguments, KernelMetadata};
+use crate::driver::{Described, Role, mesa, pal};
+use crate::metadata::{self, Argument, Attributes, HiddenArguments, KernelMetadata};
 use crate::{
     Abi, Binding, CODE_END, Descriptor, Error, Inputs, Limits, MAX_ALIGNMENT, MAX_IMAGE_BYTES, NOP,
     Object, Os, Place, Relocation, RelocationKind, Section, Symbol, SymbolKind, Visibility, note,
@@ -18,8 +19,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub struct Program<'a> {
     pub target: Target,
-    /// The code object version, 5 or 6. A generic processor gets 6, which it needs.
-    pub version: u8,
+    pub abi: Abi,
     pub functions: &'a [Function<'a>],
     pub globals: &'a [Global<'a>],
     pub aliases: &'a [Alias<'a>],
@@ -27,6 +27,8 @@ pub struct Program<'a> {
     pub files: &'a [dwarf::File<'a>],
     /// The strings of `amdhsa.printf`.
     pub printf_formats: &'a [&'a str],
+    /// The MessagePack that PAL's front end has begun, or nothing.
+    pub pal_metadata: &'a [u8],
 }
 
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,8 @@ pub struct Function<'a> {
     pub code: &'a [u8],
     pub references: &'a [Reference],
     pub lines: &'a [dwarf::Row],
+    /// Outside HSA, a function that is no kernel has one too. A kernel's code for Mesa starts with
+    /// room for its header.
     pub kernel: Option<Kernel<'a>>,
 }
 
@@ -96,6 +100,7 @@ pub enum Contents<'a> {
 
 #[derive(Clone, Debug)]
 pub struct Kernel<'a> {
+    pub role: Role,
     /// The program's target, in this kernel's wave size and workgroup mode.
     pub target: Target,
     pub resources: Resources,
@@ -110,6 +115,8 @@ pub struct Kernel<'a> {
     /// The strictest alignment among them.
     pub argument_alignment: u32,
     pub hidden: HiddenArguments,
+    /// The size of their block, if it has any.
+    pub hidden_bytes: u32,
     pub attributes: Attributes<'a>,
 }
 
@@ -150,6 +157,8 @@ impl Default for FloatMode {
 }
 
 const KERNEL_ALIGNMENT: u64 = 256;
+/// The bytes for each lane that stand for a stack of unknown depth, where the runtime adds none.
+const ASSUMED_STACK: u32 = 16 << 10;
 
 /// What must follow the last instruction so that prefetching stays in mapped memory: the word to pad with, the
 /// alignment to pad to, and how many bytes to add beyond it.
@@ -165,16 +174,10 @@ pub fn code_padding(limits: &Limits) -> Option<(u32, u32, u32)> {
 impl<'a> Program<'a> {
     /// Lays the program out. Write the result with [`Object::write_loadable`] or [`Object::write_relocatable`].
     pub fn to_object(&self) -> Result<Object<'a>, Error> {
-        if !(5..=6).contains(&self.version) {
-            return Err(Error::Refused(format!(
-                "code object version {} is not supported; use 5 or 6",
-                self.version
-            )));
-        }
         let limits = Limits::of(&self.target);
         let mut object = Object {
             target: self.target,
-            abi: Abi { os: Os::Hsa, version: if limits.generic { 6 } else { self.version } },
+            abi: self.abi,
             linked: false,
             sections: Vec::with_capacity(8),
             symbols: Vec::with_capacity(4 + 2 * self.functions.len() + self.globals.len()),
@@ -200,7 +203,10 @@ impl<'a> Program<'a> {
                 ..original
             });
         }
-        self.add_kernels(&mut object)?;
+        match self.abi.os {
+            Os::Hsa => self.add_kernels(&mut object)?,
+            _ => self.add_driver_notes(&mut object)?,
+        }
         if let Some(&main_file) = self.files.first() {
             self.add_debug_sections(&mut object, main_file);
         }
@@ -240,19 +246,24 @@ impl<'a> Program<'a> {
         };
         for function in self.functions {
             let mut linkage = function.linkage;
-            if function.kernel.is_some() {
+            let is_entry =
+                function.kernel.as_ref().is_some_and(|it| !matches!(it.role, Role::Callee { .. }));
+            if self.abi.os != Os::Hsa && linkage.visibility == Visibility::Protected {
+                linkage.visibility = Visibility::Default;
+            } else if is_entry && self.abi.os == Os::Hsa {
                 linkage.binding =
                     if linkage.binding == Binding::Weak { Binding::Weak } else { Binding::Global };
                 linkage.visibility = Visibility::Protected;
             }
-            let start =
-                text.align_end(if function.kernel.is_some() { KERNEL_ALIGNMENT } else { 4 });
+            let start = text.align_end(if is_entry { KERNEL_ALIGNMENT } else { 4 });
             text.data.to_mut().extend_from_slice(function.code);
             text.relocations.extend(self.relocations(start, function.references));
             let symbol = linkage.symbol(function.name.into(), SymbolKind::Function, 0, start);
             object.symbols.push(Symbol { size: function.code.len() as u64, ..symbol });
         }
-        if let Some((word, alignment, extra)) = code_padding(limits) {
+        if let Some((word, alignment, extra)) =
+            code_padding(limits).filter(|_| matches!(self.abi.os, Os::Hsa | Os::Pal))
+        {
             text.alignment = text.alignment.max(alignment.into());
             let data = text.data.to_mut();
             let words =
@@ -319,7 +330,7 @@ impl<'a> Program<'a> {
         for (index, function) in self.functions.iter().enumerate() {
             let Some(kernel) = &function.kernel else { continue };
             let limits = Limits::of(&kernel.target);
-            let metadata = kernel.metadata(function.name, &limits);
+            let metadata = kernel.metadata(function.name, &limits, self.abi);
             let descriptor = kernel.descriptor(&metadata, function.code.len(), &limits)?;
 
             let rodata = section_index(object, ".rodata");
@@ -339,9 +350,38 @@ impl<'a> Program<'a> {
         let mut bytes = Vec::with_capacity(128 + capacity);
         let target = metadata::target_name(&self.target, Os::Hsa);
         note::append(&mut bytes, note::METADATA, |out| {
-            metadata::write(out, &target, &kernels, self.printf_formats)
+            metadata::write(out, &target, self.abi.version, &kernels, self.printf_formats)
         });
         object.sections.push(Section { data: bytes.into(), ..note::section(Os::Hsa) });
+        Ok(())
+    }
+
+    /// Adds what PAL or Mesa reads, and the note that names the target.
+    fn add_driver_notes(&self, object: &mut Object<'a>) -> Result<(), Error> {
+        let (mut described, mut config, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, function) in self.functions.iter().enumerate() {
+            let Some(kernel) = &function.kernel else { continue };
+            let limits = Limits::of(&kernel.target);
+            let metadata = kernel.metadata(function.name, &limits, self.abi);
+            let descriptor = kernel.descriptor(&metadata, function.code.len(), &limits)?;
+            let own = described.push_mut(Described { kernel, metadata, descriptor, limits });
+            mesa::configure(&mut config, own);
+            if self.abi.os == Os::Mesa && kernel.role == Role::Kernel {
+                let (symbol, header) = (&mut object.symbols[index], mesa::header(own));
+                object.sections[0].data.to_mut()[symbol.value as usize..][..header.0.len()]
+                    .copy_from_slice(&header.0);
+                symbol.kind = SymbolKind::HsaKernel;
+            }
+        }
+        let target = metadata::target_name(&self.target, self.abi.os);
+        note::append(&mut notes, note::ISA_NAME, |out| out.extend_from_slice(target.as_bytes()));
+        if self.abi.os == Os::Pal {
+            let tree = pal::metadata(self.pal_metadata, &described)?;
+            note::append(&mut notes, note::METADATA, |out| metadata::encode(out, &tree));
+        } else {
+            object.sections.push(Section { data: config.into(), ..Section::named(mesa::SECTION) });
+        }
+        object.sections.push(Section { data: notes.into(), ..note::section(self.abi.os) });
         Ok(())
     }
 
@@ -437,6 +477,8 @@ impl<'a> Kernel<'a> {
             arguments: Vec::new(),
             argument_alignment: 4,
             hidden: HiddenArguments::NONE,
+            hidden_bytes: 0,
+            role: Role::Kernel,
             attributes: Attributes::default(),
         }
     }
@@ -468,15 +510,23 @@ impl<'a> Kernel<'a> {
         self.resources.vgprs.max(ids)
     }
 
-    fn metadata<'b>(&'b self, name: &'a str, limits: &Limits) -> KernelMetadata<'a> {
+    fn metadata<'b>(&'b self, name: &'a str, limits: &Limits, abi: Abi) -> KernelMetadata<'a> {
         let resources = &self.resources;
-        let has_hidden = self.hidden != HiddenArguments::NONE;
+        let has_hidden = self.hidden_bytes != 0;
         let mut arguments =
             Vec::with_capacity(self.arguments.len() + if has_hidden { 16 } else { 0 });
         arguments.extend_from_slice(&self.arguments);
-        arguments.extend(
-            self.hidden.arguments(self.hidden_offset()).map(|hidden| -> Argument<'a> { hidden }),
-        );
+        let shorten = |hidden| -> Argument<'a> { hidden };
+        match abi.version {
+            _ if !has_hidden => {}
+            5.. => arguments.extend(self.hidden.arguments(self.hidden_offset()).map(shorten)),
+            _ => arguments.extend(
+                self.hidden.in_version_4(self.hidden_offset(), self.hidden_bytes).map(shorten),
+            ),
+        }
+        // Version 4 cannot ask the runtime for a stack.
+        let is_old = abi.os == Os::Hsa && abi.version < 5;
+        let assumed = if resources.dynamic_stack && abi.version < 5 { ASSUMED_STACK } else { 0 };
 
         let wave_offset = u32::from(self.uses_scratch() && !limits.architected_scratch);
         let input_sgprs = self.inputs.sgpr(Inputs::WORKITEM_ID_Y, self.user_sgprs()) + wave_offset;
@@ -486,14 +536,14 @@ impl<'a> Kernel<'a> {
             arguments,
             // Scalar loads read whole dwords.
             kernarg_size: if has_hidden {
-                self.hidden_offset() + HIDDEN_BYTES
+                (self.hidden_offset() + self.hidden_bytes).next_multiple_of(4)
             } else {
                 self.explicit_bytes().next_multiple_of(4)
             },
             kernarg_alignment: self.argument_alignment.max(if has_hidden { 8 } else { 4 }),
             lds_bytes: resources.lds_bytes,
-            scratch_bytes: resources.scratch_bytes,
-            dynamic_stack: resources.dynamic_stack,
+            scratch_bytes: resources.scratch_bytes.saturating_add(assumed),
+            dynamic_stack: resources.dynamic_stack && !is_old,
             wave_size: limits.wave_size,
             sgprs: limits.total_sgprs(
                 resources.sgprs.max(input_sgprs),
@@ -504,8 +554,12 @@ impl<'a> Kernel<'a> {
             agprs: limits.has_agprs.then_some(resources.agprs),
             sgpr_spills: resources.sgpr_spills,
             vgpr_spills: resources.vgpr_spills,
-            workgroup_processor_mode: limits.workgroup_processors.then_some(!limits.cu_mode),
-            attributes: self.attributes.clone(),
+            workgroup_processor_mode: (limits.workgroup_processors && !is_old)
+                .then_some(!limits.cu_mode),
+            attributes: Attributes {
+                uniform_workgroup_size: self.attributes.uniform_workgroup_size && !is_old,
+                ..self.attributes.clone()
+            },
         }
     }
 

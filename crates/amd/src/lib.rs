@@ -11,12 +11,15 @@ mod pair_floats;
 pub mod pipeline;
 mod preload;
 pub mod regalloc;
+mod report;
 pub mod schedule;
 mod select;
+mod shader;
 mod shared_bound;
 mod stand_ins;
 mod sub_dword;
 mod symbols;
+mod widen;
 
 pub use output::{Settings, compile};
 pub use pipeline::{Context, optimized_text};

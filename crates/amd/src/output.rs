@@ -4,19 +4,23 @@ use amd_isa::Target;
 use amd_object::metadata::{
     Access, AddressSpace, Argument, Attributes, HiddenArguments, ValueKind,
 };
-use amd_object::{FloatMode, Program, Reference, Resources};
+use amd_object::{Abi, FloatMode, Os, Program, Reference, Resources, Role};
 use ir::{Error, Func, Module, Passes, Space};
 
 use crate::asm::{self, Assembler};
 use crate::pipeline::{Compiled, Context, compile_function, plan};
 use crate::symbols::{Symbols, linkage};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub target: Target,
     /// Whether the target's wave size holds even for kernels that name another.
     pub forces_wave_size: bool,
-    pub version: u8,
+    pub abi: Abi,
+    pub printf_formats: Vec<String>,
+    pub pal_metadata: Vec<u8>,
+    /// Whether to fill [`Context::report`].
+    pub reports: bool,
     pub opencl_version: Option<[u32; 2]>,
     pub relocatable: bool,
 }
@@ -48,17 +52,26 @@ pub fn compile(
     passes: &mut Passes,
 ) -> Result<Vec<u8>, Error> {
     let mut assembler = Assembler::new(module, settings)?;
-    let mut finished = Vec::new();
+    let (mut finished, mut report) = (Vec::new(), String::new());
     for (id, target) in plan(module, settings, cx, passes)? {
         let compiled =
             compile_function(module, (id, &target), settings, &mut assembler, cx, passes)?;
-        finished.push(finish(module, id, target, &compiled));
+        finished.push(finish(module, id, (target, settings), &compiled));
+        if settings.reports {
+            crate::report::describe(&mut report, &module.functions[id], &compiled, &target);
+        }
     }
+    cx.report = report;
     finished.sort_by_key(|function| function.id);
     passes.timed("write", || write(module, &mut finished, assembler, settings))
 }
 
-fn finish(module: &Module, id: Func, target: Target, compiled: &Compiled<'_>) -> Finished {
+fn finish(
+    module: &Module,
+    id: Func,
+    (target, settings): (Target, &Settings),
+    compiled: &Compiled<'_>,
+) -> Finished {
     let Compiled { code, frame, machine, summary } = *compiled;
     let func = &module.functions[id];
     let registers = summary.registers;
@@ -84,8 +97,18 @@ fn finish(module: &Module, id: Func, target: Target, compiled: &Compiled<'_>) ->
                 .and_then(|it| it.max_waves)
                 .map(|it| it.max(machine.min_waves)),
         },
-        inputs: frame.inputs,
-        user_sgpr_count: frame.user_sgprs,
+        role: match func.kernel.as_ref().map(|kernel| kernel.shader) {
+            Some(None) => Role::Kernel,
+            Some(Some(shader)) => {
+                Role::Shader(crate::shader::stage(shader), frame.boundary.entry.pixel_inputs)
+            }
+            None => Role::Callee {
+                for_shaders: frame.boundary.convention == ir::Convention::Gfx,
+                frame_bytes: machine.stack.bias + machine.scratch_bytes,
+            },
+        },
+        inputs: if func.kernel.is_some() { frame.inputs } else { Default::default() },
+        user_sgpr_count: if func.kernel.is_some() { frame.user_sgprs } else { 0 },
         preloaded_dwords: frame.preloaded,
         float_mode: FloatMode {
             denormals_32: keeps(func.denormals.flush_f32),
@@ -96,7 +119,16 @@ fn finish(module: &Module, id: Func, target: Target, compiled: &Compiled<'_>) ->
         ..amd_object::Kernel::new(target)
     };
     if let Some(attributes) = func.kernel.as_ref().filter(|_| frame.reads_hidden_arguments) {
-        kernel.hidden = hidden_arguments(attributes, frame.uses_dynamic_lds);
+        kernel.hidden = hidden_arguments(attributes, frame.uses_dynamic_lds, settings);
+        kernel.hidden_bytes = match settings.abi {
+            Abi { os: Os::Mesa, .. } => 16,
+            Abi { os: Os::Hsa, version: ..5 } => attributes.hidden_bytes.unwrap_or(56),
+            // The list has all of them, whatever size the attribute gives.
+            _ => attributes
+                .hidden_bytes
+                .filter(|&bytes| bytes == 0)
+                .unwrap_or(amd_object::metadata::HIDDEN_BYTES),
+        };
     }
     Finished {
         id,
@@ -108,8 +140,16 @@ fn finish(module: &Module, id: Func, target: Target, compiled: &Compiled<'_>) ->
     }
 }
 
-fn hidden_arguments(kernel: &ir::Kernel, uses_dynamic_lds: bool) -> HiddenArguments {
+fn hidden_arguments(
+    kernel: &ir::Kernel,
+    uses_dynamic_lds: bool,
+    settings: &Settings,
+) -> HiddenArguments {
+    let lacks_apertures = !settings.target.has(amd_isa::Feature::ApertureRegs);
     let optional = [
+        (!settings.printf_formats.is_empty(), ValueKind::HiddenPrintfBuffer),
+        (lacks_apertures, ValueKind::HiddenPrivateBase),
+        (lacks_apertures, ValueKind::HiddenSharedBase),
         (!kernel.no_hostcall, ValueKind::HiddenHostcallBuffer),
         (!kernel.no_multigrid_sync, ValueKind::HiddenMultigridSyncArg),
         (!kernel.no_heap, ValueKind::HiddenHeap),
@@ -165,14 +205,15 @@ fn write(
     let files = module.locations.files.iter();
     let program = Program {
         target: settings.target,
-        version: settings.version,
+        abi: settings.abi,
         functions: &functions,
         globals: &globals,
         aliases: &aliases,
         files: &files
             .map(|file| dwarf::File { directory: &file.directory, name: &file.name })
             .collect::<Vec<_>>(),
-        printf_formats: &[],
+        printf_formats: &settings.printf_formats.iter().map(String::as_str).collect::<Vec<_>>(),
+        pal_metadata: &settings.pal_metadata,
     };
     let loc = finished.first().map(|kernel| module.functions[kernel.id].loc).unwrap_or_default();
     let object = program.to_object().map_err(|error| Error::new(loc, error.to_string()))?;
@@ -205,7 +246,9 @@ fn describe<'a>(
                 ir::Purpose::Unload => "fini",
             }
             .into(),
-            ..Attributes::default()
+            workgroup_size_hint: kernel.group_size_hint,
+            max_workgroups: kernel.most_groups,
+            vector_type_hint: kernel.vector_type_hint.as_str().into(),
         },
         ..finished.kernel.clone()
     });
@@ -215,7 +258,7 @@ fn describe<'a>(
         code: &finished.code,
         references: &finished.references,
         lines: &finished.lines,
-        kernel,
+        kernel: kernel.or_else(|| (settings.abi.os != Os::Hsa).then(|| finished.kernel.clone())),
     }
 }
 

@@ -170,7 +170,7 @@ impl Context {
             self.temps[temp.index()].defined = position;
         }
         if matches!(inst.op, Op::Asm(index) if !func.asm.list[index as usize].is_free)
-            || matches!(inst.op, Op::Call(_))
+            || matches!(inst.op, Op::Call(_) | Op::Widen { .. } | Op::Narrow)
         {
             self.floor = position;
         }

@@ -12,8 +12,8 @@ use crate::calls::summary::Summary;
 use crate::emit::Code;
 use crate::select::{self, Frame, Surroundings};
 use crate::{
-    Settings, late, legalize, mir, pair_floats, regalloc, schedule, shared_bound, stand_ins,
-    sub_dword,
+    Settings, late, legalize, mir, pair_floats, regalloc, schedule, shader, shared_bound,
+    stand_ins, sub_dword, widen,
 };
 
 /// What the passes keep between kernels, to reuse its memory.
@@ -29,6 +29,8 @@ pub struct Context {
     schedule: schedule::Context,
     pub regalloc: regalloc::Context,
     late: late::Context,
+    /// A line for each function of the last module, if the settings asked for it.
+    pub report: String,
 }
 
 /// A compiled kernel or function.
@@ -49,6 +51,12 @@ pub fn plan(
     cx.graph.build(module, settings, &mut cx.opt, passes)?;
     let with_target = |&id: &Func| {
         let func = &module.functions[id];
+        if settings.abi.os == amd_object::Os::Hsa && graph::attributes(func).shader.is_some() {
+            return Err(Error::new(
+                func.loc,
+                "HSA has no shaders: the triple must name `amdpal` or `mesa3d`, or no runtime",
+            ));
+        }
         let lanes = cx.graph[id].wave_size.or(settings.wave_size_of(graph::attributes(func)));
         let target = match lanes.filter(|&lanes| lanes != settings.target.wave_size()) {
             Some(lanes) => settings
@@ -88,7 +96,9 @@ pub fn compile_function<'cx>(
     cx: &'cx mut Context,
     passes: &mut Passes,
 ) -> Result<Compiled<'cx>, Error> {
-    let Context { opt, graph, frame, select, machine, pairs, parts, schedule, regalloc, late } = cx;
+    let Context {
+        opt, graph, frame, select, machine, pairs, parts, schedule, regalloc, late, ..
+    } = cx;
     let reach = amd_isa::offset_range(target, amd_isa::op::GLOBAL_LOAD_B32);
     opt.offset_bits.global = reach.end().ilog2() + 2;
     if !graph.is_optimized {
@@ -99,7 +109,7 @@ pub fn compile_function<'cx>(
     if func.prototype.is_some() || graph[id].has_calls {
         let lowering = Lowering { target, prototypes: &module.prototypes, graph };
         passes.run("calls", func, |func| {
-            boundary = lowering.run(func, |_| false, opt)?;
+            boundary = lowering.run(func, settings.abi.os, opt)?;
             Ok(())
         })?;
     }
@@ -161,6 +171,20 @@ pub fn compile_function<'cx>(
         asm::check_registers(machine, group_size, target)?;
         passes.timed("assemble", || assembler.assemble(machine, &module.asms, target))?;
     }
+    if machine.widens {
+        let most = Limits::of(target).vgprs_for_waves(machine.min_waves);
+        passes.timed("widen", || widen::expand(machine, target, most))?;
+    }
+    if frame.shader.tracks_live {
+        shader::guard(machine, target);
+    }
+    if kernel.shader == Some(ir::Shader::Pixel) {
+        shader::yield_after_exports(machine, target);
+    }
+    if kernel.shader.is_some() {
+        let ([sgprs, vgprs], used) = (frame.shader_inputs(), &mut machine.registers);
+        (used.sgprs, used.vgprs) = (used.sgprs.max(sgprs), used.vgprs.max(vgprs));
+    }
     if func.kernel.is_none() {
         passes.timed("prologue", || {
             prologue::frame_function(machine, frame.boundary.convention, target, func.loc)
@@ -174,7 +198,7 @@ pub fn compile_function<'cx>(
     if func.kernel.is_some() {
         let Summary { stack_bytes, has_dynamic_stack, .. } =
             Summary::of(machine, frame.needs, graph);
-        frame.set_up_wave(machine, stack_bytes > 0 || has_dynamic_stack, target, func.loc);
+        frame.set_up_wave(machine, stack_bytes > 0 || has_dynamic_stack, func, target);
     }
     if stand_ins::are_needed(machine, target) {
         passes.run("stand-ins", machine, |machine| {

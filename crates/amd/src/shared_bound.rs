@@ -24,6 +24,8 @@ fn changes_m0(func: &Function, inst: &Inst) -> bool {
         | Op::Address(_)
         | Op::FunctionAddress(_)
         | Op::Return
+        | Op::Widen { .. }
+        | Op::Narrow
         | Op::Wait(_) => false,
         Op::EnterEdge { .. } | Op::LeaveEdge | Op::SchedBarrier | Op::SchedGroup => false,
         _ => true,

@@ -183,6 +183,19 @@ pub struct Kernel {
     pub no_queue_pointer: bool,
     pub bounds: LaunchBounds,
     pub purpose: Purpose,
+    /// How many bytes of hidden arguments it has, where an attribute says.
+    pub hidden_bytes: Option<u32>,
+    pub most_groups: [Option<u32>; 3],
+    /// OpenCL's hints.
+    pub group_size_hint: Option<[u32; 3]>,
+    pub vector_type_hint: String,
+    /// The inputs of a pixel shader that take VGPRs even if it does not read them.
+    pub placed_pixel_inputs: u32,
+    /// Whether the hardware waits for a pixel shader to export these.
+    pub exports_color: bool,
+    pub exports_depth: bool,
+    /// The high dword of the address of PAL's table of resources, unless it is the code's.
+    pub table_high_bits: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -59,4 +59,11 @@ impl R600Op {
 pub enum Shader {
     Vertex,
     Pixel,
+    // R600 has none of the rest.
+    Geometry,
+    Hull,
+    /// A vertex shader before a geometry shader, and one before a hull shader.
+    Export,
+    Local,
+    Compute,
 }

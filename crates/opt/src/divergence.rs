@@ -38,7 +38,10 @@ fn intrinsic_divergence(op: Op, flags: Flags) -> Option<bool> {
         Op::WorkItemId(_) | Op::Atomic(..) | Op::Call(_) | Op::CallIndirect(_) | Op::Asm(_) => {
             Some(true)
         }
-        Op::Amd(AmdOp::StackPointer | AmdOp::GrowStack { .. }) => Some(false),
+        Op::Amd(AmdOp::StackPointer | AmdOp::GrowStack { .. } | AmdOp::Discard) => Some(false),
+        Op::Amd(AmdOp::Instruction(it)) if it.row.family().kind == ir::amd::Kind::Control => {
+            Some(false)
+        }
         Op::Result(_) if flags.contains(Flags::UNIFORM) => Some(false),
         Op::Load(access) => (matches!(access.space, Space::Private | Space::Flat)
             || access.ordering != Ordering::NotAtomic

@@ -51,8 +51,8 @@ pub fn compile(
 
 fn stage_of(func: &Function, processor: &Processor) -> Result<Stage, Error> {
     match func.kernel.as_ref().and_then(|kernel| kernel.shader) {
-        Some(Shader::Vertex) => Ok(Stage::Vertex),
         Some(Shader::Pixel) => Ok(Stage::Pixel),
+        Some(_) => Ok(Stage::Vertex),
         None if processor.runs_kernels() => Ok(Stage::Kernel),
         None => {
             let name = processor.name;

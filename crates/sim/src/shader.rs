@@ -1,4 +1,5 @@
-//! What surrounds an R600 shader, for the interpreter and the simulator alike. Each lane of the
+//! What surrounds an R600 shader, for the interpreter and the simulator alike. AMD's later processors
+//! share its inputs and exports. Each lane of the
 //! grid is a vertex or a pixel, and the launch's arguments are all buffers:
 //!
 //! | Argument | Holds |

@@ -12,7 +12,7 @@ use super::symbols::Definition;
 use super::{Assembler, Lines};
 use crate::Error;
 use crate::descriptor::{self, Directive, PREFIX, Refusal};
-use crate::kernel_code::{self, KernelCode};
+use amd_object::kernel_code::{self, KernelCode};
 
 /// A header whose bytes have been reserved.
 pub struct Header<'a> {

@@ -7,7 +7,7 @@ use amd_object::{Descriptor, Object, Os, Place, Section, Symbol};
 use super::Printer;
 use super::data::relocations_in;
 use crate::descriptor::{self, PREFIX};
-use crate::kernel_code::{self, KernelCode};
+use amd_object::kernel_code::{self, KernelCode};
 
 /// The descriptor that `symbol` names, and the symbol of its code.
 pub fn descriptor_at(object: &Object<'_>, symbol: &Symbol<'_>) -> Option<(Descriptor, usize)> {

@@ -303,7 +303,7 @@ impl Printer<'_> {
                 if object.symbols[symbol].kind == SymbolKind::HsaKernel
                     && starts
                         .peek()
-                        .is_none_or(|&next| start_of(next) >= stop + crate::kernel_code::SIZE)
+                        .is_none_or(|&next| start_of(next) >= stop + amd_object::kernel_code::SIZE)
                 {
                     printed = stop + self.kernel_code(section, stop)?;
                 }

@@ -241,6 +241,33 @@ impl HiddenArguments {
         kinds.fold(self, Self::with)
     }
 
+    /// Version 4 has seven slots of eight bytes, as far as the block's size goes.
+    pub(crate) fn in_version_4(
+        self,
+        base: u32,
+        bytes: u32,
+    ) -> impl Iterator<Item = Argument<'static>> {
+        use ValueKind as Kind;
+        let slots: [&[ValueKind]; 7] = [
+            &[Kind::HiddenGlobalOffsetX],
+            &[Kind::HiddenGlobalOffsetY],
+            &[Kind::HiddenGlobalOffsetZ],
+            &[Kind::HiddenPrintfBuffer, Kind::HiddenHostcallBuffer],
+            &[Kind::HiddenDefaultQueue],
+            &[Kind::HiddenCompletionAction],
+            &[Kind::HiddenMultigridSyncArg],
+        ];
+        (0..bytes / 8).zip(slots).map(move |(slot, kinds)| {
+            let kind = kinds.iter().copied().find(|&kind| self.0 >> kind as u32 & 1 != 0);
+            Argument {
+                offset: base + 8 * slot,
+                size: 8,
+                kind: kind.unwrap_or(Kind::HiddenNone),
+                ..Argument::default()
+            }
+        })
+    }
+
     /// The arguments, for a block that starts at `base`.
     pub(crate) fn arguments(self, base: u32) -> impl Iterator<Item = Argument<'static>> {
         ValueKind::ALL.iter().filter(move |&&kind| self.0 >> kind as u32 & 1 != 0).filter_map(

@@ -13,22 +13,23 @@ pub fn encode(out: &mut Vec<u8>, value: &Value) {
 pub(crate) fn write(
     out: &mut Vec<u8>,
     target: &str,
+    version: u8,
     kernels: &[KernelMetadata<'_>],
     printf_formats: &[&str],
 ) {
     let mut buffer = ByteBuf::from_vec(std::mem::take(out));
     let mut map = Map::new(&mut buffer);
-    map.array("amdhsa.kernels", kernels, write_kernel);
+    map.array("amdhsa.kernels", kernels, |out, kernel| write_kernel(out, kernel, version));
     if !printf_formats.is_empty() {
         map.array("amdhsa.printf", printf_formats, |out, format| write_text(out, format));
     }
     map.text("amdhsa.target", target);
-    map.numbers("amdhsa.version", Some(&[1, 2]));
+    map.numbers("amdhsa.version", Some(&[1, if version < 5 { 1 } else { 2 }]));
     map.finish();
     *out = buffer.into_vec();
 }
 
-fn write_kernel(out: &mut ByteBuf, kernel: &KernelMetadata<'_>) {
+fn write_kernel(out: &mut ByteBuf, kernel: &KernelMetadata<'_>, version: u8) {
     let attributes = &kernel.attributes;
     let mut map = Map::new(out);
     map.number(".agpr_count", kernel.agprs);
@@ -50,7 +51,7 @@ fn write_kernel(out: &mut ByteBuf, kernel: &KernelMetadata<'_>) {
     map.number(".sgpr_spill_count", kernel.sgpr_spills);
     map.text(".symbol", &kernel.symbol);
     map.number(".uniform_work_group_size", attributes.uniform_workgroup_size.then_some(1));
-    map.boolean(".uses_dynamic_stack", Some(kernel.dynamic_stack));
+    map.boolean(".uses_dynamic_stack", (version >= 5).then_some(kernel.dynamic_stack));
     map.text(".vec_type_hint", &attributes.vector_type_hint);
     map.number(".vgpr_count", kernel.vgprs);
     map.number(".vgpr_spill_count", kernel.vgpr_spills);

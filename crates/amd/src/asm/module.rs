@@ -1,6 +1,6 @@
 //! `module asm`, and the symbols that assembly and compiled code share.
 
-use amd_object::{Abi, Binding, Object, Place, Relocation, Symbol, Undefined, Visibility};
+use amd_object::{Binding, Object, Place, Relocation, Symbol, Undefined, Visibility};
 use ir::{Error, Loc, Module};
 use rustc_hash::FxHashMap;
 
@@ -19,10 +19,8 @@ impl Assembler {
     pub fn new(module: &Module, settings: &Settings) -> Result<Self, Error> {
         let Some(&(_, first)) = module.assembly.first() else { return Ok(Self::default()) };
         let text: String = module.assembly.iter().flat_map(|(text, _)| [text, "\n"]).collect();
-        let version = if settings.target.processor().is_generic() { 6 } else { settings.version };
-        let (object, scope) =
-            amd_asm::Scope::assemble_file(&text, &settings.target, Abi { version, ..Abi::HSA_5 })
-                .map_err(|error| {
+        let (object, scope) = amd_asm::Scope::assemble_file(&text, &settings.target, settings.abi)
+            .map_err(|error| {
                 let entries = module.assembly.iter();
                 let mut lines = entries.flat_map(|(text, loc)| text.split('\n').map(|_| *loc));
                 located(lines.nth(error.line.saturating_sub(1)).unwrap_or(first), &error)

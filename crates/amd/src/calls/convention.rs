@@ -74,6 +74,16 @@ pub fn dwords(ty: Type, target: &Target) -> usize {
     1 + usize::from(ty.bits() == 64 || ty.is_packed() && !target.has(Feature::Has16BitInsts))
 }
 
+/// Where a shader's arguments differ from those of its convention.
+#[derive(Debug, Default)]
+pub struct Entry {
+    pub first_sgpr: u16,
+    pub first_vgpr: u16,
+    /// By parameter, as far as any takes no place.
+    pub is_absent: Vec<bool>,
+    pub pixel_inputs: amd_object::PixelInputs,
+}
+
 /// The places of a call's values, in their order.
 #[derive(Debug, Default)]
 pub struct Layout {
@@ -83,19 +93,20 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// `is_absent` tells which parameters take no place. It is an error if registers run out where
-    /// no stack can stand in.
+    /// It is an error if registers run out where no stack can stand in.
     pub fn new(
         prototype: &PrototypeData,
         target: &Target,
-        is_absent: impl Fn(usize) -> bool,
+        entry: &Entry,
     ) -> Result<Self, &'static str> {
         let convention = prototype.convention;
         let first = if has_scratch_resource(target) { 4 } else { 0 };
         let (sgprs, mut vgprs) = match convention {
             Convention::C => ([first..4, 16..RETURN_ADDRESS], 0..ITEM_IDS),
             Convention::Gfx => ([0..0, 4..RETURN_ADDRESS], 0..32),
-            Convention::Shader => ([0..0, 0..SHADER_SGPRS], 0..SHADER_VGPRS),
+            Convention::Shader => {
+                ([0..0, entry.first_sgpr..SHADER_SGPRS], entry.first_vgpr..SHADER_VGPRS)
+            }
         };
         let mut sgprs = sgprs.into_iter().flatten();
         let mut layout = Self::default();
@@ -109,7 +120,7 @@ impl Layout {
             for _ in 0..parameter.types().map(|ty| dwords(ty, target)).sum() {
                 let is_uniform = passing == Passing::Uniform;
                 let register = match is_uniform.then(|| sgprs.next()).flatten() {
-                    _ if is_absent(index) => Some(Place::Absent),
+                    _ if entry.is_absent.get(index) == Some(&true) => Some(Place::Absent),
                     Some(reg) => Some(Place::Register(Bank::Scalar, reg)),
                     None if is_uniform && convention != Convention::C => None,
                     None => vgprs.next().map(|reg| Place::Register(Bank::Vector, reg)),

@@ -14,7 +14,7 @@ use ir::{
 use opt::Replacement;
 use smallvec::{SmallVec, smallvec};
 
-use super::convention::{Layout, Place, STACK_ALIGNMENT, dwords};
+use super::convention::{Entry, Layout, Place, STACK_ALIGNMENT, dwords};
 use super::graph::Graph;
 use crate::mir::Bank;
 
@@ -27,6 +27,7 @@ const STACK_ALIGN_LOG2: u8 = STACK_ALIGNMENT.ilog2() as u8;
 pub struct Boundary {
     pub convention: Convention,
     pub layout: Layout,
+    pub entry: Entry,
     /// The parameters that arrive in registers.
     pub parameters: Vec<(Value, Bank, u16)>,
     pub has_calls: bool,
@@ -41,18 +42,18 @@ pub struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    /// `is_absent` tells which parameters the hardware leaves out.
     pub fn run(
         &self,
         func: &mut Function,
-        is_absent: impl Fn(usize) -> bool,
+        os: amd_object::Os,
         cx: &mut opt::Context,
     ) -> Result<Boundary, Error> {
         let mut boundary = Boundary::default();
         let own = func.prototype.map(|id| &self.prototypes[id]);
         if let Some(own) = own {
             boundary.convention = own.convention;
-            boundary.layout = Layout::new(own, self.target, is_absent)
+            boundary.entry = crate::shader::entry(func, own, os);
+            boundary.layout = Layout::new(own, self.target, &boundary.entry)
                 .map_err(|message| Error::new(func.loc, message))?;
             if func.kernel.is_none() || !func.results.is_empty() {
                 return_everywhere(func);
@@ -71,7 +72,7 @@ impl Lowering<'_> {
             match builder.func[value].op {
                 op @ (Op::Call(_) | Op::CallIndirect(_)) => {
                     let prototype = &self.prototypes[self.graph.prototype_of(op)];
-                    let layout = Layout::new(prototype, self.target, |_| false)
+                    let layout = Layout::new(prototype, self.target, &Entry::default())
                         .map_err(|message| Error::new(loc, message))?;
                     boundary.has_calls = true;
                     boundary.outgoing_bytes = boundary.outgoing_bytes.max(layout.stack_bytes);

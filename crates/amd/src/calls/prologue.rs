@@ -205,14 +205,11 @@ impl Writer<'_> {
         if self.saves.whole.is_empty() {
             return;
         }
-        let (enable, restore, saved, all) = match self.target.wave_size() {
-            64 => {
-                let pair =
-                    vec![Operand { width: 2, ..sgpr(VCC) }, Operand { width: 0, ..sgpr(VCC + 1) }];
-                (op::S_OR_SAVEEXEC_B64, op::S_MOV_B64, pair, Kind::Const64)
-            }
-            _ => (op::S_OR_SAVEEXEC_B32, op::S_MOV_B32, vec![sgpr(VCC)], Kind::Const),
+        let (enable, restore, all) = match self.target.wave_size() {
+            64 => (op::S_OR_SAVEEXEC_B64, op::S_MOV_B64, Kind::Const64),
+            _ => (op::S_OR_SAVEEXEC_B32, op::S_MOV_B32, Kind::Const),
         };
+        let saved = mir::mask_register(VCC, self.target);
         self.emit(enable, &saved, &[Operand::new(all, u32::MAX)]);
         self.access(&self.saves.whole, 0, store);
         self.emit(restore, &[Operand::EXEC], &saved);

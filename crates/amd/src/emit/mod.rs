@@ -274,6 +274,9 @@ impl Writer<'_> {
         if sources != Counts::ANY {
             self.put(&match self.target.has(Feature::WaitXcnt) {
                 true => Inst::new(op::S_WAIT_XCNT).imm(sources.into()),
+                false if self.target.since(Generation::Gfx12) => {
+                    Inst::new(op::S_WAIT_EXPCNT).imm(sources.into())
+                }
                 false => Inst::new(op::S_WAITCNT)
                     .imm(Waitcnt { exp: sources, ..Waitcnt::none(self.target) }.pack(self.target)),
             })?;

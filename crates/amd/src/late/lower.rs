@@ -85,6 +85,9 @@ impl Lowering<'_> {
                 self.marker(Counts([0; _]), loc);
                 self.machine(op::S_BARRIER, inst);
             }
+            Op::Machine(opcode) if opcode.class() == Class::LdsDirect => {
+                self.load_attribute(opcode, inst)
+            }
             Op::Machine(opcode) => self.machine(opcode, inst),
             Op::Start if func.stack.is_callee => {
                 super::calls::enter(self.program, self.target, loc)
@@ -98,6 +101,12 @@ impl Lowering<'_> {
                     self.address(ir::Symbol::Func(callee), false, first, loc);
                 }
                 super::calls::call(self.program, Reg::sgprs(first, 2), loc);
+            }
+            Op::ScratchBase => {
+                super::calls::scratch_base(self.program, func.defs(inst)[0].reg, self.target, loc)
+            }
+            Op::Widen { .. } | Op::Narrow => {
+                return Err(Error::new(loc, "internal error: EXEC is not spelled out"));
             }
             Op::Return => super::calls::leave(self.program, func.stack.is_callee, loc),
             Op::Phi => return Err(Error::new(loc, "internal error: a phi outlived allocation")),
@@ -191,6 +200,21 @@ impl Lowering<'_> {
         self.program.addresses.push(Address { symbol, is_indirect, get_pc, add_low, add_high });
     }
 
+    /// No interlock guards its register, and it counts among the exports. With its own fields at zero
+    /// it waits for earlier arithmetic, and on GFX12 for earlier accesses to read their sources.
+    fn load_attribute(&mut self, opcode: Opcode, source: &mir::Inst) {
+        let wait = if self.target.since(Generation::Gfx12) {
+            Inst::new(op::S_WAIT_EXPCNT)
+        } else {
+            let counts = amd_isa::DepCtr { vm_vsrc: 0, ..amd_isa::DepCtr::NONE };
+            self.push(Inst::new(op::S_WAITCNT_DEPCTR).imm(counts.pack(self.target)), source.loc);
+            Inst::new(op::S_WAITCNT)
+                .imm(Waitcnt { exp: 0, ..Waitcnt::none(self.target) }.pack(self.target))
+        };
+        self.machine(opcode, source);
+        self.push(wait, source.loc);
+    }
+
     fn machine(&mut self, opcode: Opcode, source: &mir::Inst) {
         let is_alu = matches!(opcode.class(), Class::Valu | Class::Salu);
         // It is large, so it is made in its place.
@@ -210,7 +234,7 @@ impl Lowering<'_> {
                 || !group[0].flags.intersects(OperandFlags::TIED | OperandFlags::IN_VCC)
             {
                 inst.src[slot] = operand;
-            } else if is_alu && group[0].temp().is_some() {
+            } else if (is_alu || opcode.class() == Class::Interp) && group[0].temp().is_some() {
                 read = operand.reg().map(Span::of);
             }
         }
@@ -254,6 +278,10 @@ impl Lowering<'_> {
                 }
                 _ => {}
             }
+        }
+        if matches!(opcode.class(), Class::Export | Class::LdsDirect) {
+            read = Some(Span::EXEC);
+            self.program.has_exports |= opcode == op::EXP;
         }
         // Before GFX9, an LDS access reads M0 without naming it.
         let is_bounded =

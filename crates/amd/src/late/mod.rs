@@ -66,7 +66,7 @@ pub fn finish<'cx>(
     if !counted {
         waits::wait_after_every_access(program);
     }
-    if sources::are_read_late(target) {
+    if sources::are_read_late(program, target) {
         passes.run("source-waits", program, |program| {
             sources.run(program, target);
             Ok(())

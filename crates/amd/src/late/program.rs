@@ -264,6 +264,7 @@ pub struct Program {
     pub releases_vgprs: bool,
     /// The details of the nodes by which it is left, after which nothing follows.
     pub returns: Vec<u32>,
+    pub has_exports: bool,
     /// Whether any VGPR is beyond the 256 that an instruction can name by itself.
     pub has_high_vgprs: bool,
 }
@@ -299,6 +300,7 @@ impl Program {
         self.jumps.clear();
         self.opaque.clear();
         self.returns.clear();
+        self.has_exports = false;
         self.spans.0.clear();
         self.releases_vgprs = false;
     }
@@ -412,7 +414,7 @@ fn kind_of(inst: &Inst, traits: Traits) -> Kind {
             }
             _ => Kind::SALU,
         },
-        Class::Valu => valu_kind(inst, traits),
+        Class::Valu | Class::Interp => valu_kind(inst, traits),
         Class::Smem => Kind::SMEM,
         Class::Ds => Kind::LDS,
         class if class.is_vector_memory() => Kind::VMEM,

@@ -2,7 +2,7 @@
 //!
 //! On GFX6 those are the data of stores, and the counter is `expcnt`. On GFX12.5 they are all
 //! sources and EXEC, which a replay after a page fault reads again, and the counter is `xcnt`. Vector
-//! accesses leave either counter in order.
+//! accesses leave either counter in order. Exports count in `expcnt` on all processors, in any order.
 //!
 //! Cost: a forward fixed point; for each instruction, the few accesses that are still counted.
 
@@ -60,18 +60,24 @@ pub struct Sources {
     dataflow: Dataflow<Readers>,
 }
 
-pub fn are_read_late(target: &Target) -> bool {
-    target.generation() == Generation::Gfx6 || target.has(Feature::WaitXcnt)
+fn is_export(node: &Node) -> bool {
+    node.op == amd_isa::op::EXP
+}
+
+pub fn are_read_late(program: &Program, target: &Target) -> bool {
+    program.has_exports || target.generation() == Generation::Gfx6 || target.has(Feature::WaitXcnt)
 }
 
 impl Sources {
     pub fn run(&mut self, program: &mut Program, target: &Target) {
         let replays = target.has(Feature::WaitXcnt);
+        let counts_stores = target.generation() == Generation::Gfx6;
         self.dataflow.solve(program, |program, index, entry, readers| {
             readers.reset();
             readers.merge(entry);
             for at in program.blocks[index].nodes.clone() {
-                program.nodes[at].prefix.sources = readers.step(program, at, replays);
+                program.nodes[at].prefix.sources =
+                    readers.step(program, at, replays, counts_stores);
             }
         });
     }
@@ -79,7 +85,7 @@ impl Sources {
 
 impl Readers {
     /// Passes a node, and gives the count that it must wait for.
-    fn step(&mut self, program: &Program, at: usize, replays: bool) -> u8 {
+    fn step(&mut self, program: &Program, at: usize, replays: bool, counts_stores: bool) -> u8 {
         let node = &program.nodes[at];
         let reader = |entry: &(u32, u8)| &program.nodes[entry.0 as usize];
         if node.prefix.wait != Counts::NO_WAIT {
@@ -90,7 +96,8 @@ impl Readers {
         }
         let unit = node.kind & (Kind::SMEM | Kind::VMEM);
         let is_access = !unit.is_empty() && node.op.is(Traits::LOAD | Traits::STORE);
-        let is_counted = is_access && (replays || node.is(Kind::STORE));
+        let is_counted =
+            is_export(node) || is_access && (replays || counts_stores && node.is(Kind::STORE));
         if replays && is_access {
             // A change of unit waits by itself.
             self.list.retain(|entry| reader(entry).is(unit));
@@ -104,10 +111,17 @@ impl Readers {
         } else if !(replays && node.is(Kind::VMEM)) {
             let clobbered =
                 self.list.iter().filter(|entry| clobbers(program, node, reader(entry), replays));
-            wait = clobbered
-                .map(|entry| if reader(entry).is(Kind::SMEM) { 0 } else { entry.1 })
-                .min()
-                .unwrap_or(wait);
+            wait =
+                clobbered
+                    .map(|entry| {
+                        if reader(entry).is(Kind::SMEM) || program.has_exports {
+                            0
+                        } else {
+                            entry.1
+                        }
+                    })
+                    .min()
+                    .unwrap_or(wait);
         }
         if is_counted && replays && self.list.iter().any(|entry| entry.1 >= MOST_REPLAYED) {
             wait = wait.min(if node.is(Kind::SMEM) { 0 } else { MOST_REPLAYED / 2 });
@@ -115,8 +129,10 @@ impl Readers {
         self.list.retain(|entry| entry.1 < wait);
         self.is_unknown = is_opaque;
         if is_counted {
-            self.list.iter_mut().for_each(|entry| entry.1 += 1);
-            self.list.retain(|entry| entry.0 != at as u32 && (replays || entry.1 < MOST_STORES));
+            self.list.iter_mut().for_each(|entry| entry.1 = (entry.1 + 1).min(Counts::ANY - 1));
+            self.list.retain(|entry| {
+                entry.0 != at as u32 && (replays || program.has_exports || entry.1 < MOST_STORES)
+            });
             self.list.push((at as u32, 0));
         }
         wait
@@ -129,7 +145,7 @@ impl Readers {
         let in_order = !replays || self.list.iter().map(reader).all(is_plain_load);
         self.list.retain(|entry| match reader(entry).is(Kind::SMEM) {
             true => wait.get(Counter::Scalar) != 0,
-            false => !in_order || entry.1 < wait.get(Counter::Load),
+            false => is_export(reader(entry)) || !in_order || entry.1 < wait.get(Counter::Load),
         });
     }
 }
@@ -139,6 +155,9 @@ fn clobbers(program: &Program, node: &Node, reader: &Node, replays: bool) -> boo
     if replays {
         overlap(defs, program.spans.uses(reader))
             || reader.is(Kind::VMEM) && node.is(Kind::WRITES_EXEC)
+    } else if is_export(reader) {
+        // It reads EXEC late too.
+        overlap(defs, program.spans.uses(reader))
     } else {
         overlap(defs, program.inst(reader).src[slot::VDATA].reg().map(Span::of).as_slice())
     }

@@ -426,5 +426,6 @@ pub fn release_vgprs(func: &mir::Function, program: &mut Program, target: &Targe
     program.releases_vgprs = target.since(Generation::Gfx11)
         && func.scratch_bytes == 0
         && !func.stack.is_used()
+        && !program.has_exports
         && limits.waves_with_vgprs(func.registers.vgprs) < limits.max_waves;
 }

@@ -20,6 +20,7 @@ fn scalar_operands(op: AmdOp, args: &[Value]) -> u64 {
         AmdOp::BufferLoad { indexed, .. }
         | AmdOp::BufferStore { indexed, .. }
         | AmdOp::BufferAtomic { indexed, .. }
+        | AmdOp::FormattedBuffer { indexed, .. }
         | AmdOp::BufferLoadToShared { indexed, .. } => 0b1111 | 1 << (5 + u32::from(indexed)),
         AmdOp::Instruction(instruction)
             if instruction.row.family().roles.contains(&Role::Scalar) =>

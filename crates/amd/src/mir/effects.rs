@@ -33,7 +33,13 @@ impl Function {
             Op::Wait(_) | Op::SchedBarrier | Op::SchedGroup => return Effects::KEEP,
             Op::Start | Op::LeaveEdge => return changes_state,
             Op::Asm(index) if self.asm.list[index as usize].is_free => return Effects::WRITES_SCC,
-            Op::EnterEdge { .. } | Op::Asm(_) | Op::Call(_) | Op::Return => {
+            Op::EnterEdge { .. }
+            | Op::Asm(_)
+            | Op::Call(_)
+            | Op::Return
+            | Op::Widen { .. }
+            | Op::Narrow
+            | Op::ScratchBase => {
                 return changes_state | Effects::WRITES_SCC;
             }
         };

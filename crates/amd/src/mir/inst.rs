@@ -40,6 +40,15 @@ pub enum Op {
     Call(u32),
     /// The last instruction of a function, or of a shader that has results. Its uses are fixed.
     Return,
+    /// Saves EXEC in its definition, and enables all lanes, or all of each quad that has one.
+    Widen {
+        quads: bool,
+    },
+    /// Restores EXEC from its use, in the block of the `Widen` before it.
+    Narrow,
+    /// Defines a scalar pair after allocation: the words of the scratch resource that a driver
+    /// without a runtime fills in.
+    ScratchBase,
 }
 
 bitflags! {

@@ -38,7 +38,7 @@ pub use calls::{Call, Stack};
 pub use effects::Effects;
 pub use inst::{Inst, Memory, MemoryFlags, Op, WaitFor};
 pub use operand::{Bank, Kind, Operand, OperandFlags, Temp, groups};
-pub use queries::VCC;
+pub use queries::{VCC, mask_register, scalar_group};
 pub use split::split_groups;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -103,6 +103,8 @@ pub struct Function {
     pub asm: crate::asm::Statements,
     pub calls: Vec<Call>,
     pub stack: Stack,
+    /// Whether it has an [`Op::Widen`].
+    pub widens: bool,
     /// A bit for each SGPR that allocation must leave alone.
     pub reserved_sgprs: u64,
     /// Finished code that goes before the first block, and that no pass sees.
@@ -134,7 +136,7 @@ impl Function {
         self.operands.clear();
         self.asm = Default::default();
         self.calls.clear();
-        (self.stack, self.reserved_sgprs) = Default::default();
+        (self.stack, self.reserved_sgprs, self.widens) = Default::default();
         (self.registers, self.shared_reach) = (Registers::default(), 0);
         self.prologue.clear();
         (self.has_accumulators, self.is_allocated) = (false, false);

@@ -7,6 +7,20 @@ use super::{Bank, Block, BlockId, Function, Inst, Kind, Op, Operand, OperandFlag
 /// The scalar register number of VCC's low half.
 pub const VCC: u16 = 106;
 
+/// Consecutive SGPRs as one operand, for code that is added after allocation.
+pub fn scalar_group(first: u16, count: u8) -> Vec<Operand> {
+    let member = |offset| Operand {
+        width: if offset == 0 { count } else { 0 },
+        ..Operand::register(Bank::Scalar, first + offset)
+    };
+    (0..count.into()).map(member).collect()
+}
+
+/// Likewise the one or two of a lane mask.
+pub fn mask_register(first: u16, target: &amd_isa::Target) -> Vec<Operand> {
+    scalar_group(first, target.mask_count())
+}
+
 impl Bank {
     /// Those that selection uses, one for each graph.
     pub const ALL: [Bank; 2] = [Bank::Scalar, Bank::Vector];

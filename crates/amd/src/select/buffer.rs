@@ -46,6 +46,8 @@ struct Operands<'a> {
     scalar_offset: Value,
     policy: u32,
     is_volatile: bool,
+    /// Of a typed access.
+    format: u8,
     data: &'a [Value],
 }
 
@@ -71,6 +73,7 @@ impl<'a> Selector<'a> {
             scalar_offset: rest[1],
             policy,
             is_volatile: self.func[value].flags.contains(ir::Flags::VOLATILE),
+            format: 0,
             data: &rest[3..],
         })
     }
@@ -113,6 +116,51 @@ impl<'a> Selector<'a> {
             done += width;
         }
         Ok(Val::NONE)
+    }
+
+    pub(super) fn formatted_buffer(
+        &mut self,
+        value: Value,
+        operation: ir::AmdOp,
+    ) -> Result<Val, Error> {
+        let ir::AmdOp::FormattedBuffer { indexed, stores, channels, is_short, format } = operation
+        else {
+            unreachable!("the caller has matched it")
+        };
+        let name = [
+            if format.is_some() { "tbuffer_" } else { "buffer_" },
+            if stores { "store_" } else { "load_" },
+            if is_short { "d16_format_" } else { "format_" },
+            &"xyzw"[..channels.into()],
+        ];
+        let opcode = Opcode::from_name(&name.concat()).ok_or_else(|| self.unsupported(value))?;
+        if !self.target.has(opcode) {
+            return Err(self.missing(opcode));
+        }
+        let operands =
+            Operands { format: format.unwrap_or(0), ..self.buffer_operands(value, indexed)? };
+        let mut data = self.dwords(operands.data);
+        // The first processors with 16-bit formats give each channel a dword.
+        let is_spread = is_short && self.target.has(Feature::UnpackedD16VMem);
+        let count =
+            usize::from(if is_short && !is_spread { channels.div_ceil(2) } else { channels });
+        if is_spread && stores {
+            data = (0..count)
+                .map(|at| self.shift(super::integer::LSHR, data[at / 2], 16 * (at as u32 % 2)))
+                .collect();
+        }
+        let mut loaded =
+            self.buffer(opcode, operands, 0, if stores { 0 } else { count }, &mut data);
+        if is_spread {
+            let join = |pair: &[Operand]| {
+                self.valu(
+                    op::V_PERM_B32,
+                    [pair[pair.len() - 1], pair[0], Operand::constant(0x0504_0100)],
+                )
+            };
+            loaded = loaded.chunks(2).map(join).collect();
+        }
+        Ok(self.result_of(value, &loaded))
     }
 
     pub(super) fn buffer_atomic(
@@ -221,7 +269,12 @@ impl<'a> Selector<'a> {
         let mut resource = self.dwords(operands.resource);
         self.gather(Bank::Scalar, &mut resource);
         let cache = cache_policy(self.target, operands.policy);
-        let mut modifiers = Modifiers { offset: offset as i32, cache, ..Modifiers::default() };
+        let mut modifiers = Modifiers {
+            offset: offset as i32,
+            cache,
+            format: operands.format,
+            ..Modifiers::default()
+        };
         let mut address = Dwords::new();
         if let Some(index) = operands.index {
             address.push(self.dword(index));

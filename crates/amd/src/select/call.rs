@@ -19,7 +19,8 @@ impl Selector<'_> {
         let (op, graph) = (self.func[value].op, self.graph);
         let prototype = &self.module.prototypes[graph.prototype_of(op)];
         let convention = prototype.convention;
-        let layout = Layout::new(prototype, self.target, |_| false).map_err(|it| self.error(it))?;
+        let layout = Layout::new(prototype, self.target, &Default::default())
+            .map_err(|it| self.error(it))?;
         let (callee, mut args) =
             (if let Op::Call(id) = op { Some(id) } else { None }, self.func.args(value));
         let address = match callee.map(Symbol::Func) {
@@ -137,7 +138,10 @@ impl Selector<'_> {
             if self.prepared.uses(value) > 0 {
                 let temp = self.temp(bank);
                 self.values[value.index()] = temp.into();
-                defs.extend([Operand { reg, ..temp }]);
+                defs.extend([Operand {
+                    reg: if bank == Bank::Scalar { self.frame.moved(reg) } else { reg },
+                    ..temp
+                }]);
             }
         }
     }

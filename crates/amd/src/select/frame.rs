@@ -1,7 +1,7 @@
 //! What a kernel or a function starts with: its input registers, and the layout of its LDS and scratch memory.
 
 use amd_isa::{Feature, Reg, Target, op};
-use amd_object::{Inputs, Limits};
+use amd_object::{Inputs, Limits, Os};
 use ir::{AmdOp, EntityRef, Error, Global, Initializer, Op, Slot, Space, Symbol};
 use opt::Prepared;
 
@@ -19,6 +19,14 @@ use crate::preload;
 
 #[derive(Default)]
 pub struct Frame {
+    pub os: Os,
+    pub shader: crate::shader::Lanes,
+    /// The SGPR with the wave's offset in scratch memory.
+    pub(super) wave_offset: u16,
+    /// The first SGPR that the wave starts with nothing in, and a multiple of four.
+    pub(super) first_unused: u16,
+    /// Whether the inputs in the first four SGPRs move there, to make way for the scratch resource.
+    pub(super) moves_inputs: bool,
     pub inputs: Inputs,
     pub user_sgprs: u32,
     /// How many dwords of the arguments arrive in registers, after the other user SGPRs.
@@ -69,7 +77,8 @@ impl Frame {
         self.ieee_mode = !kernel.no_ieee_mode;
         let (is_callee, outgoing_bytes) = (func.kernel.is_none(), boundary.outgoing_bytes);
         self.stack = mir::Stack { is_callee, outgoing_bytes, ..mir::Stack::default() };
-        self.boundary = boundary;
+        (self.boundary, self.os, self.moves_inputs) = (boundary, around.settings.abi.os, false);
+        self.shader = crate::shader::Lanes::of(func);
         self.survey(func, around, prepared, target)?;
         let limits = Limits::of(target);
         self.lay_out_slots(func, target, &limits)?;
@@ -85,23 +94,77 @@ impl Frame {
             self.stack.bias = self.scratch_bytes - self.scratch_bytes % NEAR_BYTES;
             return Ok(());
         }
-        if self.stack.has_pointer && convention::has_scratch_resource(target)
-            || !target.has(Feature::FlatScratchInsts)
-        {
-            self.inputs |= Inputs::PRIVATE_SEGMENT_BUFFER;
+        if kernel.shader.is_some() {
+            self.place_shader_inputs(func, target)?;
+        } else {
+            self.place_kernel_inputs(kernel, target);
         }
+        self.first_unused = (self.first_unused.max(self.wave_offset + 1)).next_multiple_of(4);
+        self.moves_inputs = self.stack.has_pointer
+            && convention::has_scratch_resource(target)
+            && !self.inputs.contains(Inputs::PRIVATE_SEGMENT_BUFFER);
+        if self.stack.has_pointer && (self.first_unused > 24 || self.shader.tracks_live) {
+            let message = "a shader that has a stack can have at most 23 SGPRs of arguments, and no helper or discarded lanes";
+            return Err(Error::new(func.loc, message));
+        }
+        self.lay_out_shared(id, around, target, &limits)
+    }
+
+    fn place_kernel_inputs(&mut self, kernel: &ir::Kernel, target: &Target) {
         // Whether the allocator will spill is not known yet.
-        let is_flat =
-            target.has(Feature::FlatAddressSpace) && !target.has(Feature::ArchitectedFlatScratch);
-        self.inputs.set(Inputs::FLAT_SCRATCH_INIT, is_flat);
-        self.preloaded = preload::dwords(kernel, self.inputs, target);
+        if matches!(self.os, Os::Hsa | Os::Mesa) && convention::has_scratch_resource(target) {
+            self.inputs.set(Inputs::FLAT_SCRATCH_INIT, target.has(Feature::FlatAddressSpace));
+            self.inputs.set(
+                Inputs::PRIVATE_SEGMENT_BUFFER,
+                self.stack.has_pointer || !target.has(Feature::FlatScratchInsts),
+            );
+        }
+        self.preloaded =
+            if self.os == Os::Hsa { preload::dwords(kernel, self.inputs, target) } else { 0 };
         self.user_sgprs = self.inputs.user_sgprs() + self.preloaded;
         if target.has(Feature::UserSGPRInit16Bug) && target.wave_size() == 32 {
             // A wave that starts with fewer than 16 scalar inputs may get them wrong.
             let system = GROUP_IDS.iter().filter(|&&id| self.inputs.contains(id)).count() as u32;
             self.user_sgprs = self.user_sgprs.max(16 - system);
         }
-        self.lay_out_shared(id, around, target, &limits)
+        (self.wave_offset, self.first_unused) =
+            (self.inputs.sgpr(Inputs::WORKITEM_ID_Y, self.user_sgprs) as u16, 0);
+    }
+
+    /// A shader has only its arguments, and what the hardware keeps in registers of its own.
+    fn place_shader_inputs(&mut self, func: &ir::Function, target: &Target) -> Result<(), Error> {
+        let own = if target.has(Feature::ArchitectedSGPRs) {
+            GROUP_IDS.into_iter().collect()
+        } else {
+            Inputs::empty()
+        };
+        if !own.contains(self.inputs) || self.needs.item_ids {
+            return Err(Error::new(
+                func.loc,
+                "a shader gets no ids and no pointers from a launch: it takes what it needs as arguments",
+            ));
+        }
+        let sgprs = convention::registers(&self.boundary.layout.arguments)
+            .filter(|it| it.0 == Bank::Scalar);
+        self.first_unused = sgprs.last().map_or(self.boundary.entry.first_sgpr, |(_, reg)| reg + 1);
+        let is_merged = crate::shader::is_merged(graph::attributes(func).shader, target);
+        (self.preloaded, self.user_sgprs, self.wave_offset) =
+            (0, 0, if is_merged { 5 } else { self.first_unused });
+        Ok(())
+    }
+
+    /// Where the code finds the input that the hardware puts in an SGPR.
+    pub(super) fn moved(&self, reg: u16) -> u16 {
+        if self.moves_inputs && reg < 4 { self.first_unused + reg } else { reg }
+    }
+
+    /// One past the registers of each bank that a shader starts with, used or not.
+    pub fn shader_inputs(&self) -> [u32; 2] {
+        let Boundary { layout, entry, .. } = &self.boundary;
+        let mut counts = [entry.first_sgpr, entry.first_vgpr].map(u32::from);
+        convention::registers(&layout.arguments)
+            .for_each(|(bank, reg)| counts[bank as usize] = u32::from(reg) + 1);
+        counts
     }
 
     /// Finds the inputs, the symbols and the stack that the function needs.
@@ -220,6 +283,9 @@ impl Frame {
         machine.stack = self.stack.clone();
         if self.stack.is_used() {
             machine.reserved_sgprs |= convention::reserved_sgprs(target);
+        }
+        if self.shader.tracks_live {
+            machine.reserved_sgprs |= crate::shader::RESERVED_SGPRS;
         }
     }
 
@@ -348,16 +414,21 @@ impl Default for InputRegisters {
 impl Selector<'_> {
     pub(super) fn start(&mut self) {
         let Frame { inputs, user_sgprs, .. } = *self.frame;
+        let is_kernel = self.func.prototype.is_none();
         let (is_callee, mut defs) = (self.frame.stack.is_callee, Dwords::new());
         let mut input = |this: &mut Self, input: Inputs, wide: bool| {
-            let is_elsewhere = is_callee && !wide && this.target.has(Feature::ArchitectedSGPRs);
+            let is_elsewhere = !is_kernel && !wide && this.target.has(Feature::ArchitectedSGPRs);
             if !inputs.contains(input) || is_elsewhere {
                 return Val::NONE;
             }
             let passed = convention::INPUTS.iter().find(|it| it.0 == input).filter(|_| is_callee);
             let first = passed.map_or_else(|| inputs.sgpr(input, user_sgprs) as u16, |it| it.1);
             let val = this.temps(Bank::Scalar, wide);
-            defs.extend(val.dwords().zip(first..).map(|(dword, reg)| Operand { reg, ..dword }));
+            defs.extend(
+                val.dwords()
+                    .zip(first..)
+                    .map(|(dword, reg)| Operand { reg: this.frame.moved(reg), ..dword }),
+            );
             val
         };
         self.registers = InputRegisters {
@@ -375,7 +446,7 @@ impl Selector<'_> {
         };
         let preloaded = self.registers.preloaded.iter().zip(inputs.user_sgprs() as u16..);
         defs.extend(preloaded.map(|(&dword, reg)| Operand { reg, ..dword }));
-        if !is_callee {
+        if is_kernel {
             let item_ids = self.registers.item_ids.into_iter().filter(|id| id.is_vector());
             defs.extend(item_ids.zip(0..).map(|(id, reg)| Operand { reg, ..id }));
         } else if self.frame.needs.item_ids {
@@ -386,7 +457,9 @@ impl Selector<'_> {
             defs.push(Operand { reg: DYNAMIC_LDS, ..self.registers.dynamic_lds });
         }
         self.receive_parameters(&mut defs);
-        if self.frame.preloaded != 0 {
+        if is_kernel && self.frame.os == Os::Mesa {
+            self.out.prologue = vec![0; amd_object::kernel_code::SIZE];
+        } else if self.frame.preloaded != 0 {
             self.out.prologue = preload::prologue(inputs, self.frame.preloaded, self.target);
         }
         let start = self.out.inst(mir::Op::Start, &defs, &[], self.loc);

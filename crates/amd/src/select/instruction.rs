@@ -7,7 +7,7 @@ use amd_isa::{
     Feature, Flags, Form, Generation, Inst, Modifiers, Opcode, Processor, Reg, Target, encode, op,
     sdwa,
 };
-use ir::amd::{Field, Instruction, Kind, Role};
+use ir::amd::{Field, ImageForm, Instruction, Kind, Role};
 use ir::{Error, Space, Value};
 use smallvec::SmallVec;
 
@@ -24,6 +24,9 @@ struct Plan<'a> {
     sources: SmallVec<[(Role, &'a [Value]); 5]>,
     kept: SmallVec<[Value; 16]>,
     results: u8,
+    m0: Option<Value>,
+    /// How many undefined dwords make an image's addresses a tuple that exists.
+    padding: u8,
 }
 
 impl<'a> Selector<'a> {
@@ -39,21 +42,44 @@ impl<'a> Selector<'a> {
         match kind {
             Kind::Load(space) => return Ok(self.transposing_load(value, &plan, space)),
             Kind::Control => return Ok(self.wave_control(value, &plan)),
+            Kind::AttributeLoad | Kind::QuadInterpolation => {
+                if let Some(result) = self.with_attributes(value)? {
+                    return Ok(result);
+                }
+            }
             _ => {}
         }
-        let groups = self.place_sources(&plan)?;
+        let mut groups = self.place_sources(&plan)?;
+        if kind.is_image() {
+            groups[0].extend((0..plan.padding).map(|_| Operand::undef(Bank::Vector)));
+        }
+        if plan.modifiers.flags.intersects(Flags::TFE | Flags::LWE) {
+            // An access that fails writes only the status.
+            let mut zeros: Dwords =
+                (0..plan.results).map(|_| self.copy(Bank::Vector, Operand::constant(0))).collect();
+            zeros[0].flags |= OperandFlags::TIED;
+            groups.push(zeros);
+        }
+        plan.m0.into_iter().for_each(|m0| self.set_m0(m0));
         let mut def = self.temp_group(Bank::Vector, plan.results.into());
         let result = self.result_of(value, &def);
         // One that takes several passes writes its first results before it has read all its sources.
         let is_long = def.len() > 1 || groups.iter().any(|group| group.len() > 1);
-        if is_long && !matches!(kind, Kind::Swap | Kind::Image) {
+        // With 16 banks of LDS, so does the first step of an interpolation.
+        if is_long && kind != Kind::Swap && !kind.is_image() || plan.opcode == op::V_INTERP_P1_F32 {
             def[0].flags |= OperandFlags::EARLY;
         }
         let uses: SmallVec<[&[Operand]; 6]> = groups.iter().map(|group| &group[..]).collect();
         let inst = self.emit_groups(plan.opcode, &def, &uses);
         inst.modifiers = plan.modifiers;
-        if kind == Kind::Image {
-            let access = if def.is_empty() { MemoryFlags::WRITES } else { MemoryFlags::READS };
+        if kind.is_image() {
+            let access = match kind {
+                Kind::ImageAtomic => {
+                    MemoryFlags::READS | MemoryFlags::WRITES | MemoryFlags::ORDERED
+                }
+                _ if def.is_empty() => MemoryFlags::WRITES,
+                _ => MemoryFlags::READS,
+            };
             inst.memory.flags = access | MemoryFlags::GLOBAL;
         }
         Ok(result)
@@ -69,10 +95,23 @@ impl<'a> Selector<'a> {
         let kind = instruction.row.family().kind;
         let opcode = Opcode::from_name(instruction.row.mnemonic()).ok_or("it has no opcode")?;
         let (modifiers, results) = (Inst::new(opcode).mods, instruction.results);
-        let mut plan =
-            Plan { opcode, modifiers, sources: SmallVec::new(), kept: SmallVec::new(), results };
+        let mut plan = Plan {
+            opcode,
+            modifiers,
+            sources: SmallVec::new(),
+            kept: SmallVec::new(),
+            results,
+            m0: None,
+            padding: 0,
+        };
         for (role, values) in instruction.operands(self.func.args(value)) {
             match role {
+                Role::Set(Field::Form) => set_form(
+                    &mut plan,
+                    ImageForm::from_bits_retain(self.immediate(values[0]) as u8),
+                    target,
+                )?,
+                Role::M0 => plan.m0 = values.first().copied(),
                 Role::Set(field) => {
                     set(&mut plan.modifiers, field, self.immediate(values[0]), target)?
                 }
@@ -99,15 +138,31 @@ impl<'a> Selector<'a> {
         if !plan.kept.is_empty() && plan.kept.len() != usize::from(results) {
             return Err("the old value must be as wide as the result");
         }
-        if kind == Kind::Image && !target.since(Generation::Gfx10) {
-            // The resource alone has the dimension there. Of the cube and the arrays, a bit tells.
-            let has_slices = matches!(std::mem::take(&mut plan.modifiers.dim), 3..=5 | 7);
-            plan.modifiers.flags.set(Flags::DA, has_slices);
-            if plan.sources.len() <= amd_isa::slot::SAMPLER {
-                plan.modifiers.flags |= Flags::UNORM;
-            }
+        if kind == Kind::ImageAtomic {
+            // The bit asks for the old value, and follows from there being a result.
+            plan.modifiers.cache.remove(amd_isa::Cache::GLC);
         }
-        encode(target, &self.trial(target, &plan, kind)).map_err(|error| error.rule)?;
+        if kind.is_image() && !target.since(Generation::Gfx10) {
+            // The resource knows the dimension. The instruction tells only whether there are layers.
+            let has_layers = matches!(std::mem::take(&mut plan.modifiers.dim), 3..=5 | 7);
+            plan.modifiers.flags.set(Flags::DA, has_layers);
+        }
+        if kind.is_image() && plan.sources.get(3).is_none() && !target.since(Generation::Gfx12) {
+            plan.modifiers.flags |= Flags::UNORM;
+        }
+        let exact =
+            encode(target, &self.trial(target, &plan, kind)).map(drop).map_err(|error| error.rule);
+        let mut fits = exact.is_ok();
+        while !fits && kind.is_image() && plan.padding < 7 {
+            plan.padding += 1;
+            fits = encode(target, &self.trial(target, &plan, kind)).is_ok();
+        }
+        // From GFX10 on the encoder knows how many addresses there must be, and only 16 are padded to.
+        if !fits
+            || plan.padding > 0 && target.since(Generation::Gfx10) && plan.sources[0].1.len() < 13
+        {
+            exact?;
+        }
         Ok(plan)
     }
 
@@ -143,7 +198,7 @@ impl<'a> Selector<'a> {
             .into();
         }
         for (slot, &(role, values)) in (0..).zip(&plan.sources) {
-            let width = values.len() as u8;
+            let width = values.len() as u8 + if slot == 0 { plan.padding } else { 0 };
             inst.src[usize::from(slot)] = match role {
                 Role::Absent => continue,
                 Role::Constant => amd_isa::Operand::imm32(self.immediate(values[0])),
@@ -262,6 +317,7 @@ impl<'a> Selector<'a> {
     fn wave_control(&mut self, value: Value, plan: &Plan<'_>) -> Val {
         let constant = |&(_, values): &(Role, &[Value])| Val::from(self.immediate(values[0]));
         let constant = plan.sources.first().map(constant);
+        plan.m0.into_iter().for_each(|m0| self.set_m0(m0));
         let result =
             self.ordered(plan.opcode, plan.modifiers.imm, plan.results, constant.as_slice());
         self.result_of(value, &result.dwords().collect::<Dwords>())
@@ -278,6 +334,31 @@ impl<'a> Selector<'a> {
     }
 }
 
+fn set_form(plan: &mut Plan<'_>, form: ImageForm, target: &Target) -> Result<(), &'static str> {
+    for (bit, flag) in [
+        (ImageForm::FAILURE, Flags::TFE),
+        (ImageForm::LEVEL_WARNING, Flags::LWE),
+        (ImageForm::SHORT_DATA, Flags::D16),
+        (ImageForm::SHORT_ADDRESSES, Flags::A16),
+    ] {
+        plan.modifiers.flags.set(flag, form.contains(bit));
+    }
+    let is_short = form.contains(ImageForm::SHORT_ADDRESSES);
+    if form.contains(ImageForm::SHORT_GRADIENTS) && target.has(Feature::G16) {
+        plan.opcode = Opcode::from_name(&format!("{}_g16", plan.opcode.name()))
+            .ok_or("it has no 16-bit gradients")?;
+    } else if !target.has(Feature::G16)
+        && form.contains(if is_short {
+            ImageForm::LONG_GRADIENTS
+        } else {
+            ImageForm::SHORT_GRADIENTS
+        })
+    {
+        return Err("gradients and coordinates must have the same width");
+    }
+    Ok(())
+}
+
 fn set(
     modifiers: &mut Modifiers,
     field: Field,
@@ -288,6 +369,8 @@ fn set(
         Field::Policy => u32::MAX,
         Field::Immediate => 0xffff,
         Field::TruthTable => 0xff,
+        Field::Attribute => 63,
+        Field::AttributeChannel => 3,
         Field::Cbsz | Field::Abid | Field::Blgp | Field::Channels | Field::Dimension => 15,
         Field::AddendSign
         | Field::OpSel(0 | 2)
@@ -331,6 +414,10 @@ fn set(
         Field::Immediate => modifiers.imm = bits as u16,
         Field::Channels => modifiers.dmask = byte,
         Field::Dimension => modifiers.dim = byte,
+        Field::Attribute => modifiers.attr = bits as u16,
+        Field::AttributeChannel => modifiers.attr_chan = bits as u16,
+        Field::HighHalves(mask) => modifiers.op_sel |= byte * mask,
+        Field::Form => return Err("only images have a form"),
         Field::Policy => modifiers.cache = cache_policy(target, bits),
     }
     Ok(())

@@ -18,6 +18,22 @@ impl Selector<'_> {
                 return self.buffer_load_to_shared(value, indexed, bytes);
             }
             AmdOp::LoadToShared { bytes } => return self.load_to_shared(value, bytes),
+            AmdOp::FormattedBuffer { .. } => return self.formatted_buffer(value, operation),
+            AmdOp::Export { .. }
+            | AmdOp::Discard
+            | AmdOp::Abandon
+            | AmdOp::IsLive { .. }
+            | AmdOp::AnyInQuad
+            | AmdOp::EnableLanes => {
+                return self.shader_operation(value, operation);
+            }
+            AmdOp::Whole { quads } => return self.in_whole(value, quads),
+            AmdOp::SetInactive => return Ok(self.set_inactive(value)),
+            AmdOp::WithHelpers => {
+                return Ok(self
+                    .with_attributes(value)?
+                    .unwrap_or_else(|| self.get(self.func.args(value)[0])));
+            }
             AmdOp::Instruction(instruction) => return self.named_instruction(value, instruction),
             AmdOp::UpdateDpp if !self.target.has(Feature::DPP) => {
                 return Err(self.without("DPP", Feature::DPP));

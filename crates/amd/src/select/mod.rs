@@ -36,8 +36,10 @@ mod ordering;
 mod parts;
 mod scalar_float;
 mod setup;
+mod shader;
 mod shared;
 mod value;
+mod whole;
 
 use amd_isa::{Target, op};
 use ir::{EntityRef, Error, Loc, Op, Type, Value};
@@ -78,6 +80,8 @@ struct Selector<'a> {
     scc: Option<Value>,
     /// Whether this block has a DPP move that its user might take in.
     moves_across_lanes: bool,
+    /// While more lanes are enabled, those that were.
+    whole: Option<Val>,
     /// The macros and variables that the next inline assembly sees.
     asm_scope: amd_asm::Scope,
     registers: frame::InputRegisters,
@@ -128,6 +132,7 @@ pub fn select(
         loc: func.loc,
         scc: None,
         moves_across_lanes: false,
+        whole: None,
         registers: frame::InputRegisters::default(),
         values,
         results,
@@ -140,12 +145,17 @@ pub fn select(
     };
     selector.begin_flow();
     selector.start();
+    selector.start_lanes();
     for (block, data) in &func.blocks {
         selector.enter(block);
         let Some((&terminator, body)) = data.insts.split_last() else { continue };
         for &value in body {
             selector.loc = func[value].loc;
             selector.values[value.index()] = selector.instruction(value)?;
+            if frame.shader.tracks_live && !func[value].effects().is_empty() {
+                // EXEC will be narrowed around an effect.
+                selector.scc = None;
+            }
         }
         selector.loc = func[terminator].loc;
         if func[terminator].op == Op::Return {
@@ -183,6 +193,8 @@ impl<'a> Selector<'a> {
                 Some(Val::NONE)
             }
             Op::Barrier => Some(self.barrier()),
+            // Only HSA has a handler.
+            Op::Trap if self.frame.os != amd_object::Os::Hsa => Some(self.control(op::S_ENDPGM, 0)),
             Op::Trap => Some(self.control(op::S_TRAP, 2)),
             Op::WorkItemId(axis) => Some(self.work_item_id(axis.into()).into()),
             Op::WorkGroupId(axis) => Some(self.work_group_id(axis.into()).into()),

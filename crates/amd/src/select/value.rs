@@ -177,6 +177,9 @@ impl Selector<'_> {
         from: &[Operand],
         make: impl FnOnce(&mut Self) -> [Operand; 4],
     ) -> [Operand; 4] {
+        if self.whole.is_some() {
+            return make(self);
+        }
         let here = self.block;
         let block = self.preheader_for(from).unwrap_or(here);
         let mut key = Key { operands: [0; 4], kinds: purpose as u32 + 1, block };

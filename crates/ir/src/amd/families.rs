@@ -4,12 +4,12 @@
 //! Which processors have it, and how wide its operands are, the back end's own tables say.
 
 use super::instruction::Field::{
-    Abid, AddendSign, Blgp, BoundControl, Cbsz, Channels, Clamp, Dimension, FetchInactive,
-    Immediate, Negate, OpSel, Policy, ResultByte, Reuse, ScaleByte, SourceByte, SourceWord,
-    TruthTable, Unnormalized,
+    Abid, AddendSign, Attribute, AttributeChannel, Blgp, BoundControl, Cbsz, Channels, Clamp, Dimension,
+    FetchInactive, Form, HighHalves, Immediate, Negate, OpSel, Policy, ResultByte, Reuse, ScaleByte,
+    SourceByte, SourceWord, TruthTable, Unnormalized,
 };
 use super::instruction::Role::{
-    Absent, Address, Constant, Kept, KeptSum, Scalar, Set, Source, Sum, Vector,
+    Absent, Address, Constant, Kept, KeptSum, M0, Scalar, Set, Source, Sum, Vector,
 };
 use super::instruction::{Family, Kind};
 use crate::Space;
@@ -330,6 +330,7 @@ pub static FAMILIES: &[Family] = &[
     Family { kind: Kind::Control, roles: &[Set(Immediate)], members: &[
         ("s.waitcnt", "s_waitcnt"),
         ("s.sleep", "s_sleep"),
+        ("s.ttracedata.imm", "s_ttracedata_imm"),
         ("s.setprio", "s_setprio"),
         ("s.nop", "s_nop"),
         ("s.sethalt", "s_sethalt"),
@@ -351,6 +352,7 @@ pub static FAMILIES: &[Family] = &[
         ("s.barrier.signal", "s_barrier_signal"),
     ] },
     Family { kind: Kind::Control, roles: &[], members: &[
+        ("s.getpc", "s_getpc_b64"),
         ("s.memtime", "s_memtime"),
         ("s.memrealtime", "s_memrealtime"),
         ("s.dcache.inv", "s_dcache_inv"),
@@ -362,17 +364,17 @@ pub static FAMILIES: &[Family] = &[
         ("buffer.wbinvl1.sc", "buffer_wbinvl1_sc"),
     ] },
     // Images. The operands are in the machine's order, and the name has no dimension.
-    Family { kind: Kind::Image, roles: &[Vector, Absent, Scalar, Set(Channels), Set(Dimension), Set(Policy)], members: &[
+    Family { kind: Kind::Image, roles: &[Vector, Absent, Scalar, Set(Channels), Set(Dimension), Set(Policy), Set(Form)], members: &[
         ("image.load", "image_load"),
         ("image.load.mip", "image_load_mip"),
+        ("image.msaa.load", "image_msaa_load"),
         ("image.getresinfo", "image_get_resinfo"),
     ] },
-    Family { kind: Kind::Image, roles: &[Vector, Vector, Scalar, Set(Channels), Set(Dimension), Set(Policy)], members: &[
+    Family { kind: Kind::Image, roles: &[Vector, Vector, Scalar, Set(Channels), Set(Dimension), Set(Policy), Set(Form)], members: &[
         ("image.store", "image_store"),
         ("image.store.mip", "image_store_mip"),
     ] },
-    // The other kinds of sampling take derivatives, and so need whole quads of lanes.
-    Family { kind: Kind::Image, roles: &[Vector, Absent, Scalar, Scalar, Set(Channels), Set(Dimension), Set(Policy), Set(Unnormalized)], members: &[
+    Family { kind: Kind::Image, roles: &[Vector, Absent, Scalar, Scalar, Set(Channels), Set(Dimension), Set(Policy), Set(Form), Set(Unnormalized)], members: &[
         ("image.sample.lz", "image_sample_lz"),
         ("image.sample.lz.o", "image_sample_lz_o"),
         ("image.sample.l", "image_sample_l"),
@@ -381,6 +383,10 @@ pub static FAMILIES: &[Family] = &[
         ("image.sample.d.o", "image_sample_d_o"),
         ("image.sample.d.cl", "image_sample_d_cl"),
         ("image.sample.d.cl.o", "image_sample_d_cl_o"),
+        ("image.sample.cd", "image_sample_cd"),
+        ("image.sample.cd.o", "image_sample_cd_o"),
+        ("image.sample.cd.cl", "image_sample_cd_cl"),
+        ("image.sample.cd.cl.o", "image_sample_cd_cl_o"),
         ("image.sample.c.lz", "image_sample_c_lz"),
         ("image.sample.c.lz.o", "image_sample_c_lz_o"),
         ("image.sample.c.l", "image_sample_c_l"),
@@ -389,6 +395,10 @@ pub static FAMILIES: &[Family] = &[
         ("image.sample.c.d.o", "image_sample_c_d_o"),
         ("image.sample.c.d.cl", "image_sample_c_d_cl"),
         ("image.sample.c.d.cl.o", "image_sample_c_d_cl_o"),
+        ("image.sample.c.cd", "image_sample_c_cd"),
+        ("image.sample.c.cd.o", "image_sample_c_cd_o"),
+        ("image.sample.c.cd.cl", "image_sample_c_cd_cl"),
+        ("image.sample.c.cd.cl.o", "image_sample_c_cd_cl_o"),
         ("image.gather4.lz", "image_gather4_lz"),
         ("image.gather4.lz.o", "image_gather4_lz_o"),
         ("image.gather4.l", "image_gather4_l"),
@@ -397,5 +407,94 @@ pub static FAMILIES: &[Family] = &[
         ("image.gather4.c.lz.o", "image_gather4_c_lz_o"),
         ("image.gather4.c.l", "image_gather4_c_l"),
         ("image.gather4.c.l.o", "image_gather4_c_l_o"),
+    ] },
+    Family { kind: Kind::Sample, roles: &[Vector, Absent, Scalar, Scalar, Set(Channels), Set(Dimension), Set(Policy), Set(Form), Set(Unnormalized)], members: &[
+        ("image.sample", "image_sample"),
+        ("image.sample.o", "image_sample_o"),
+        ("image.sample.cl", "image_sample_cl"),
+        ("image.sample.cl.o", "image_sample_cl_o"),
+        ("image.sample.b", "image_sample_b"),
+        ("image.sample.b.o", "image_sample_b_o"),
+        ("image.sample.b.cl", "image_sample_b_cl"),
+        ("image.sample.b.cl.o", "image_sample_b_cl_o"),
+        ("image.sample.c", "image_sample_c"),
+        ("image.sample.c.o", "image_sample_c_o"),
+        ("image.sample.c.cl", "image_sample_c_cl"),
+        ("image.sample.c.cl.o", "image_sample_c_cl_o"),
+        ("image.sample.c.b", "image_sample_c_b"),
+        ("image.sample.c.b.o", "image_sample_c_b_o"),
+        ("image.sample.c.b.cl", "image_sample_c_b_cl"),
+        ("image.sample.c.b.cl.o", "image_sample_c_b_cl_o"),
+        ("image.gather4", "image_gather4"),
+        ("image.gather4.o", "image_gather4_o"),
+        ("image.gather4.cl", "image_gather4_cl"),
+        ("image.gather4.cl.o", "image_gather4_cl_o"),
+        ("image.gather4.b", "image_gather4_b"),
+        ("image.gather4.b.o", "image_gather4_b_o"),
+        ("image.gather4.b.cl", "image_gather4_b_cl"),
+        ("image.gather4.b.cl.o", "image_gather4_b_cl_o"),
+        ("image.gather4.c", "image_gather4_c"),
+        ("image.gather4.c.o", "image_gather4_c_o"),
+        ("image.gather4.c.cl", "image_gather4_c_cl"),
+        ("image.gather4.c.cl.o", "image_gather4_c_cl_o"),
+        ("image.gather4.c.b", "image_gather4_c_b"),
+        ("image.gather4.c.b.o", "image_gather4_c_b_o"),
+        ("image.gather4.c.b.cl", "image_gather4_c_b_cl"),
+        ("image.gather4.c.b.cl.o", "image_gather4_c_b_cl_o"),
+        ("image.getlod", "image_get_lod"),
+    ] },
+    Family { kind: Kind::ImageAtomic, roles: &[Vector, KeptSum, Scalar, Set(Channels), Set(Dimension), Set(Policy), Set(Form)], members: &[
+        ("image.atomic.swap", "image_atomic_swap"),
+        ("image.atomic.cmpswap", "image_atomic_cmpswap"),
+        ("image.atomic.add", "image_atomic_add"),
+        ("image.atomic.sub", "image_atomic_sub"),
+        ("image.atomic.smin", "image_atomic_smin"),
+        ("image.atomic.umin", "image_atomic_umin"),
+        ("image.atomic.smax", "image_atomic_smax"),
+        ("image.atomic.umax", "image_atomic_umax"),
+        ("image.atomic.and", "image_atomic_and"),
+        ("image.atomic.or", "image_atomic_or"),
+        ("image.atomic.xor", "image_atomic_xor"),
+        ("image.atomic.inc", "image_atomic_inc"),
+        ("image.atomic.dec", "image_atomic_dec"),
+        ("image.atomic.add.flt", "image_atomic_add_flt"),
+        ("image.atomic.min.flt", "image_atomic_min_flt"),
+        ("image.atomic.max.flt", "image_atomic_max_flt"),
+        ("image.atomic.pk.add.f16", "image_atomic_pk_add_f16"),
+        ("image.atomic.pk.add.bf16", "image_atomic_pk_add_bf16"),
+        ("image.atomic.fmin", "image_atomic_min_flt"),
+        ("image.atomic.fmax", "image_atomic_max_flt"),
+    ] },
+    // Interpolation, before GFX11 and from then on.
+    Family { kind: Kind::Interpolation, roles: &[Vector, Set(AttributeChannel), Set(Attribute), M0], members: &[
+        ("interp.p1", "v_interp_p1_f32"),
+    ] },
+    Family { kind: Kind::Interpolation, roles: &[Kept, Vector, Set(AttributeChannel), Set(Attribute), M0], members: &[
+        ("interp.p2", "v_interp_p2_f32"),
+    ] },
+    Family { kind: Kind::Interpolation, roles: &[Set(Immediate), Set(AttributeChannel), Set(Attribute), M0], members: &[
+        ("interp.mov", "v_interp_mov_f32"),
+    ] },
+    Family { kind: Kind::AttributeLoad, roles: &[Set(AttributeChannel), Set(Attribute), M0], members: &[
+        ("lds.param.load", "lds_param_load"),
+    ] },
+    Family { kind: Kind::AttributeLoad, roles: &[M0], members: &[
+        ("lds.direct.load", "lds_direct_load"),
+    ] },
+    Family { kind: Kind::QuadInterpolation, roles: &[Vector, Vector, Vector], members: &[
+        ("interp.inreg.p10", "v_interp_p10_f32"),
+        ("interp.inreg.p2", "v_interp_p2_f32"),
+    ] },
+    Family { kind: Kind::QuadInterpolation, roles: &[Vector, Vector, Vector, Set(HighHalves(0b101))], members: &[
+        ("interp.inreg.p10.f16", "v_interp_p10_f16_f32"),
+        ("interp.p10.rtz.f16", "v_interp_p10_rtz_f16_f32"),
+    ] },
+    Family { kind: Kind::QuadInterpolation, roles: &[Vector, Vector, Vector, Set(HighHalves(1))], members: &[
+        ("interp.inreg.p2.f16", "v_interp_p2_f16_f32"),
+        ("interp.p2.rtz.f16", "v_interp_p2_rtz_f16_f32"),
+    ] },
+    Family { kind: Kind::Control, roles: &[Set(Immediate), M0], members: &[
+        ("s.sendmsg", "s_sendmsg"),
+        ("s.sendmsghalt", "s_sendmsghalt"),
     ] },
 ];

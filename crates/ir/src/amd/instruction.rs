@@ -28,6 +28,16 @@ pub enum Kind {
     Load(Space),
     /// Loads or samples if it has results, and otherwise stores.
     Image,
+    /// Samples with derivatives, which it takes from the other lanes of the quad.
+    Sample,
+    /// Gives the old data in the registers of its own.
+    ImageAtomic,
+    /// Reads a primitive's attribute in shared memory.
+    Interpolation,
+    /// Gives the lanes of each quad an attribute's three values, one each.
+    AttributeLoad,
+    /// Reads such values from the other lanes of the quad.
+    QuadInterpolation,
     /// Acts on the whole wave. Any result is a scalar.
     Control,
 }
@@ -49,6 +59,8 @@ pub enum Role {
     Kept,
     /// A pointer, as one value.
     Address,
+    /// A uniform dword that goes in M0. It takes no slot.
+    M0,
     /// A slot that stays empty. It has no operand.
     Absent,
     /// A constant that sets a modifier. It takes no slot.
@@ -82,6 +94,32 @@ pub enum Field {
     Dimension,
     Unnormalized,
     Policy,
+    /// The bits of an [`ImageForm`].
+    Form,
+    Attribute,
+    AttributeChannel,
+    /// If set, these bits of `op_sel`.
+    HighHalves(u8),
+}
+
+bitflags::bitflags! {
+    /// How an image instruction takes its operands and gives its results.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct ImageForm: u8 {
+        /// With either, a dword of status follows the data.
+        const FAILURE = 1;
+        const LEVEL_WARNING = 1 << 1;
+        const SHORT_DATA = 1 << 2;
+        const SHORT_ADDRESSES = 1 << 3;
+        const SHORT_GRADIENTS = 1 << 4;
+        const LONG_GRADIENTS = 1 << 5;
+    }
+}
+
+impl Kind {
+    pub fn is_image(self) -> bool {
+        matches!(self, Self::Image | Self::Sample | Self::ImageAtomic)
+    }
 }
 
 impl Role {
@@ -150,7 +188,11 @@ impl Instruction {
             Kind::AcrossLanes | Kind::Matrix | Kind::ScaledMatrix | Kind::Swap => {
                 Effects::CONVERGENT
             }
-            Kind::Load(_) => Effects::READS | Effects::CONVERGENT,
+            Kind::Interpolation | Kind::AttributeLoad | Kind::QuadInterpolation => {
+                Effects::CONVERGENT
+            }
+            Kind::Load(_) | Kind::Sample => Effects::READS | Effects::CONVERGENT,
+            Kind::ImageAtomic => Effects::all() - Effects::CONVERGENT,
             Kind::Image if self.results == 0 => Effects::WRITES,
             Kind::Image => Effects::READS,
             Kind::Control => Effects::all(),

@@ -3,7 +3,7 @@
 mod families;
 mod instruction;
 
-pub use self::instruction::{Family, Field, Instruction, Kind, Role, Row};
+pub use self::instruction::{Family, Field, ImageForm, Instruction, Kind, Role, Row};
 use crate::{AtomicOp, Effects, Type};
 
 /// An `llvm.amdgcn` intrinsic, or a step in the expansion of a general operation.
@@ -106,6 +106,40 @@ pub enum AmdOp {
         bytes: u8,
     },
 
+    /// A buffer's operands. It converts by the resource's format, or else by its own. A load gives a
+    /// tuple, of dwords that hold two channels each if they are `is_short`.
+    FormattedBuffer {
+        indexed: bool,
+        stores: bool,
+        channels: u8,
+        is_short: bool,
+        format: Option<u8>,
+    },
+
+    Export {
+        compressed: bool,
+        has_row: bool,
+    },
+    /// The enabled lanes whose operand is false are no longer live. Tells whether any in the wave is.
+    Discard,
+    /// Ends a shader that has no live lane.
+    Abandon,
+    /// Whether the lane is neither a helper nor discarded, or whether one in its quad is.
+    IsLive {
+        quad: bool,
+    },
+    AnyInQuad,
+    /// Sets EXEC at the start: to a mask, or to as many lanes as a field of a dword says.
+    EnableLanes,
+    /// A dword that helper lanes compute too.
+    WithHelpers,
+    /// A dword that is computed with the whole wave enabled, or whole quads.
+    Whole {
+        quads: bool,
+    },
+    /// On the way to [`Self::Whole`]: the first dword in the enabled lanes, and the second in the others.
+    SetInactive,
+
     /// Takes its operands' values one after another, with immediates as `I32` constants.
     Instruction(Instruction),
 
@@ -135,14 +169,22 @@ impl AmdOp {
             | Self::PermLane64
             | Self::Swizzle
             | Self::Permute
+            | Self::AnyInQuad
+            | Self::WithHelpers
+            | Self::Whole { .. }
+            | Self::SetInactive
             | Self::Bpermute => Effects::CONVERGENT,
             Self::Instruction(instruction) => instruction.effects(),
-            Self::BufferLoad { .. } => Effects::READS,
-            Self::BufferStore { .. } => Effects::WRITES,
+            Self::BufferLoad { .. } | Self::FormattedBuffer { stores: false, .. } => Effects::READS,
+            Self::Export { .. } | Self::IsLive { .. } => Effects::ORDERED | Effects::CONVERGENT,
+            Self::BufferStore { .. } | Self::FormattedBuffer { .. } => Effects::WRITES,
             Self::BufferAtomic { .. } => Effects::all() - Effects::CONVERGENT,
             Self::WaveBarrier
             | Self::StackPointer
             | Self::SetStackPointer
+            | Self::Discard
+            | Self::Abandon
+            | Self::EnableLanes
             | Self::GrowStack { .. }
             | Self::SchedBarrier
             | Self::SchedGroupBarrier

@@ -49,8 +49,12 @@ pub struct Args {
     /// Write line tables
     #[arg(short = 'g')]
     debug_info: bool,
-    #[arg(long, value_name = "5|6", default_value_t = 5)]
-    code_object_version: u8,
+    /// For HSA [default: the module's, or else 5]
+    #[arg(long, value_name = "4|5|6")]
+    code_object_version: Option<u8>,
+    /// Print the registers, memory and occupancy of each AMD function, with all that it calls
+    #[arg(long)]
+    remarks: bool,
     /// The PTX version to write, such as 8.7 [default: the module's +ptx feature, or the lowest that serves]
     #[arg(long, value_name = "X.Y")]
     ptx_version: Option<String>,
@@ -88,11 +92,12 @@ impl Args {
         Ok(CompileOptions {
             emit: self.format().0,
             debug_info: self.debug_info,
-            code_object_version: Some(self.code_object_version),
+            code_object_version: self.code_object_version,
             ptx_version: self.ptx_version.clone(),
             inspect: Inspect {
                 time_passes: self.time_passes,
                 verify: self.verify,
+                remarks: self.remarks,
                 dump_after: self.dump_after.clone(),
                 skip: self.skip.clone(),
                 max_sgprs: self.max_sgprs,

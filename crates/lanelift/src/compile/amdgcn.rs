@@ -1,6 +1,7 @@
 //! Compiling for AMD's GCN, CDNA and RDNA processors.
 
 use amd_isa::Target;
+use amd_object::{Abi, Os};
 
 use super::rocm::controls;
 use super::{CompileOptions, Compiler, Emit, target_name};
@@ -27,9 +28,17 @@ impl Compiler {
             Emit::Ir => amd::optimized_text(module, &settings, amd, passes).map(String::into_bytes),
         };
         let output = output.map_err(|error| self.locate(input, error))?;
+        if options.inspect.remarks {
+            self.passes.dumps.extend(
+                self.amd.report.lines().map(|line| format!("remark: {}: {line}\n", input.name)),
+            );
+        }
         let Emit::Assembly { hex } = options.emit else { return Ok(output) };
         let style = DisassembleOptions { hex, features: "" };
-        disassemble(Input { bytes: &output, ..input }, style).map(String::into_bytes)
+        let mut text = disassemble(Input { bytes: &output, ..input }, style)?;
+        text.push('\n');
+        text.extend(self.amd.report.lines().flat_map(|line| ["; ", line, "\n"]));
+        Ok(text.into_bytes())
     }
 }
 
@@ -56,6 +65,26 @@ fn with_features(mut target: Target, list: &str) -> Result<Target, String> {
     Ok(target)
 }
 
+/// The option's, or else the module's, or else the oldest that is still current.
+fn version(module: &llvm::Module, options: &CompileOptions, target: &Target) -> Result<u8, String> {
+    let (own, is_generic) =
+        (module.code_object_version.map(|flag| flag / 100), target.processor().is_generic());
+    let version =
+        options.code_object_version.map(u32::from).or(own).unwrap_or(5 + u32::from(is_generic));
+    match own {
+        _ if !(4..=6).contains(&version) => {
+            Err(format!("code object version {version} is not supported; use 4, 5 or 6"))
+        }
+        _ if is_generic && version < 6 => {
+            Err(format!("{target} needs code object version 6, not {version}"))
+        }
+        Some(own) if (own < 5) != (version < 5) => Err(format!(
+            "the module is for code object version {own}, whose hidden arguments differ from those of {version}"
+        )),
+        _ => Ok(version as u8),
+    }
+}
+
 fn settings(
     input: Input<'_>,
     module: &llvm::Module,
@@ -65,14 +94,10 @@ fn settings(
     let mut target: Target = name.parse().map_err(|error| input.error(error))?;
 
     let triple = &module[module.triple];
-    let mut parts = triple.split('-');
-    if !triple.is_empty()
-        && (parts.next() != Some("amdgcn") || parts.any(|os| matches!(os, "amdpal" | "mesa3d")))
-    {
-        return Err(input.error(format_args!(
-            "the module is for `{triple}`, but {target} needs `amdgcn-amd-amdhsa`"
-        )));
-    }
+    let os = if triple.is_empty() { Some(Os::Hsa) } else { Os::from_triple(triple) };
+    let Some(os) = os else {
+        return Err(input.error(format_args!("the module is for `{triple}`, but {target} needs `amdgcn-amd-amdhsa`, or another `amdgcn` triple")));
+    };
     if module.architecture != llvm::Architecture::Amdgcn {
         return Err(input.error(format_args!("the module's data layout is not that of {target}")));
     }
@@ -80,16 +105,28 @@ fn settings(
     if let Some(lanes) = options.wave {
         target = target.with_wave_size(lanes).map_err(|error| input.error(error))?;
     }
-    if module.code_object_version.is_some_and(|version| version < 500) {
-        return Err(input.error(
-            "the module is for a code object version before 5, whose hidden arguments differ",
-        ));
+    let version = if os == Os::Hsa {
+        version(module, options, &target).map_err(|error| input.error(error))?
+    } else {
+        0
+    };
+    if os == Os::Pal && module.has_pal_registers && module.pal_metadata.is_empty() {
+        return Err(input
+            .error("`!amdgpu.pal.metadata` is not supported; use `!amdgpu.pal.metadata.msgpack`"));
     }
     Ok(amd::Settings {
         target,
         forces_wave_size: options.wave.is_some() || options.features.contains("+wavefrontsize"),
-        version: options.code_object_version.unwrap_or(5),
+        abi: Abi { os, version },
+        printf_formats: module
+            .printf_formats
+            .iter()
+            .map(|&format| module[format].to_owned())
+            .collect(),
+        pal_metadata: module.pal_metadata.clone(),
+        reports: options.inspect.remarks || matches!(options.emit, Emit::Assembly { .. }),
         opencl_version: module.opencl_version,
-        relocatable: options.emit != Emit::Loadable,
+        // PAL and Mesa link by themselves.
+        relocatable: options.emit != Emit::Loadable || os != Os::Hsa,
     })
 }

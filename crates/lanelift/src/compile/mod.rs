@@ -46,7 +46,7 @@ pub struct CompileOptions {
     pub fp_fusion: bool,
     /// Writes line tables. It never changes the code.
     pub debug_info: bool,
-    /// 5, the default, or 6.
+    /// 4, 5 or 6. By default the module's, or else 5, or 6 for a generic processor.
     pub code_object_version: Option<u8>,
     /// Such as `8.7`. By default, the `+ptx87` of the module's `target-features`, or else the
     /// lowest that serves.
@@ -63,6 +63,8 @@ pub struct Inspect {
     pub verify: bool,
     /// The passes after which the code is added to [`Compiler::dumps`], or `all`.
     pub dump_after: Vec<String>,
+    /// Adds to [`Compiler::dumps`] a line for each AMD function, with what it and its callees take.
+    pub remarks: bool,
     /// The optional passes to leave out, or `all`.
     pub skip: Vec<String>,
     /// Spills to stay within these many registers.

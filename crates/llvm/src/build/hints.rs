@@ -17,6 +17,8 @@ pub enum Item<'a, Node> {
     /// The bits of an integer or a float.
     Bits(u64),
     Global(GlobalId),
+    /// An undefined value, which stands for its type.
+    Of(Type),
     Other,
 }
 
@@ -27,6 +29,7 @@ impl<Node> Item<'_, Node> {
         match constant.kind {
             ConstantKind::Bits(bits) if constant.ty != Type::DOUBLE => Self::Bits(bits),
             ConstantKind::Global(id) => Self::Global(id),
+            ConstantKind::Undef | ConstantKind::Poison => Self::Of(constant.ty),
             _ => Self::Other,
         }
     }
@@ -41,6 +44,10 @@ pub trait Nodes<'a> {
     fn items(&mut self, node: Self::Node) -> Result<Items<'a, Self::Node>>;
     /// Enters a text of `node` into the module.
     fn string(&mut self, text: &[u8], node: Self::Node) -> Result<Str>;
+    /// The bytes for which a text stands.
+    fn bytes(text: &[u8]) -> Vec<u8> {
+        text.to_vec()
+    }
     /// The node's index in [`Module::scopes`].
     fn scope(&mut self, node: Self::Node) -> Result<u32>;
 }
@@ -55,9 +62,14 @@ pub enum Use {
     Loop(usize),
     Subprogram(GlobalId),
     GroupSize(GlobalId),
+    GroupSizeHint(GlobalId),
+    VectorTypeHint(GlobalId),
     Arguments(GlobalId, fn(&mut OpenClArgument) -> &mut Str),
     ModuleFlags,
     OpenClVersion,
+    PrintfFormats,
+    PalMetadata,
+    PalRegisters,
     Annotations,
 }
 
@@ -84,6 +96,8 @@ impl Use {
         Some(match name {
             b"dbg" if wants_locations => Self::Subprogram(id),
             b"reqd_work_group_size" => Self::GroupSize(id),
+            b"work_group_size_hint" => Self::GroupSizeHint(id),
+            b"vec_type_hint" => Self::VectorTypeHint(id),
             b"kernel_arg_name" => Self::Arguments(id, |argument| &mut argument.name),
             b"kernel_arg_type" => Self::Arguments(id, |argument| &mut argument.type_name),
             b"kernel_arg_base_type" => Self::Arguments(id, |argument| &mut argument.base_type_name),
@@ -97,6 +111,9 @@ impl Use {
         match name {
             b"llvm.module.flags" => Some(Self::ModuleFlags),
             b"opencl.ocl.version" => Some(Self::OpenClVersion),
+            b"llvm.printf.fmts" => Some(Self::PrintfFormats),
+            b"amdgpu.pal.metadata.msgpack" => Some(Self::PalMetadata),
+            b"amdgpu.pal.metadata" => Some(Self::PalRegisters),
             b"nvvm.annotations" => Some(Self::Annotations),
             _ => None,
         }
@@ -111,7 +128,13 @@ pub fn apply<'a, N: Nodes<'a>>(nodes: &mut N, purpose: Use, node: N::Node) -> Re
     for item in items {
         if let (
             Item::Node(inner),
-            FencedSpaces(_) | Loop(_) | ModuleFlags | OpenClVersion | Annotations,
+            FencedSpaces(_)
+            | Loop(_)
+            | ModuleFlags
+            | OpenClVersion
+            | Annotations
+            | Use::PrintfFormats
+            | Use::PalMetadata,
         ) = (item, purpose)
         {
             let items = nodes.items(inner)?;
@@ -168,6 +191,21 @@ fn apply_items<'a, N: Nodes<'a>>(
             let size = [x, y, z].map(|len| u32::try_from(len).unwrap_or(u32::MAX));
             module.update_function(id, |function| function.required_group_size = Some(size));
         }
+        (Use::GroupSizeHint(id), &[Bits(x), Bits(y), Bits(z)]) => {
+            module.update_function(id, |function| {
+                function.group_size_hint = Some([x, y, z].map(|len| len as u32))
+            });
+        }
+        (Use::VectorTypeHint(id), &[Item::Of(ty), Bits(sign)]) => {
+            module
+                .update_function(id, |function| function.vector_type_hint = Some((ty, sign != 0)));
+        }
+        (Use::PrintfFormats, &[Text(format), ..]) => {
+            let format = nodes.string(format, node)?;
+            nodes.module().printf_formats.push(format);
+        }
+        (Use::PalMetadata, &[Text(text)]) => module.pal_metadata = N::bytes(text),
+        (Use::PalRegisters, _) => module.has_pal_registers = true,
         (Use::Arguments(id, field), _) => {
             let GlobalKind::Function(function) = &mut module.globals[id.0 as usize].kind else {
                 return Ok(());

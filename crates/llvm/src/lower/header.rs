@@ -75,6 +75,15 @@ pub fn describe(
             params.iter().for_each(|param| shapes.chunk_types(types, param.ty, &mut out.params));
             shapes.chunk_types(types, function.result, &mut out.results);
         }
+        convention
+            if module.architecture == Architecture::Amdgcn
+                && super::amd::stage_of(convention).is_some() =>
+        {
+            super::amd::describe_shader(module, function, &mut kernel, global.offset)?;
+            set_group_size(function, &mut kernel, global.offset)?;
+            super::amd::describe_function(function, shapes, linker, out);
+            out.kernel = Some(kernel);
+        }
         CallingConvention::Kernel if function.result != Type::VOID || function.variadic => {
             return Err(Error::new(
                 global.offset,
@@ -84,7 +93,14 @@ pub fn describe(
         CallingConvention::Kernel => {
             set_group_size(function, &mut kernel, global.offset)?;
             lay_out_arguments(module, function, &mut kernel)?;
-            if is_r600 {
+            kernel.group_size_hint = function.group_size_hint;
+            if let Some((ty, is_signed)) = function.vector_type_hint {
+                kernel.vector_type_hint = opencl_name(types, ty, is_signed);
+            }
+            // Without a runtime, nine dwords about the grid come first, as on R600.
+            let has_no_runtime =
+                module.architecture == Architecture::Amdgcn && !module.names_runtime();
+            if is_r600 || has_no_runtime {
                 kernel.arguments.iter_mut().for_each(|it| it.offset += super::r600::LAUNCH_BYTES);
                 kernel.arguments_size += super::r600::LAUNCH_BYTES;
             }
@@ -96,6 +112,31 @@ pub fn describe(
         _ => return Err(Error::new(global.offset, "this calling convention is not supported")),
     }
     Ok(settings)
+}
+
+/// In decimal, or in hexadecimal after `0x`.
+pub fn number(text: &str) -> Option<u32> {
+    match text.trim().strip_prefix("0x") {
+        Some(digits) => u32::from_str_radix(digits, 16).ok(),
+        None => text.trim().parse().ok(),
+    }
+}
+
+fn opencl_name(types: &Types, ty: Type, is_signed: bool) -> String {
+    match types.kind(ty) {
+        TypeKind::Vector { element, len } => {
+            format!("{}{len}", opencl_name(types, element, is_signed))
+        }
+        TypeKind::Int(_) if !is_signed => format!("u{}", opencl_name(types, ty, true)),
+        TypeKind::Int(8) => "char".into(),
+        TypeKind::Int(16) => "short".into(),
+        TypeKind::Int(32) => "int".into(),
+        TypeKind::Int(64) => "long".into(),
+        TypeKind::Int(_) | TypeKind::Half | TypeKind::Float | TypeKind::Double => {
+            types.display(ty).to_string()
+        }
+        _ => "unknown".into(),
+    }
 }
 
 pub fn bad_attribute(key: &str, value: &str, offset: u32) -> Error {
@@ -111,7 +152,7 @@ fn read_attributes<'m>(
 ) -> std::result::Result<Settings, &'m str> {
     let (mut settings, mut flush_f32) = (Settings::default(), None);
     for (key, value) in module.attributes(function) {
-        let number = |text: &str| text.trim().parse::<u32>().map_err(|_| key);
+        let number = |text: &str| number(text).ok_or(key);
         // Hardware flushes inputs and outputs together, so it may only where both may be.
         let flushes =
             || value.split(',').all(|mode| matches!(mode, "preserve-sign" | "positive-zero"));
@@ -129,11 +170,18 @@ fn read_attributes<'m>(
                     .map(|waves| Some(waves).filter(|&waves| waves != 0));
             }
             "amdgpu-32bit-address-high-bits" => {
-                settings.high_address_bits = match value.strip_prefix("0x") {
-                    Some(digits) => u32::from_str_radix(digits, 16).map_err(|_| key)?,
-                    None => number(value)?,
-                };
+                settings.high_address_bits = number(value)?;
             }
+            "amdgpu-implicitarg-num-bytes" => {
+                kernel.hidden_bytes = Some(number(value)?.min(1 << 16))
+            }
+            "amdgpu-max-num-workgroups" => {
+                for (most, text) in kernel.most_groups.iter_mut().zip(value.split(',')) {
+                    *most = Some(number(text)?).filter(|&it| it != 0 && it != u32::MAX);
+                }
+            }
+            "device-init" => kernel.purpose = ir::Purpose::Load,
+            "device-fini" => kernel.purpose = ir::Purpose::Unload,
             "target-features" => {
                 for at in memchr::memmem::find_iter(value.as_bytes(), b"+wavefrontsize") {
                     kernel.wave_size =

@@ -272,7 +272,9 @@ fn is_root(module: &Module, id: GlobalId) -> bool {
         }
         GlobalKind::Function(function) => {
             function.is_defined()
-                && (is_exported || function.convention == CallingConvention::Kernel)
+                && (is_exported
+                    || function.convention == CallingConvention::Kernel
+                    || super::amd::stage_of(function.convention).is_some())
         }
         GlobalKind::Alias(_) if module.architecture == Architecture::Amdgcn => {
             is_exported && module.types.address_space(global.ty) != Some(3)

@@ -148,6 +148,9 @@ pub struct Function {
     pub string_attributes: List,
     /// `!reqd_work_group_size`.
     pub required_group_size: Option<[u32; 3]>,
+    /// `!work_group_size_hint`, and `!vec_type_hint` with whether it is signed.
+    pub group_size_hint: Option<[u32; 3]>,
+    pub vector_type_hint: Option<(Type, bool)>,
     /// In [`Module::opencl_arguments`](super::Module::opencl_arguments): one for each parameter, or none.
     pub opencl_arguments: List,
     /// Its `!DISubprogram`: an index into [`Module::scopes`](super::Module::scopes).

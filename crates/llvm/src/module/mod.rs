@@ -208,6 +208,11 @@ pub struct Module {
     pub code_object_version: Option<u32>,
     /// `!opencl.ocl.version`, major and minor.
     pub opencl_version: Option<[u32; 2]>,
+    /// `!llvm.printf.fmts`.
+    pub printf_formats: Vec<Str>,
+    /// `!amdgpu.pal.metadata.msgpack`, and whether there is the list of registers that it replaced.
+    pub pal_metadata: Vec<u8>,
+    pub has_pal_registers: bool,
     /// The `nvvm-reflect-ftz` and `nvvm-reflect-prec-sqrt` flags.
     pub reflect_flush: u32,
     pub reflect_precise_root: u32,
@@ -238,7 +243,7 @@ pub struct Module {
     /// first two arguments.
     pub argument_alignments: Vec<(u32, [u8; 2])>,
     /// What a call says about how an argument is passed: the call's offset, in rising order, the
-    /// argument's number from 1 or 0 for the result, and its attributes. Only on NVPTX.
+    /// argument's number from 1 or 0 for the result, and its attributes.
     pub call_attributes: Vec<(u32, u32, Param)>,
     /// The offset of a call with a variadic type, in rising order, and how many arguments are fixed.
     pub variadic_calls: Vec<(u32, u32)>,
@@ -256,12 +261,22 @@ impl Module {
     /// In a shuffle mask, an element that is `poison` or `undef`.
     pub const NO_ELEMENT: u32 = u32::MAX;
 
+    /// Whether an AMD module is for HSA, PAL or Mesa. One without a triple is for HSA.
+    pub fn names_runtime(&self) -> bool {
+        let triple = &self[self.triple];
+        triple.is_empty()
+            || triple.split('-').any(|part| matches!(part, "amdhsa" | "amdpal" | "mesa3d"))
+    }
+
     /// Empties the module and keeps its allocations.
     pub(crate) fn clear(&mut self) {
         self.source_name = Str::default();
         self.triple = Str::default();
         self.code_object_version = None;
         self.opencl_version = None;
+        self.printf_formats.clear();
+        self.pal_metadata.clear();
+        self.has_pal_registers = false;
         (self.reflect_flush, self.reflect_precise_root) = (0, 0);
         self.annotations.clear();
         self.call_attributes.clear();

@@ -259,6 +259,12 @@ impl<'a> Nodes<'a> for Parser<'a> {
         self.add_string(text, node.0)
     }
 
+    fn bytes(text: &[u8]) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        super::cursor::unescape(text, &mut bytes);
+        bytes
+    }
+
     fn scope(&mut self, node: Node) -> Result<u32> {
         Parser::scope(self, node)
     }

@@ -94,6 +94,9 @@ pub fn prepare(
             None => Operation::Vector(VectorOperation::decode(d)?),
         },
         Class::Buffer | Class::Flat | Class::Global | Class::Scratch => Access::decode(d)?,
+        Class::Export | Class::Interp | Class::LdsDirect | Class::Image => {
+            super::graphics::Graphics::decode(d)?
+        }
         _ => return Err(d.unknown()),
     };
     if d.facts.writes.iter().any(|write| write.ids().any(|id| id & !1 == EXEC)) {

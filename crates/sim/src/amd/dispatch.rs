@@ -8,6 +8,7 @@ use amd_object::{CodeObject, Descriptor, Limits, LoadedKernel, Usage};
 
 use super::alu::number::Mode;
 use super::decode::Budget;
+use super::graphics::Surroundings;
 use super::memory::{SCRATCH_BASE, SCRATCH_QUEUE_OFFSET, SCRATCH_WAVE_OFFSET};
 use super::program::Program;
 use super::wave::{EXEC, Scalar, TTMP, VECTORS, Wave};
@@ -20,6 +21,7 @@ const DYNAMIC_STACK_BYTES: u64 = 64 << 10;
 
 pub struct Dispatch<'a> {
     pub launch: &'a Launch,
+    pub shader: Option<Surroundings<'a>>,
     descriptor: Descriptor,
     pub target: Target,
     pub limits: Limits,
@@ -282,7 +284,14 @@ impl<'a> Dispatch<'a> {
         let by_lds =
             limits.lds_total.checked_div(usage.lds_bytes.next_multiple_of(limits.lds_granule));
         let by_waves = limits.occupancy(usage).waves * limits.simds / waves_per_group;
+        let shader = match kernel.role {
+            amd_object::Role::Shader(stage, inputs) => {
+                Some(Surroundings::new(launch, &addresses, object.abi.os, stage, inputs)?)
+            }
+            _ => None,
+        };
         let mut dispatch = Self {
+            shader,
             launch,
             descriptor,
             target,
@@ -301,7 +310,9 @@ impl<'a> Dispatch<'a> {
         };
         let packet = dispatch.packet(base + kernel.descriptor_address, arguments);
         let packet = memory.allocate("the dispatch packet".into(), packet, 64, false);
-        dispatch.fill_user_sgprs(&memory, packet, queue, arguments)?;
+        if dispatch.shader.is_none() {
+            dispatch.fill_user_sgprs(&memory, packet, queue, arguments)?;
+        }
         Ok((dispatch, Program::new(object, base, segments, target, budget), memory))
     }
 
@@ -459,6 +470,10 @@ impl<'a> Dispatch<'a> {
         let first = index as u32 * lanes;
         let active = lanes.min(self.launch.group_lanes() - first);
         wave.set_scalar(Scalar::Pair(EXEC), Value::defined(low_bits(active)));
+        if let Some(shader) = &self.shader {
+            shader.start(&mut wave, self.registers, group, index);
+            return wave;
+        }
         let axes = descriptor.get(Field::WORKITEM_IDS) as usize + 1;
         for lane in 0..active {
             let ids = self.launch.lane_id(first + lane);

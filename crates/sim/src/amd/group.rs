@@ -6,6 +6,7 @@ use amd_isa::Generation;
 
 use super::control::Control;
 use super::dispatch::Dispatch;
+use super::graphics::Late;
 use super::hazards::Hazards;
 use super::instruction::{Counters, Facts, Instruction, InstructionId, Marks, Operation};
 use super::memory::{Staging, Storage};
@@ -44,6 +45,7 @@ struct Member {
     wave: Wave,
     waits: Waits,
     sources: Option<Sources>,
+    late: Late,
     hazards: Hazards,
     /// The barriers that it has signalled and waited at.
     signalled: u64,
@@ -71,6 +73,7 @@ impl Group {
             wave: dispatch.wave(id, index),
             waits: Waits::new(dispatch.registers),
             sources: Sources::new(&dispatch.target),
+            late: Late::default(),
             hazards: Hazards::new(&dispatch.target, dispatch.registers),
             signalled: 0,
             waited: 0,
@@ -126,7 +129,7 @@ impl Group {
     #[inline]
     fn step(&mut self, machine: &mut Machine, index: usize) -> Result<Step, Stop> {
         let Machine { dispatch, program, memory, workspace, staging, .. } = machine;
-        let Member { wave, waits, sources, hazards, last_scratch_store, released_vgprs, .. } =
+        let Member { wave, waits, sources, late, hazards, last_scratch_store, released_vgprs, .. } =
             &mut self.members[index];
         let mut id = match wave.high_vgpr_bits {
             0 => program.fetch(wave.pc)?,
@@ -144,6 +147,9 @@ impl Group {
             return Err(conflict("the wave has released its VGPRs", release));
         }
         waits.check(facts, &program.budget, loads_keep_order)?;
+        if dispatch.shader.is_some() {
+            late.step(id, &program.instructions, &dispatch.target)?;
+        }
         hazards.step(id, &program.instructions)?;
         if let Some(sources) = sources {
             sources.check(&program.instructions[id], &program.instructions, waits)?;
@@ -164,6 +170,12 @@ impl Group {
             Operation::Matrix(matrix) => matrix.execute(wave),
             Operation::Memory(access) => work = access.execute(wave, storage, staging)?,
             Operation::ScalarLoad(load) => load.execute(wave, storage)?,
+            Operation::Graphics(graphics) => graphics.execute(
+                wave,
+                dispatch.shader.as_ref(),
+                storage.global,
+                (self.id, index),
+            )?,
         }
         if facts.marks.contains(Marks::WRITES_EXEC) {
             wave.decisive(wave.mask(EXEC), "the mask of active lanes")?;

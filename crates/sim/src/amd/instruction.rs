@@ -34,6 +34,7 @@ pub enum Operation {
     Matrix(Box<Matrix>),
     Memory(Box<Access>),
     ScalarLoad(ScalarLoad),
+    Graphics(Box<super::graphics::Graphics>),
 }
 
 /// The part of the hardware that an instruction occupies.

@@ -13,6 +13,7 @@ mod alu;
 mod control;
 mod decode;
 mod dispatch;
+mod graphics;
 mod group;
 mod hazards;
 mod instruction;

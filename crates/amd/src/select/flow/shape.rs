@@ -70,7 +70,11 @@ impl Shape {
                         | Op::Asm(_)
                         | Op::Call(_)
                         | Op::CallIndirect(_)
-                        | Op::Amd(ir::AmdOp::SetStackPointer)
+                        | Op::Amd(
+                            ir::AmdOp::SetStackPointer
+                                | ir::AmdOp::Export { .. }
+                                | ir::AmdOp::Whole { .. }
+                        )
                 )
             };
             let is_per_lane = |&phi: &ir::Value| prepared.is_divergent(phi);

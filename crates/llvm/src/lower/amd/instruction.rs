@@ -8,10 +8,6 @@ use crate::lower::{Lowerer, Row, Values};
 use crate::module::stems;
 use crate::{Inst, Value};
 
-/// In the hardware's numbering.
-const DIMENSIONS: [&str; 8] =
-    ["1d", "2d", "3d", "cube", "1darray", "2darray", "2dmsaa", "2darraymsaa"];
-
 /// The most dwords in one operand.
 const MAX_WIDTH: u32 = 32;
 
@@ -29,7 +25,8 @@ fn find(name: &str) -> Option<Named> {
             return Some(Named { row: ir::amd::Row::find(stem)?, dimension: 0 });
         }
         let (operation, dimension) = stem.rsplit_once('.')?;
-        let dimension = DIMENSIONS.iter().position(|&known| known == dimension)? as u32;
+        let dimension =
+            super::image::DIMENSIONS.iter().position(|known| known.0 == dimension)? as u32;
         Some(Named { row: ir::amd::Row::find(operation)?, dimension })
     })
 }
@@ -54,7 +51,11 @@ impl Lowerer<'_> {
         };
         let shape = self.shapes[inst.ty];
         let (operands, results) = match row.family().kind {
-            Kind::Image => (self.image_operands(row, dimension, inst), self.dwords_of(inst.ty)),
+            kind if kind.is_image() => {
+                let result = self.image(row, dimension, inst);
+                return result
+                    .ok_or_else(|| self.unsupported(inst, "with these operands and this result"));
+            }
             Kind::Swap => {
                 let is_pair = self.types.fields(inst.ty) == [crate::Type::I32; 2];
                 (self.operands_by_role(row, inst), is_pair.then_some(2))
@@ -138,46 +139,5 @@ impl Lowerer<'_> {
             }
         }
         Some(operands)
-    }
-
-    /// The intrinsic takes `[data] channels addresses... resource [sampler unnormalized] failure policy`.
-    /// Addresses and data must be dwords, and failures must not be asked for.
-    fn image_operands(
-        &mut self,
-        row: ir::amd::Row,
-        dimension: u32,
-        inst: &Inst,
-    ) -> Option<Operands> {
-        let roles = row.family().roles;
-        let (stores, samples) = (roles[1] != Role::Absent, roles[3] == Role::Scalar);
-        let mut values = self.operands(inst);
-        let data = values.split_off(..usize::from(stores))?;
-        let (&channels, &policy, &failure) =
-            (values.split_off_first()?, values.split_off_last()?, values.split_off_last()?);
-        let sampling =
-            values.split_off(values.len().checked_sub(if samples { 2 } else { 0 })?..)?;
-        let resource = *values.split_off_last()?;
-        let mut types = values
-            .iter()
-            .chain(data)
-            .map(|&value| self.type_of(value))
-            .chain((!stores).then_some(inst.ty));
-        if self.module.literal(failure) != Some(0)
-            || !types.all(|ty| self.shapes[ty].bits == 32)
-            || stores != (inst.ty == crate::Type::VOID)
-        {
-            return None;
-        }
-        let mut operands = Operands::default();
-        for group in [values, data, &[resource], sampling.get(..1).unwrap_or_default()] {
-            if !group.is_empty() {
-                self.add_operand(&mut operands, group)?;
-            }
-        }
-        self.add_immediate(&mut operands, channels)?;
-        operands.args.push(self.dword(dimension));
-        self.add_immediate(&mut operands, policy)?;
-        sampling.iter().skip(1).try_for_each(|&flag| self.add_immediate(&mut operands, flag))?;
-        (operands.count == roles.iter().filter(|role| role.has_width()).count()).then_some(operands)
     }
 }

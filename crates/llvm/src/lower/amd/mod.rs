@@ -3,11 +3,14 @@
 mod buffer;
 mod calls;
 mod constructors;
+mod image;
 mod instruction;
 mod lanes;
+mod shader;
 
 pub use calls::describe_function;
 use ir::{AmdOp, FloatCmp, IntCmp, Op, Space, Type};
+pub use shader::{describe_shader, stage_of};
 
 pub use self::instruction::Named;
 use super::{Int, Lowerer, Row, Values};
@@ -34,6 +37,9 @@ fn direct_op(intrinsic: Intrinsic) -> Option<Op> {
         Intrinsic::SchedGroupBarrier => AmdOp::SchedGroupBarrier,
         Intrinsic::IglpOpt => AmdOp::IglpOpt,
         Intrinsic::EndProgram => AmdOp::EndProgram,
+        Intrinsic::IsLive => AmdOp::IsLive { quad: false },
+        Intrinsic::QuadVote => AmdOp::AnyInQuad,
+        Intrinsic::InitExec | Intrinsic::InitExecFromInput => AmdOp::EnableLanes,
         Intrinsic::Ballot => AmdOp::Ballot,
         Intrinsic::InverseBallot => AmdOp::InverseBallot,
         Intrinsic::MbcntLo => AmdOp::MbcntLo,
@@ -85,6 +91,37 @@ impl Lowerer<'_> {
                 self.store_value(place, operands[0]);
                 Ok(0)
             }
+            Intrinsic::ScalarBufferLoad => {
+                let mut place =
+                    self.buffer_place(&[operands[0], operands[1], operands[1], operands[2]]);
+                place.buffer.iter_mut().for_each(|buffer| buffer.scalar_offset = self.dword(0));
+                Ok(self.load_value(place, inst.ty))
+            }
+            Intrinsic::RawFormatLoad
+            | Intrinsic::RawFormatStore
+            | Intrinsic::StructFormatLoad
+            | Intrinsic::StructFormatStore
+            | Intrinsic::RawTypedLoad
+            | Intrinsic::RawTypedStore
+            | Intrinsic::StructTypedLoad
+            | Intrinsic::StructTypedStore => self.formatted_buffer(inst),
+            Intrinsic::Export | Intrinsic::ExportCompressed | Intrinsic::ExportRow => {
+                let (compressed, has_row) =
+                    (intrinsic == Intrinsic::ExportCompressed, intrinsic == Intrinsic::ExportRow);
+                self.export(AmdOp::Export { compressed, has_row }, inst)
+            }
+            Intrinsic::Kill | Intrinsic::Demote => {
+                self.discard(intrinsic == Intrinsic::Demote, inst)
+            }
+            Intrinsic::SoftQuads => Ok(self.row(operands[0])),
+            Intrinsic::WholeQuads => Ok(self.across_lanes(AmdOp::WithHelpers, &[0], inst)),
+            Intrinsic::StrictQuads => {
+                Ok(self.across_lanes(AmdOp::Whole { quads: true }, &[0], inst))
+            }
+            Intrinsic::StrictWave => {
+                Ok(self.across_lanes(AmdOp::Whole { quads: false }, &[0], inst))
+            }
+            Intrinsic::SetInactive => Ok(self.across_lanes(AmdOp::SetInactive, &[0, 1], inst)),
             Intrinsic::BufferAtomic => self.buffer_atomic(inst),
             Intrinsic::RawBufferLoadLds | Intrinsic::StructBufferLoadLds | Intrinsic::LoadToLds => {
                 self.load_to_shared(inst).map(|()| 0)

@@ -1,7 +1,8 @@
 //! `amd_kernel_code_t`, the 256-byte header before a kernel's code in Mesa's objects.
 
 use amd_isa::Target;
-use amd_object::Limits;
+
+use crate::Limits;
 
 pub const SIZE: usize = 256;
 
