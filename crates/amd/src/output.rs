@@ -119,7 +119,10 @@ fn finish(
         ..amd_object::Kernel::new(target)
     };
     if let Some(attributes) = func.kernel.as_ref().filter(|_| frame.reads_hidden_arguments) {
-        kernel.hidden = hidden_arguments(attributes, frame.uses_dynamic_lds, settings);
+        let is_given_lds =
+            attributes.arguments.iter().any(|it| it.pointer == Some(ir::Space::Shared));
+        kernel.hidden =
+            hidden_arguments(attributes, frame.uses_dynamic_lds || is_given_lds, settings);
         kernel.hidden_bytes = match settings.abi {
             Abi { os: Os::Mesa, .. } => 16,
             Abi { os: Os::Hsa, version: ..5 } => attributes.hidden_bytes.unwrap_or(56),

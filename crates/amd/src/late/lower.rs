@@ -228,7 +228,10 @@ impl Lowering<'_> {
         }
         let (mut def, mut read) = (None, None);
         for (slot, group) in mir::groups(self.func.uses(source)).enumerate() {
-            let info = opcode.src(slot);
+            // Before GFX11 the second step of an interpolation adds to its result, and has one source.
+            let info = opcode.src(slot).filter(|_| {
+                opcode != op::V_INTERP_P2_F32 || !group[0].flags.contains(OperandFlags::TIED)
+            });
             let operand = self.operand(group, info);
             if info.is_some()
                 || !group[0].flags.intersects(OperandFlags::TIED | OperandFlags::IN_VCC)

@@ -148,8 +148,11 @@ impl Frame {
             .filter(|it| it.0 == Bank::Scalar);
         self.first_unused = sgprs.last().map_or(self.boundary.entry.first_sgpr, |(_, reg)| reg + 1);
         let is_merged = crate::shader::is_merged(graph::attributes(func).shader, target);
-        (self.preloaded, self.user_sgprs, self.wave_offset) =
-            (0, 0, if is_merged { 5 } else { self.first_unused });
+        (self.preloaded, self.user_sgprs, self.wave_offset) = (
+            0,
+            self.boundary.entry.first_sgpr.into(),
+            if is_merged { 5 } else { self.first_unused },
+        );
         Ok(())
     }
 

@@ -15,6 +15,7 @@ mod matrix_formats;
 mod matrix_loops;
 mod memory_setup;
 mod modifiers;
+mod shaders;
 mod tools;
 
 use lanelift::{CompileOptions, Input};
