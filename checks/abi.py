@@ -18,6 +18,7 @@ import msgpack
 import numpy as np
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
+
 from tools import Failure, parser, report, run
 
 TARGETS = "gfx700,gfx803,gfx900:xnack-,gfx90a:sramecc+,gfx942,gfx1010,gfx1030,gfx1100,gfx11-generic"
@@ -111,7 +112,9 @@ def compile_both(lanelift: Path, folder: Path, target: str, system: str, text: s
 def leaves(path: str, value: Any) -> Iterator[tuple[str, object]]:
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(f"{path}/{key:#x}" if isinstance(key, int) else f"{path}/{key}", inner)
+            yield from leaves(
+                f"{path}/{key:#x}" if isinstance(key, int) else f"{path}/{key}", inner
+            )
     else:
         yield path, value
 
@@ -136,7 +139,9 @@ def fields(code: Path) -> Iterator[tuple[str, object]]:
                 value = msgpack.unpackb(data, strict_map_key=False) if is_packed else data
                 yield from leaves(f"note {note['n_type']}", value)
             for symbol in section.iter_symbols() if isinstance(section, SymbolTableSection) else ():
-                size = 64 if symbol.name == "k.kd" else 256 * (symbol["st_info"]["type"] == "STT_LOOS")
+                size = (
+                    64 if symbol.name == "k.kd" else 256 * (symbol["st_info"]["type"] == "STT_LOOS")
+                )
                 if size:
                     data = elf.get_section(symbol["st_shndx"]).data()[symbol["st_value"] :][:size]
                     yield from words("descriptor" if size == 64 else "kernel code", data)
@@ -144,7 +149,11 @@ def fields(code: Path) -> Iterator[tuple[str, object]]:
 
 # Where a word holds several things: a pattern over its name, and the bits to take apart.
 PARTS = [
-    (r"(descriptor|kernel code)\+48$|registers/0x2(c.a|e12|d.a)$|config/0xb.[24]8$", 0x3FF, "gpr blocks"),
+    (
+        r"(descriptor|kernel code)\+48$|registers/0x2(c.a|e12|d.a)$|config/0xb.[24]8$",
+        0x3FF,
+        "gpr blocks",
+    ),
     (r"descriptor\+44$", 0xFFF, "prefetch, or AGPR offset"),
     (r"(descriptor|kernel code)\+56$", 0x20, "flat scratch"),
     (r"kernel code\+84$", 0xFFFFFFFF, "gpr_count"),

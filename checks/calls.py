@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+
 from tools import Failure, parser, report, run
 
 TARGETS = "gfx700,gfx803,gfx900,gfx908,gfx90a,gfx942,gfx1010,gfx1030,gfx1100,gfx1201,gfx1250"
