@@ -161,6 +161,9 @@ pub fn compile_function<'cx>(
             pair_floats::pair_floats(machine, target, pairs)
         })?;
     }
+    if has_asm {
+        asm::check_reserved(machine)?;
+    }
     // Scheduling moves nothing between blocks, so allocation finds the same temps live.
     passes.timed("liveness", || regalloc.liveness.compute(machine));
     passes.optional("schedule", machine, |machine| {

@@ -153,6 +153,26 @@ pub fn check_registers(func: &mir::Function, lanes: u32, target: &Target) -> Res
     Err(Error::new(loc, format!("with its inline assembly, the kernel needs {message}")))
 }
 
+/// Refuses a statement that names an SGPR which the stack or a shader's lanes need.
+pub fn check_reserved(func: &mir::Function) -> Result<(), Error> {
+    let insts = func.blocks.values().flat_map(|block| &block.insts);
+    for inst in insts.filter(|inst| matches!(inst.op, Op::Asm(_))) {
+        let groups = mir::groups(func.defs(inst)).chain(mir::groups(func.uses(inst)));
+        let fixed = groups.filter(|group| {
+            group[0].bank() == Some(mir::Bank::Scalar)
+                && group[0].flags.contains(mir::OperandFlags::FIXED)
+        });
+        let mut named = fixed.flat_map(|group| (u32::from(group[0].reg)..).take(group.len()));
+        if let Some(reg) = named.find(|&reg| func.reserved_sgprs.unbounded_shr(reg) & 1 != 0) {
+            let message = format!(
+                "the assembly takes s{reg}, which this function needs for its stack or its lanes"
+            );
+            return Err(Error::new(inst.loc, message));
+        }
+    }
+    Ok(())
+}
+
 /// The template with its operands put in.
 fn expand(source: &AsmData, operands: &[Shown<'_>], uid: u32) -> Result<String, String> {
     let mut text = String::with_capacity(source.template.len() + 8 * operands.len());

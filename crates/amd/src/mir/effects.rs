@@ -47,7 +47,9 @@ impl Function {
         let mut effects = Effects::empty();
         effects.set(Effects::READS_SCC, traits.contains(Traits::READS_SCC));
         effects.set(Effects::WRITES_SCC, traits.contains(Traits::WRITES_SCC));
-        effects.set(Effects::READS_M0, traits.contains(Traits::READS_M0));
+        // With three sources, an interpolation finds the attribute in a register.
+        let is_in_quad = opcode.class() == amd_isa::Class::Interp && self.uses(inst).len() == 3;
+        effects.set(Effects::READS_M0, traits.contains(Traits::READS_M0) && !is_in_quad);
         let is_access = inst.memory.flags.intersects(MemoryFlags::WRITES | MemoryFlags::ORDERED);
         if is_access || traits.contains(Traits::STORE) {
             effects |= Effects::KEEP;

@@ -274,7 +274,9 @@ impl Selector<'_> {
     ) -> Option<Val> {
         let ir::Inst { ty, flags, .. } = self.func[value];
         let args = self.func.args(value);
-        let returns = self.prepared.uses(value) > 0;
+        // LDS has no exchange that gives nothing.
+        let returns = self.prepared.uses(value) > 0
+            || operation == AtomicOp::Exchange && access.space == Space::Shared;
         let opcode = super::atomic::opcode(self.unit(access.space), operation, ty, returns)?;
         let reversed =
             super::atomic::with_reversed_data(opcode).filter(|_| !self.target.has(opcode));

@@ -4,9 +4,9 @@
 //! Which processors have it, and how wide its operands are, the back end's own tables say.
 
 use super::instruction::Field::{
-    Abid, AddendSign, Attribute, AttributeChannel, Blgp, BoundControl, Cbsz, Channels, Clamp, Dimension,
-    FetchInactive, Form, HighHalves, Immediate, Negate, OpSel, Policy, ResultByte, Reuse, ScaleByte,
-    SourceByte, SourceWord, TruthTable, Unnormalized,
+    Abid, AddendSign, Attribute, AttributeChannel, Blgp, BoundControl, Cbsz, Channels, Clamp,
+    Dimension, FetchInactive, Form, HighHalves, Immediate, Negate, OpSel, Policy, ResultByte,
+    Reuse, ScaleByte, SourceByte, SourceWord, TruthTable, Unnormalized,
 };
 use super::instruction::Role::{
     Absent, Address, Constant, Kept, KeptSum, M0, Scalar, Set, Source, Sum, Vector,

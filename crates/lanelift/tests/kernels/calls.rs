@@ -199,3 +199,20 @@ fn constructors_run_by_priority_in_a_kernel_of_their_own() {
     assert!(at("amdgcn.device.init:") < at("s_sleep 1") && at("s_sleep 1") < at("s_sleep 2"));
     assert!(listing.lines().any(|line| line.contains(".kind:") && line.ends_with("init")));
 }
+
+#[test]
+fn assembly_may_not_take_the_stack_pointer() {
+    let text = r#"define void @f() {
+          call void asm sideeffect "", "~{s32}"()
+          ret void
+        }"#;
+    assert!(object(text, Emit::Object).unwrap_err().to_string().contains("takes s32"));
+}
+
+#[test]
+fn an_exchange_in_shared_memory_need_not_be_read() {
+    let body = "%slot = getelementptr i32, ptr addrspace(3) @slots, i32 %x
+          %old = atomicrmw xchg ptr addrspace(3) %slot, i32 %x monotonic
+          %y = load volatile i32, ptr addrspace(3) %slot";
+    check("@slots = internal addrspace(3) global [64 x i32] poison", body, |x| x);
+}

@@ -129,8 +129,9 @@ impl Group {
     #[inline]
     fn step(&mut self, machine: &mut Machine, index: usize) -> Result<Step, Stop> {
         let Machine { dispatch, program, memory, workspace, staging, .. } = machine;
-        let Member { wave, waits, sources, late, hazards, last_scratch_store, released_vgprs, .. } =
-            &mut self.members[index];
+        let Member {
+            wave, waits, sources, late, hazards, last_scratch_store, released_vgprs, ..
+        } = &mut self.members[index];
         let mut id = match wave.high_vgpr_bits {
             0 => program.fetch(wave.pc)?,
             bits => program.fetch_widened(wave.pc, bits)?,
