@@ -28,8 +28,11 @@ LANES = 22
 
 # The fields that may differ, by the reason.
 REASONS = {
-    "depends on the code": r"gpr_count|spill_count|gpr blocks|prefetch",
-    "asks for flat scratch, as we do before we know of spills": r"flat scratch",
+    "counts depend on the code": r"gpr_count|spill_count|gpr blocks|prefetch",
+    "we ask for flat scratch before we know of spills": r"flat scratch",
+    "we need no scratch resource where there are scratch instructions": r"scratch resource",
+    "we enable only the workgroup ids that the code reads": r"(0x2e13|0xb84c) group ids",
+    "llc leaves the target ID's features out of the ISA's name": r"ISA features",
 }
 
 KERNEL = """
@@ -156,6 +159,8 @@ PARTS = [
     ),
     (r"descriptor\+44$", 0xFFF, "prefetch, or AGPR offset"),
     (r"(descriptor|kernel code)\+56$", 0x20, "flat scratch"),
+    (r"(descriptor|kernel code)\+56$", 0x1, "scratch resource"),
+    (r"0x2e13$|0xb84c$", 0x380, "group ids"),
     (r"kernel code\+84$", 0xFFFFFFFF, "gpr_count"),
 ]
 
@@ -163,20 +168,23 @@ PARTS = [
 def named_fields(code: Path) -> dict[str, object]:
     result = dict(fields(code))
     for name, value in list(result.items()):
+        if name == "note 11":
+            result[name], _, result["ISA features"] = cast(bytes, value).partition(b":")
         for pattern, mask, part in PARTS:
             if isinstance(value, int) and re.search(pattern, name):
                 result[f"{name} {part}"], value = value & mask, value & ~mask
                 result[name] = value
+    # The count of user SGPRs is compared without the two inputs for scratch.
+    sgprs = {"flat scratch": 2, "scratch resource": 4}
+    taken = sum(sgprs[part] for part in sgprs for it in result if it.endswith(part) and result[it])
+    for name in filter(re.compile(r"\+52$|0xb84c$").search, result):
+        result[name] = cast(int, result[name]) - (taken << 1)
     return result
 
 
 def check_fields(lanelift: Path, case: tuple[str, str, str]) -> str:
     with TemporaryDirectory() as folder:
         ours, theirs = map(named_fields, compile_both(lanelift, Path(folder), *case))
-    if any(ours[name] != theirs.get(name) for name in ours if name.endswith("flat scratch")):
-        # That input is two more user SGPRs.
-        for name in filter(re.compile(r"\+52$|0xb84c$").search, ours):
-            ours[name] = cast(int, ours[name]) - (2 << 1)
     reasons, wrong = set(), []
     for name in sorted(ours.keys() | theirs.keys()):
         if ours.get(name) != theirs.get(name):
@@ -185,7 +193,7 @@ def check_fields(lanelift: Path, case: tuple[str, str, str]) -> str:
             wrong += [] if found else [f"{name} is {ours.get(name)!r}, not {theirs.get(name)!r}"]
     if wrong:
         raise Failure("\n    ".join(wrong))
-    return "have equal fields" + "".join(f", but for what {why}" for why in sorted(reasons))
+    return "have equal fields" + "".join(f"\n        except that {why}" for why in sorted(reasons))
 
 
 def check_shader(lanelift: Path, case: tuple[str, str, str]) -> str:
