@@ -19,7 +19,9 @@ import tools
 
 FAMILIES = Path(__file__).parent.parent / "crates/ir/src/amd/families.rs"
 TYPE = r"(?:<\d+ x \w+>|\{ i32, i32 \}|ptr addrspace\(\d\)|\w+)"
-CALL = re.compile(rf"call (?:\w+ )*?({TYPE}) @llvm\.amdgcn\.([\w.]+)\((.*?)\)(?: #\d+)?$", re.M)
+CALL = re.compile(
+    rf"call (?:\w+ )*?({TYPE}) @llvm\.amdgcn\.([\w.]+)\((.*?)\)(?: #\d+)?$", re.MULTILINE
+)
 ARGUMENT = re.compile(rf"({TYPE}) (?:\w+ )*?(%[\w.]+|-?\d+|true|false|.+)$")
 SUFFIXES = r"(\.([ifvp]\d\w*|bf16))*"
 DIMENSION = r"(\.([123]d\w*|cube))?"
@@ -70,7 +72,9 @@ def kernel(call: Call) -> str:
             re.search(r"image|buffer", call.name) and re.fullmatch(r"<[48] x i32>", ty)
         )
         place = f"%p{index}"
-        lines.append(f"%s{index} = getelementptr i8, ptr addrspace(1) %in, i32 {index * SLOT_BYTES}")
+        lines.append(
+            f"%s{index} = getelementptr i8, ptr addrspace(1) %in, i32 {index * SLOT_BYTES}"
+        )
         offset = "0" if is_resource else "%lane"
         lines.append(f"{place} = getelementptr i8, ptr addrspace(1) %s{index}, i32 {offset}")
         if ty == "ptr addrspace(3)":
@@ -106,13 +110,19 @@ def spelling(assembly: str) -> list[str]:
         r"|(global|flat)_(load|store)_(b\d|dword|u|i|short|byte|d16|sshort)"
     )
     result = []
-    for line in re.findall(r"^\s+((?:[sv]|ds|global|buffer|image)_[^;/\n]*)", assembly, re.M):
+    for line in re.findall(
+        r"^\s+((?:[sv]|ds|global|buffer|image)_[^;/\n]*)", assembly, re.MULTILINE
+    ):
         if not plumbing.match(line):
             mnemonic = re.sub(r"_e(32|64)$", "", line.split()[0])
             # Accumulating in place is only a shorter encoding.
             mnemonic = re.sub(r"(dot\d)(c|acc)", r"\1", mnemonic)
-            modifiers = re.findall(r" (\w+:\S+|clamp|glc|slc|dlc|sc0|sc1|nt|unorm|lds)(?=\s|$)", line)
-            result.append(" ".join([mnemonic, *(m for m in modifiers if not m.startswith("offset"))]))
+            modifiers = re.findall(
+                r" (\w+:\S+|clamp|glc|slc|dlc|sc0|sc1|nt|unorm|lds)(?=\s|$)", line
+            )
+            result.append(
+                " ".join([mnemonic, *(m for m in modifiers if not m.startswith("offset"))])
+            )
     return result
 
 
@@ -128,14 +138,16 @@ def outputs(lanelift: Path, code: Path, scratch: Path) -> bytes:
     random = np.random.default_rng(0).integers(0, 256, 12 * SLOT_BYTES, np.uint8)
     np.save(scratch / "in.npy", random & 0xBF)
     np.save(scratch / "out.npy", np.zeros(SLOT_BYTES, np.uint8))
-    tools.run(lanelift, "run", code, "--launch", scratch / "launch.json", "--save", scratch / "saved")
+    tools.run(
+        lanelift, "run", code, "--launch", scratch / "launch.json", "--save", scratch / "saved"
+    )
     return (scratch / "saved/arg1.npy").read_bytes()
 
 
 def compare(call: Call, lanelift: Path, target: str, wave: int, scratch: Path) -> str:
     source, theirs, ours = scratch / "k.ll", scratch / "llc.hsaco", scratch / "our.hsaco"
     source.write_text(kernel(call))
-    compile_ours = [lanelift, "compile", source, "--target", target, "--wave", str(wave)]
+    compile_ours = (lanelift, "compile", source, "--target", target, "--wave", str(wave))
     try:
         flags = [f"-mcpu={target}", f"-mattr=+wavefrontsize{wave}", "-filetype=obj"]
         tools.run("llc-22", *flags, source, "-o", scratch / "llc.o", quiet=True)
@@ -143,7 +155,9 @@ def compare(call: Call, lanelift: Path, target: str, wave: int, scratch: Path) -
         listing = tools.run(lanelift, "dis", theirs)
         # llc emits some instructions that the processor lacks, and those list as data.
         code = listing[: listing.find("s_endpgm")]
-        expected = None if re.search(r"^\s+\.(long|byte)", code, re.M) else spelling(listing)
+        expected = (
+            None if re.search(r"^\s+\.(long|byte)", code, re.MULTILINE) else spelling(listing)
+        )
     except tools.Failure:
         expected = None
     try:
@@ -182,7 +196,9 @@ def main() -> None:
             return compare(call, args.bin / "lanelift", args.target, wave, Path(scratch))
 
     calls = harvest(args.tests, args.only, args.variants)
-    names = {f"{c.name}({', '.join(v or ty for ty, v in c.arguments)}) {c.result}": c for c in calls}
+    names = {
+        f"{c.name}({', '.join(v or ty for ty, v in c.arguments)}) {c.result}": c for c in calls
+    }
     sys.exit(bool(tools.report(names, check, args.jobs)))
 
 

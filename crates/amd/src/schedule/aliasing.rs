@@ -51,7 +51,9 @@ impl Accesses {
         for space in (0..SPACES.len()).filter(|&space| flags.contains(SPACES[space])) {
             let (writes, reads) = (&mut self.writes[space], &mut self.reads[space]);
             if flags.intersects(MemoryFlags::WRITES | MemoryFlags::ORDERED) {
-                writes.last().map(|write| after(write.node));
+                if let Some(write) = writes.last() {
+                    after(write.node);
+                }
                 let too_many = reads.len() > MAX_READS_PASSED;
                 reads
                     .extract_if(.., |read| too_many || may_overlap(read))

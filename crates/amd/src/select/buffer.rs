@@ -195,7 +195,12 @@ impl<'a> Selector<'a> {
         // An immediate offset would move the target too.
         let lane = self.dword(operands.offset);
         let (uses, modifiers) = self.buffer_address(operands, lane, 0);
-        self.into_shared(opcode, operands.data[0], &[&uses[0], &[], &uses[1], &uses[2]], modifiers)
+        self.emit_load_to_shared(
+            opcode,
+            operands.data[0],
+            &[&uses[0], &[], &uses[1], &uses[2]],
+            modifiers,
+        )
     }
 
     pub(super) fn load_to_shared(&mut self, value: Value, bytes: u8) -> Result<Val, Error> {
@@ -214,11 +219,11 @@ impl<'a> Selector<'a> {
             cache: cache_policy(self.target, self.immediate(policy)),
             ..Modifiers::default()
         };
-        self.into_shared(opcode, target, &[&vector, &[], &scalar], modifiers)
+        self.emit_load_to_shared(opcode, target, &[&vector, &[], &scalar], modifiers)
     }
 
     /// M0 holds the target, which is that of the first enabled lane.
-    fn into_shared(
+    fn emit_load_to_shared(
         &mut self,
         opcode: Opcode,
         target: Value,
