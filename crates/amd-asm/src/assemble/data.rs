@@ -330,7 +330,7 @@ impl<'a> Assembler<'a> {
         self.line_rows.skip_padding(self.section, section.size(), padding);
         let (value, size) = match value {
             None if section.is_code() => (amd_object::NOP.into(), 4),
-            _ if padding % size as u64 != 0 => {
+            _ if !padding.is_multiple_of(size as u64) => {
                 return fault(
                     cursor.since(start),
                     format!("{padding} bytes of padding are no multiple of {size}"),

@@ -299,8 +299,8 @@ impl Assembler<'_> {
 
 fn starts_number(text: &str) -> bool {
     let after_point = |text: &str| {
-        let word = text.bytes().take_while(|&byte| is_name_byte(byte));
-        word.skip_while(u8::is_ascii_digit).next().is_none_or(|byte| matches!(byte, b'e' | b'E'))
+        let mut word = text.bytes().take_while(|&byte| is_name_byte(byte));
+        word.find(|byte| !byte.is_ascii_digit()).is_none_or(|byte| matches!(byte, b'e' | b'E'))
     };
     let digit_first = |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
     digit_first(text)

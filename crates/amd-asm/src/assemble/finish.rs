@@ -46,7 +46,7 @@ impl Output {
     }
 
     /// A relocation whose target is `addend` bytes into `section`.
-    pub fn to_section(
+    pub fn against_section(
         &mut self,
         offset: u64,
         kind: RelocationKind,
@@ -235,7 +235,12 @@ impl<'a> Assembler<'a> {
                     && !kind.uses_offset_table()
                     && (addend == 0 || self.sections[section].entry_size == 0) =>
             {
-                output.to_section(fixup.offset, kind, section, addend.wrapping_add(offset as i64))
+                output.against_section(
+                    fixup.offset,
+                    kind,
+                    section,
+                    addend.wrapping_add(offset as i64),
+                )
             }
             _ => {
                 let known = output.index[id]

@@ -160,8 +160,8 @@ impl Assembler<'_> {
             let size = (frame.code.end - frame.code.start).to_le_bytes();
             let start = append_entry(out, &[&[0; 12], &size, &frame.instructions], 8);
             section.relocations.extend([
-                output.to_section(start + 4, RelocationKind::Abs32, index, common as i64),
-                output.to_section(
+                output.against_section(start + 4, RelocationKind::Abs32, index, common as i64),
+                output.against_section(
                     start + 8,
                     RelocationKind::Abs64,
                     frame.section,

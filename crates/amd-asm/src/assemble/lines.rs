@@ -115,7 +115,7 @@ impl Assembler<'_> {
         for fixup in table.fixups {
             if let FixupTarget::Sequence(sequence) = fixup.target {
                 let offset = (section.data.len() + fixup.offset) as u64;
-                section.relocations.push(output.to_section(
+                section.relocations.push(output.against_section(
                     offset,
                     RelocationKind::Abs64,
                     sections[sequence],
