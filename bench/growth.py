@@ -20,7 +20,9 @@ MOST_TIME, MOST_MEMORY = 15, 12
 
 def module(shape: str, size: int, target: str) -> str:
     script = Path(__file__).with_name("stress.py")
-    return subprocess.check_output([sys.executable, script, shape, str(size), f"--target={target}"], text=True)
+    return subprocess.check_output(
+        [sys.executable, script, shape, str(size), f"--target={target}"], text=True
+    )
 
 
 def main() -> int:

@@ -35,14 +35,19 @@ def compile_once(case: Case, target: str) -> tuple[Any, float]:
         return compiled, time.perf_counter() - start
 
 
-def measure(case: Case, target: str, rounds: int) -> tuple[float, int | None]:
-    """Fails unless the values are right."""
+def measure(case: Case, target: str, rounds: int, is_ours: bool) -> tuple[float, int | None]:
+    """Fails unless our values are right. Stock code that the simulator refuses has no cycles."""
+    (lanelift.triton.enable if is_ours else lanelift.triton.disable)()
     results = [compile_once(case, target) for _ in range(rounds)]
     compiled, device, cycles = results[0][0], DEVICES[target], None
-    code = compiled.asm.get("ptx") or compiled.asm["hsaco"]
-    is_simulated = not (isinstance(code, str) and "cp.async.bulk.tensor" in code)
-    if is_simulated and compiled.metadata.shared <= MAX_SHARED_BYTES[device.backend]:
-        cycles = simulate(code, launch_for(case, device, compiled.metadata))
+    if compiled.metadata.shared <= MAX_SHARED_BYTES[device.backend]:
+        try:
+            code = compiled.asm.get("ptx") or compiled.asm["hsaco"]
+            cycles = simulate(code, launch_for(case, device, compiled.metadata))
+        except lanelift.Error as error:
+            if is_ours:
+                raise
+            print(f"{case.name:24} stock code is refused: {error}")
     return statistics.median(seconds for _, seconds in results), cycles
 
 
@@ -63,10 +68,10 @@ def main() -> int:
     compile_once(cases[0], options.target)
     for case in cases:
         try:
-            lanelift.triton.enable()
-            ours = measure(case, options.target, options.rounds)
-            lanelift.triton.disable()
-            stock = ours if options.no_stock else measure(case, options.target, options.rounds)
+            ours = measure(case, options.target, options.rounds, True)
+            stock = (
+                ours if options.no_stock else measure(case, options.target, options.rounds, False)
+            )
         except (lanelift.Error, AssertionError) as error:
             print(f"{case.name:24} FAILED {str(error)[:600]}", flush=True)
             failed += 1

@@ -1,6 +1,7 @@
 //! Metadata nodes, attachments and debug locations.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::stream::{Bits, Block, Extent, Fields, Records, text, utf8};
 use super::{Importer, corrupt};
@@ -70,7 +71,8 @@ impl<'a> Nodes<'a> for Importer<'a> {
 
     fn items(&mut self, node: u64) -> Result<Items<'a, u64>> {
         let (TUPLE | DISTINCT_TUPLE, fields) = self.node(node)? else { return Ok(Items::new()) };
-        fields.0.to_vec().into_iter().map(|field| self.item(field)).collect()
+        let fields = SmallVec::<[u64; 8]>::from_slice(fields.0);
+        fields.into_iter().map(|field| self.item(field)).collect()
     }
 
     fn string(&mut self, text: &[u8], _: u64) -> Result<Str> {
