@@ -4,8 +4,8 @@ use amd_isa::Target;
 use lanelift_amd_object::descriptor::Field;
 use lanelift_amd_object::metadata::{Argument, HiddenArguments, ValueKind};
 use lanelift_amd_object::{
-    CODE_END, CodeObject, Contents, Function, Global, Inputs, Item, Kernel, Limiter, Limits,
-    Linkage, Occupancy, Program, Reference, RelocationKind, Resources, Usage,
+    Abi, CODE_END, CodeObject, Contents, Function, Global, Inputs, Item, Kernel, Limiter, Limits,
+    Linkage, Occupancy, Os, Program, Reference, RelocationKind, Resources, Usage,
 };
 
 const BASE: u64 = 1 << 40;
@@ -19,7 +19,17 @@ fn program<'a>(
     functions: &'a [Function<'a>],
     globals: &'a [Global<'a>],
 ) -> Program<'a> {
-    Program { target, version: 5, functions, globals, files: &[], printf_formats: &[] }
+    let abi = Abi { os: Os::Hsa, version: 5 };
+    Program {
+        target,
+        abi,
+        functions,
+        globals,
+        aliases: &[],
+        files: &[],
+        printf_formats: &[],
+        pal_metadata: &[],
+    }
 }
 
 fn kernel<'a>(kernel: Kernel<'a>) -> Function<'a> {
@@ -54,6 +64,7 @@ fn a_kernel_reads_back() {
                     | Inputs::WORKITEM_ID_Y,
                 arguments: vec![argument.clone()],
                 hidden: HiddenArguments::NONE.with_bytes(12, 4),
+                hidden_bytes: lanelift_amd_object::metadata::HIDDEN_BYTES,
                 ..Kernel::new(wave64)
             })
         },

@@ -111,8 +111,12 @@ impl<'a> Linker<'a> {
         }
         for index in 0..linker.scratch.roots.len() {
             let (id, global) = (linker.scratch.roots[index], &module[linker.scratch.roots[index]]);
+            // A kernel needs a descriptor under each name, so its alias is a copy.
+            let is_kernel =
+                module.function(id).is_some_and(|it| it.convention == CallingConvention::Kernel);
             if matches!(global.kind, GlobalKind::Alias(_))
                 && module.architecture == Architecture::Amdgcn
+                && !is_kernel
             {
                 let (symbol, offset) = linker.symbol(id, global.offset)?;
                 let (name, linkage) = (module[global.name].to_owned(), linkage(module, global));

@@ -1,6 +1,6 @@
 //! The loaded code, decoded as it is first reached.
 
-use amd_isa::{Bank, Class, Feature, Form, Generation, Inst, Operand, Reg, Target};
+use amd_isa::{Bank, Class, Feature, Form, Generation, Inst, Operand, Reg, Target, op};
 use amd_object::{CodeObject, Segment};
 use rustc_hash::FxHashMap;
 
@@ -73,8 +73,35 @@ impl<'a> Program<'a> {
             let (inst, size) =
                 self.decode(pc).ok_or_else(|| fault("the bytes are no instruction"))?;
             self.code[segment].1[dword] = self.add(inst, pc, size)? as u32 + 1;
+            if inst.op == op::V_XOR_B32 && size == 4 {
+                self.recognize_swap(inst, pc)?;
+            }
         }
         Ok(self.code[segment].1[dword] as usize - 1)
+    }
+
+    /// Three exclusive ors swap two registers even if one is undefined, which no one of them shows.
+    /// So the first is made to swap, and the others to change nothing.
+    #[cold]
+    fn recognize_swap(&mut self, first: Inst, pc: u64) -> Result<(), Stop> {
+        let [a, b, ..] = first.src;
+        let follows = |at: u64, to: Operand| {
+            let mut expected = first;
+            expected.dst[0] = to;
+            self.decode(at) == Some((expected, 4))
+        };
+        if first.dst[0] != a || a == b || !follows(pc + 4, b) || !follows(pc + 8, a) {
+            return Ok(());
+        }
+        let keep = Inst::new(op::V_MOV_B32).dsts([a]).srcs([a]);
+        for (at, inst) in
+            [(pc, Inst::new(op::V_SWAP_B32).dsts([a]).srcs([b])), (pc + 4, keep), (pc + 8, keep)]
+        {
+            let id = self.fetch(at)?;
+            self.instructions[id].operation =
+                prepare(&self.target, &self.budget, inst, (at, 4), false)?.operation;
+        }
+        Ok(())
     }
 
     fn decode(&self, pc: u64) -> Option<(Inst, u64)> {
