@@ -10,11 +10,14 @@ SWIZZLES = ["VEC_012", "VEC_021", "VEC_120", "VEC_102", "VEC_201", "VEC_210"]
 FORMATS = {"8": "8", "16": "16", "32": "32", "64": "32_32", "128": "32_32_32_32"}
 # llc's names, where ours are Mesa's.
 NAMES = {"END_LOOP": "LOOP_END", "MULHI": "MULHI_UINT", "CONTINUE": "LOOP_CONTINUE"}
+NAMES |= {"LDS_WRXCHG": "LDS_WRITE"}
 REWRITES = [
     (r" NON-IEEE", ""),
+    (r"CMPST\*", "CMPST *"),
     (r"^(\w+)_SAT\b(.*)", r"\1\2 clamp:1"),
     (r"^(LDS_\w+_RET\s+\*?)\s*OQAP,", r"\1"),
     (r"RAT\((\d+)\) (.*)", r"\2 rat:\1"),
+    (r"ATOMIC_XCHG_INT", "ATOMIC_XCHG"),
     # llc has the opcodes with and without a result the wrong way round.
     (r"ATOMIC_(\w+)_RTN", r"\1"),
     (r"ATOMIC_(\w+)", r"\1_RTN"),
@@ -76,6 +79,7 @@ def agree(ours: Line, theirs: Line) -> bool:
     (name, *mine), (llc_name, *other) = tokens(ours.text), llc_tokens(theirs.text)
     # llc prints one name for several instructions.
     same = {"EXPORT_DONE": "EXPORT", "PRED_SETGT_INT": "PRED_SETGE_INT"}
+    same |= {"LDS_CMPST_RET": "LDS_CMPST"}
     same |= {f"MEM_STREAM_BUF{index}": "EXPORT" for index in range(4)}
     rest = iter(mine)
     operands = all(token in rest for token in other if ":" not in token)

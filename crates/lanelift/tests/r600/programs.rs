@@ -47,6 +47,18 @@ fn a_tiled_matrix_product_goes_through_lds() {
     assert_gives(MATMUL, &Launch::new("matmul", [2, 2, 1], [8, 8, 1], args), 0, &expected);
 }
 
+#[test]
+fn a_minimum_reads_a_denormal_as_zero() {
+    let text = r#"target triple = "r600--"
+        define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+          %x = load float, ptr addrspace(1) %p
+          %least = call float @llvm.minimum.f32(float 0.0, float %x)
+          store float %least, ptr addrspace(1) %p
+          ret void
+        }"#;
+    assert_gives(text, &Launch::new("k", [1; 3], [1; 3], vec![buffer(&[1e-40])]), 0, &[0.0]);
+}
+
 fn shader_launch(name: &str, args: Vec<Arg>) -> Launch {
     Launch::new(name, [1; 3], [LANES as u32, 1, 1], args)
 }

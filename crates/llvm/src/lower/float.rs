@@ -157,7 +157,9 @@ impl Lowerer<'_> {
         let may_be_nan = !flags.contains(Flags::NO_NAN);
         // NVIDIA's instructions order zeros, and pass over signalling NaNs too.
         let is_lax = !self.is_nvptx();
-        let [a, b] = if is_lax && may_be_nan && !nan_wins {
+        // On R600 a denormal equals zero, and its bits must not reach the merged result.
+        let flushes = self.is_r600() && ty == Type::F32;
+        let [a, b] = if flushes || is_lax && may_be_nan && !nan_wins {
             operands.map(|x| self.emit(Op::Canonicalize, ty, &[x]))
         } else {
             operands
