@@ -16,7 +16,7 @@ from tools import Failure, parser, report, run
 KERNEL = re.compile(r"(?ms)^define [^@\n]*amdgpu_kernel [^@\n]*@([\w.$]+)\(.*?^}")
 STATEMENT = re.compile(r"(?m)^[^;\n]*\bcall\b[^;\n]* asm ")
 # Refusals that docs/inline-assembly.md gives the reasons for.
-LIMITS = ["a workgroup of", "leaves no VGPR", "GPRs, but", "low half"]
+LIMITS = ["a workgroup of", "leaves no VGPR", "GPRs, but", "low half", "for its stack"]
 
 
 def kernels(folder: Path) -> dict[str, tuple[Path, str]]:
