@@ -6,7 +6,7 @@
 //!
 //! Cost: a forward fixed point; for each instruction, the few accesses that are still counted.
 
-use amd_isa::{Class, Feature, Generation, Target, Traits, slot};
+use amd_isa::{Class, Feature, Generation, Target, Traits, op, slot};
 
 use super::dataflow::{Dataflow, State};
 use super::program::{Counter, Counts, Kind, Node, Program, Span, overlap};
@@ -103,7 +103,7 @@ impl Readers {
             self.list.retain(|entry| reader(entry).is(unit));
         }
         let mut wait = Counts::ANY;
-        let is_opaque = node.is(Kind::OPAQUE) || node.op.is(Traits::CALL);
+        let is_opaque = node.is(Kind::OPAQUE) || node.op.is(Traits::CALL) || node.op == op::S_SETPC_B64;
         // What must happen once may not share a replay with an earlier access.
         if self.is_unknown || !self.list.is_empty() && (is_opaque || replays && node.is(Kind::ONCE))
         {

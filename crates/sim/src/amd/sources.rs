@@ -46,6 +46,8 @@ impl Sources {
             }
             // Scalar loads are translated in any order.
             op::S_WAIT_XCNT if imm == 0 || unit == Unit::VectorMemory => self.keep(imm.into()),
+            // LLVM counts on a jump to another function to outlast every translation.
+            op::S_SWAPPC_B64 | op::S_SETPC_B64 if self.replays => self.keep(0),
             // A change of unit waits by itself.
             _ if self.replays && is_access(facts) && facts.unit != unit => self.keep(0),
 
