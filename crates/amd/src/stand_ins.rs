@@ -8,6 +8,7 @@
 //! | Before GFX9 | `scratch_*` | `buffer_*` through a resource |
 //! | Before GFX9 | `v_swap_b32` | Three exclusive ors |
 //! | gfx908 | Copies, constants and spills of AGPRs | The same by way of a spare VGPR |
+//! | gfx90a | A 64-bit shift by the last VGPR | The same in other registers, between swaps |
 //! | GFX12.5 | AGPRs | The VGPRs from 256 on |
 //!
 //! Cost: one walk.
@@ -39,8 +40,16 @@ pub fn scratch_needs_register(target: &Target) -> bool {
         && !target.has(Feature::GFX103Insts)
 }
 
+/// On gfx90a, a 64-bit shift reads a wrong count from the last VGPR that the wave has.
+fn has_bad_count_register(func: &Function, target: &Target) -> bool {
+    let is_last = func.registers.agprs == 0 && func.registers.vgprs.is_multiple_of(8);
+    is_last && target.has(Feature::GFX90AInsts) && !target.has(Feature::GFX940Insts)
+}
+
 pub fn are_needed(func: &Function, target: &Target) -> bool {
-    !target.has(Feature::GFX9Insts) || func.registers.agprs > 0 && !target.has(Feature::GFX90AInsts)
+    has_bad_count_register(func, target)
+        || !target.has(Feature::GFX9Insts)
+        || func.registers.agprs > 0 && !target.has(Feature::GFX90AInsts)
 }
 
 pub fn replace(func: &mut Function, target: &Target) {
@@ -99,6 +108,13 @@ impl Rewriter<'_> {
             {
                 self.through_spare(op::V_MOV_B32, to, from, &inst)
             }
+            (op::V_LSHLREV_B64 | op::V_LSHRREV_B64 | op::V_ASHRREV_I64, &[_, _, count, ..])
+                if count.is_vector()
+                    && count.reg + 1 == self.spare.reg
+                    && has_bad_count_register(self.func, self.target) =>
+            {
+                self.shift_elsewhere(inst, count.reg - 1)
+            }
             _ if opcode.class() != Class::Scratch => self.out.push(inst),
             _ if operands.iter().any(|operand| operand.kind == Kind::Agpr) => {
                 self.spill_agprs(&inst)
@@ -121,6 +137,25 @@ impl Rewriter<'_> {
             (inst.modifiers, inst.memory) = (model.modifiers, model.memory);
         }
         self.out.push_mut(inst)
+    }
+
+    /// Runs an instruction with the pair at `last` exchanged for one that it does not name.
+    fn shift_elsewhere(&mut self, inst: Inst, last: u16) {
+        let operands = &mut self.func.operands[inst.operands()];
+        let is_named = |pair: u16| operands.iter().any(|it| it.is_vector() && it.reg & !1 == pair);
+        let other = [0, 2].into_iter().find(|&pair| !is_named(pair)).unwrap_or(4);
+        for operand in operands.iter_mut().filter(|it| it.is_vector() && it.reg & !1 == last) {
+            operand.reg = other + operand.reg % 2;
+        }
+        let swap = |this: &mut Self| {
+            for half in 0..2 {
+                let [a, b] = [last, other].map(|pair| Operand::register(Bank::Vector, pair + half));
+                this.emit(op::V_SWAP_B32, &[a, b], &[b, a], &inst);
+            }
+        };
+        swap(self);
+        self.out.push(inst);
+        swap(self);
     }
 
     fn take_spare(&mut self) -> Operand {

@@ -103,7 +103,8 @@ impl Readers {
             self.list.retain(|entry| reader(entry).is(unit));
         }
         let mut wait = Counts::ANY;
-        let is_opaque = node.is(Kind::OPAQUE) || node.op.is(Traits::CALL) || node.op == op::S_SETPC_B64;
+        let is_opaque =
+            node.is(Kind::OPAQUE) || node.op.is(Traits::CALL) || node.op == op::S_SETPC_B64;
         // What must happen once may not share a replay with an earlier access.
         if self.is_unknown || !self.list.is_empty() && (is_opaque || replays && node.is(Kind::ONCE))
         {

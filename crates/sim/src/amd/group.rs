@@ -12,6 +12,7 @@ use super::instruction::{Counters, Facts, Instruction, InstructionId, Marks, Ope
 use super::memory::{Staging, Storage};
 use super::program::Program;
 use super::sources::Sources;
+use super::swaps::{Swaps, restore};
 use super::vector::Workspace;
 use super::visibility::Visibility;
 use super::waits::{Ticket, Waits};
@@ -45,6 +46,7 @@ struct Member {
     wave: Wave,
     waits: Waits,
     sources: Option<Sources>,
+    swaps: Option<Swaps>,
     late: Late,
     hazards: Hazards,
     /// The barriers that it has signalled and waited at.
@@ -73,6 +75,7 @@ impl Group {
             wave: dispatch.wave(id, index),
             waits: Waits::new(dispatch.registers),
             sources: Sources::new(&dispatch.target),
+            swaps: (!dispatch.target.since(Generation::Gfx9)).then(Swaps::default),
             late: Late::default(),
             hazards: Hazards::new(&dispatch.target, dispatch.registers),
             signalled: 0,
@@ -130,7 +133,15 @@ impl Group {
     fn step(&mut self, machine: &mut Machine, index: usize) -> Result<Step, Stop> {
         let Machine { dispatch, program, memory, workspace, staging, .. } = machine;
         let Member {
-            wave, waits, sources, late, hazards, last_scratch_store, released_vgprs, ..
+            wave,
+            waits,
+            sources,
+            swaps,
+            late,
+            hazards,
+            last_scratch_store,
+            released_vgprs,
+            ..
         } = &mut self.members[index];
         let mut id = match wave.high_vgpr_bits {
             0 => program.fetch(wave.pc)?,
@@ -156,6 +167,7 @@ impl Group {
             sources.check(&program.instructions[id], &program.instructions, waits)?;
         }
 
+        let swapped = swaps.as_mut().and_then(|swaps| swaps.step(&program.instructions[id], wave));
         wave.pc += size;
         let exec = wave.exec();
         let mut work = u32::from(exec as u32 != 0) + u32::from(exec >> 32 != 0);
@@ -177,6 +189,9 @@ impl Group {
                 storage.global,
                 (self.id, index),
             )?,
+        }
+        if let Some(swapped) = swapped {
+            restore(wave, swapped);
         }
         if facts.marks.contains(Marks::WRITES_EXEC) {
             wave.decisive(wave.mask(EXEC), "the mask of active lanes")?;

@@ -23,6 +23,7 @@ mod memory;
 mod program;
 mod scalar;
 mod sources;
+mod swaps;
 mod timing;
 mod vector;
 mod visibility;

@@ -60,6 +60,13 @@ fn before_gfx9_m0_bounds_lds_and_accesses_must_be_aligned() {
 }
 
 #[test]
+fn three_exclusive_ors_swap_undefined_bits_too() {
+    let swap = "v_xor_b32 v1, v1, v2; v_xor_b32 v2, v1, v2; v_xor_b32 v1, v1, v2";
+    let words = gfx600(&format!("{swap}; buffer_store_dword v1, v2, s[4:7], 0 offen")).words();
+    assert_eq!(words[63..=64], [None, Some(0)]);
+}
+
+#[test]
 fn gfx908_waits_around_agprs() {
     let gfx908 = |body| on("gfx908", body);
     gfx908("v_mov_b32 v2, 0; FIX; v_accvgpr_write_b32 a0, v2").assert_needs(
