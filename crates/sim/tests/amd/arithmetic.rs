@@ -94,7 +94,7 @@ fn the_division_sequence_is_exact_over_the_whole_range() {
         let mut number = || {
             let exponent = [0, 1, random.u32(..24), random.u32(..255), random.u32(230..255), 254]
                 [random.usize(..6)];
-            exponent << 23 | random.u32(1..1 << 23) >> random.u32(..2) * random.u32(..23) | 1
+            exponent << 23 | random.u32(1..1 << 23) >> (random.u32(..2) * random.u32(..23)) | 1
         };
         let buffer: Vec<_> = (0..1024).map(|_| number()).collect();
         let quotient = |lane: u32| {

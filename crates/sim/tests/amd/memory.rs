@@ -78,5 +78,5 @@ fn a_transposing_load_gives_each_lane_a_column() {
                 v_add_u32 v5, 0x20002, v4; ds_write_b64 v2, v[4:5]; ds_read_b64_tr_b16 v[6:7], v2";
     let first = |lane: u32| lane / 16 * 64 + lane % 16;
     Kernel { lds: 512, ..on("gfx950", body) }
-        .assert_lanes("v7", |lane| first(lane) + 32 | (first(lane) + 48) << 16);
+        .assert_lanes("v7", |lane| (first(lane) + 32) | ((first(lane) + 48) << 16));
 }

@@ -36,7 +36,7 @@ fn random_instructions_never_panic() {
                 let sparse = random.u32(..) & random.u32(..) & random.u32(..);
                 let words = [
                     random.u32(..) & 0xffff_0000 | sparse,
-                    random.u32(..) & sparse.swap_bytes() | random.u32(..2) * 0x0402_0100,
+                    random.u32(..) & sparse.swap_bytes() | (random.u32(..2) * 0x0402_0100),
                     random.u32(..),
                     random.u32(..),
                 ];

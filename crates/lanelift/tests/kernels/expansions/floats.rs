@@ -2,6 +2,8 @@ use sim::float::fma_to_odd;
 
 use super::{Float, Operands, Operation, operands};
 
+type Exact<T> = fn(T) -> f64;
+
 const FLUSHING: &str = r#""denormal-fp-math"="preserve-sign,preserve-sign""#;
 
 fn call(ty: Float, name: &str, flags: &str, count: usize) -> String {
@@ -49,9 +51,9 @@ fn quotients_remainders_and_roots_are_correctly_rounded() {
 
 #[test]
 fn looser_forms_keep_to_what_they_are_allowed() {
-    let (ty, operands) = (Float::Float, Float::Float.operands());
+    let (ty, operands) = (Float::Single, Float::Single.operands());
     let root = call(ty, "sqrt", "", 1) + ", !fpmath !0";
-    let cases: [(&str, u64, fn([f64; 3]) -> f64); 4] = [
+    let cases: [(&str, u64, Exact<[f64; 3]>); 4] = [
         ("%r = fdiv float %a, %b, !fpmath !1", 2, |[a, b, _]| a / b),
         ("%r = fdiv float %a, 7.0, !fpmath !1", 2, |[a, ..]| a / 7.0),
         ("%r = fdiv float -1.0, %b, !fpmath !0", 1, |[_, b, _]| -1.0 / b),
@@ -73,7 +75,7 @@ fn operands_between(ty: Float, least: f64, most: f64) -> Vec<Operands> {
 
 #[test]
 fn exponentials_and_logarithms() {
-    let functions: [(&str, fn(f64) -> f64); 6] = [
+    let functions: [(&str, Exact<f64>); 6] = [
         ("exp", f64::exp),
         ("exp2", f64::exp2),
         ("exp10", |exponent| 10f64.powf(exponent)),
@@ -81,7 +83,7 @@ fn exponentials_and_logarithms() {
         ("log2", f64::log2),
         ("log10", f64::log10),
     ];
-    for ty in [Float::Half, Float::Bfloat, Float::Float] {
+    for ty in [Float::Half, Float::Bfloat, Float::Single] {
         let mut operands = ty.operands();
         operands.extend(operands_between(ty, -155.0, 130.0));
         for (name, function) in functions {
@@ -92,7 +94,7 @@ fn exponentials_and_logarithms() {
 
 #[test]
 fn powers_have_their_special_cases_and_signs() {
-    let ty = Float::Float;
+    let ty = Float::Single;
     let edges =
         [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, f64::INFINITY, -f64::INFINITY, f64::NAN];
     let operands = operands(&edges.map(|edge| ty.encode(edge)), |rng| ty.encode(4.0 * rng.f64()));
@@ -101,7 +103,7 @@ fn powers_have_their_special_cases_and_signs() {
 
 #[test]
 fn sines_and_cosines() {
-    let ty = Float::Float;
+    let ty = Float::Single;
     for (name, function) in [("sin", f64::sin as fn(f64) -> f64), ("cos", f64::cos)] {
         Operation::on("float", 32, &call(ty, name, "", 1))
             .check(&operands_between(ty, -7.0, 7.0), |[a, ..], got| {

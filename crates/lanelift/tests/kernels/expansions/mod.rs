@@ -67,12 +67,12 @@ fn integers(bits: u32) -> Vec<Operands> {
 enum Float {
     Half,
     Bfloat,
-    Float,
+    Single,
     Double,
 }
 
 impl Float {
-    const ALL: [Self; 4] = [Self::Half, Self::Bfloat, Self::Float, Self::Double];
+    const ALL: [Self; 4] = [Self::Half, Self::Bfloat, Self::Single, Self::Double];
 
     fn name(self) -> &'static str {
         ["half", "bfloat", "float", "double"][self as usize]

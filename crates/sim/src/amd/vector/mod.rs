@@ -160,7 +160,7 @@ impl Source {
     /// Cuts the field out of whole registers.
     #[inline(always)]
     fn extract(&self, ty: Type, values: &mut [u64]) {
-        if self.shift != 0 || self.width % 32 != 0 {
+        if self.shift != 0 || !self.width.is_multiple_of(32) {
             map(values, |value| value >> self.shift & low_bits(self.width));
         }
         if self.signed {
@@ -375,8 +375,8 @@ impl Part {
                         std::array::from_fn(|lane| value(n, lane).filled(fill[n]))
                     });
                     self.apply(&filled, &mut attempt, cx, mode);
-                    for lane in 0..32 {
-                        out.undefined[lane] |= attempt[lane] ^ out.bits[lane];
+                    for (lane, bits) in attempt.into_iter().enumerate() {
+                        out.undefined[lane] |= bits ^ out.bits[lane];
                     }
                 }
             }
