@@ -29,7 +29,6 @@ impl Tested {
     pub fn name(self) -> &'static str {
         match self {
             Self::Instructions => "instructions",
-
             Self::Simulated => "simulated",
             Self::Accepted => "accepted",
         }
@@ -38,7 +37,6 @@ impl Tested {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Instructions => "the instructions of its generation are compared with llvm-mc's",
-
             Self::Accepted => {
                 "NVIDIA's ptxas accepts the PTX that lanelift writes for its test kernels"
             }

@@ -72,7 +72,8 @@ impl Graph {
         (self.is_open, self.largest) = (settings.relocatable, Summary::default());
         cx.has_calls = true;
         cx.inlined.choose(&module.functions, opt::Inlined::EAGER);
-        let entries = module.functions.iter().filter(|(_, func)| func.kernel.is_some());
+        let is_entry = |func: &ir::Function| func.kernel.is_some() && !func.blocks.is_empty();
+        let entries = module.functions.iter().filter(|(_, func)| is_entry(func));
         let entries: Vec<Func> = entries.map(|(id, _)| id).collect();
         self.is_optimized = entries.len() < module.functions.len() || !module.prototypes.is_empty();
         if self.is_optimized {

@@ -124,6 +124,7 @@ impl Importer<'_> {
         self.module.globals[id.0 as usize].kind = match (symbol.kind, symbol.body) {
             (_, Some(body)) => {
                 let mut function = self.header(symbol)?;
+                self.check_declaration(id, &function)?;
                 self.function_attributes(symbol, &mut function);
                 self.module.globals[id.0 as usize].kind = GlobalKind::Function(function);
                 return self.body(id, body, &mut function);
@@ -138,6 +139,20 @@ impl Importer<'_> {
             }
         };
         Ok(())
+    }
+
+    /// A library's function must be what the module took it for.
+    fn check_declaration(&self, id: GlobalId, defined: &Function) -> Result<()> {
+        let types =
+            |it: &Function| self.module.params(it).iter().map(|param| param.ty).chain([it.result]);
+        match &self.module[id].kind {
+            GlobalKind::Function(declared)
+                if declared.variadic || types(declared).eq(types(defined)) =>
+            {
+                Ok(())
+            }
+            _ => Err(plain("it is declared with types other than those of its definition")),
+        }
     }
 
     /// The logarithm of an alignment that is written as one more, or as 0 for the type's own.

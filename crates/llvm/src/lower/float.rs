@@ -159,7 +159,8 @@ impl Lowerer<'_> {
         let is_lax = !self.is_nvptx();
         // On R600 a denormal equals zero, and its bits must not reach the merged result.
         let flushes = self.is_r600() && ty == Type::F32;
-        let [a, b] = if flushes || is_lax && may_be_nan && !nan_wins {
+        let is_canonical = flushes || is_lax && may_be_nan && !nan_wins;
+        let [a, b] = if is_canonical {
             operands.map(|x| self.emit(Op::Canonicalize, ty, &[x]))
         } else {
             operands
@@ -169,6 +170,9 @@ impl Lowerer<'_> {
             let equal = self.test_floats(FloatCmp::EQUAL, ty, a, b);
             let merged =
                 self.emit(if op == Op::FMin { Op::Or } else { Op::And }, ty.as_int(), &[a, b]);
+            // Where denormals are flushed, they equal each other, so only the merged sign is right.
+            let merged =
+                if is_canonical { merged } else { self.emit(Op::CopySign, ty, &[result, merged]) };
             result = self.select(equal, ty, merged, result);
         }
         if may_be_nan && nan_wins {

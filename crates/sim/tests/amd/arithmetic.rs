@@ -121,5 +121,5 @@ fn calls_return() {
 #[test]
 fn what_is_not_modelled_is_named() {
     gfx1100("image_load v2, v0, s[4:11] dmask:1 dim:SQ_RSRC_IMG_1D")
-        .assert_fails("image_load is not simulated");
+        .assert_fails("an image access that is not of two dimensions and 32 bits is not simulated");
 }
