@@ -189,6 +189,10 @@ pub fn compile_function<'cx>(
         (used.sgprs, used.vgprs) = (used.sgprs.max(sgprs), used.vgprs.max(vgprs));
     }
     if func.kernel.is_none() {
+        if stand_ins::has_separate_agprs(target) {
+            // The spare VGPR may be one that the prologue must save.
+            stand_ins::replace(machine, target);
+        }
         passes.timed("prologue", || {
             prologue::frame_function(machine, frame.boundary.convention, target, func.loc)
         })?;

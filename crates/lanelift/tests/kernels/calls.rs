@@ -216,3 +216,32 @@ fn an_exchange_in_shared_memory_need_not_be_read() {
           %y = load volatile i32, ptr addrspace(3) %slot";
     check("@slots = internal addrspace(3) global [64 x i32] poison", body, |x| x);
 }
+
+/// An AGPR is copied through the VGPR after the last that is allocated, which for some
+/// count of live values is the one in which the caller keeps `%x`.
+#[test]
+fn gfx908_saves_the_vgpr_that_copies_agprs() {
+    for live in 32..44 {
+        let each = |line: &str| -> String {
+            (0..live).map(|n| line.replace('#', &n.to_string())).collect()
+        };
+        let loads = each("%v# = load volatile i32, ptr addrspace(1) @zero\n");
+        let stores = each("store volatile i32 %v#, ptr addrspace(1) @zero\n");
+        let function = format!(
+            "@zero = addrspace(1) global i32 0
+            define weak i32 @f() noinline {{
+              {loads}
+              %a = bitcast i32 %v0 to float
+              %first = call <4 x float> @llvm.amdgcn.mfma.f32.4x4x1f32(float %a, float %a, <4 x float> splat (float 2.0), i32 0, i32 0, i32 0)
+              %moved = shufflevector <4 x float> %first, <4 x float> poison, <4 x i32> zeroinitializer
+              %sums = call <4 x float> @llvm.amdgcn.mfma.f32.4x4x1f32(float %a, float %a, <4 x float> %moved, i32 0, i32 0, i32 0)
+              {stores}
+              %sum = extractelement <4 x float> %sums, i32 0
+              %whole = fptoui float %sum to i32
+              ret i32 %whole
+            }}"
+        );
+        let text = module(&function, "%r = call i32 @f()\n%y = add i32 %r, %x");
+        check_code(&compile(&text, &("gfx908", 64)), &|x| x + 2);
+    }
+}
