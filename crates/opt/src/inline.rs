@@ -19,6 +19,9 @@ const MAX_INSTRUCTIONS: u64 = 8_000_000;
 /// only call.
 const MAX_REQUESTED: u64 = 200_000;
 
+/// Each call that stays takes stack in every lane, so `noinline` is not heeded in longer chains.
+const MAX_KEPT_DEPTH: u32 = 1000;
+
 /// The copies of a callee share its larger slots, which seldom become registers.
 const MAX_COPIED_SLOT: u32 = 256;
 
@@ -100,6 +103,8 @@ impl Inlined {
         functions.keys().flat_map(callees).for_each(|callee| sites[callee.index()] += 1);
         // A function's size with its callees inlined; zero until they have all been visited.
         let mut sizes = vec![0; functions.len()];
+        // The longest chain of calls that starts in each.
+        let mut depths = vec![0; functions.len()];
         let (mut is_seen, mut is_recursive) = (self.0.clone(), self.0.clone());
         let mut stack = Vec::new();
         for root in functions.keys() {
@@ -120,11 +125,15 @@ impl Inlined {
                 let inlined =
                     callees(id).filter(|&it| self.contains(it)).map(|it| sizes[it.index()]);
                 sizes[id.index()] = inlined.fold(func.insts.len() as u64 + 1, u64::saturating_add);
+                let depth = callees(id).map(|it| depths[it.index()] + 1).max().unwrap_or(0);
+                depths[id.index()] = depth;
+                let is_only_call = func.linkage == Linkage::Internal && sites[id.index()] == 1;
                 let limit = match (func.inlining, func.linkage) {
                     _ if func.blocks.is_empty() || is_recursive[id.index()] => 0,
                     (Inlining::Always, _) => MAX_REQUESTED,
+                    _ if is_only_call && depth > MAX_KEPT_DEPTH => MAX_REQUESTED,
                     (Inlining::Never, _) | (_, Linkage::Weak) => 0,
-                    (_, Linkage::Internal) if sites[id.index()] == 1 => MAX_REQUESTED,
+                    _ if is_only_call => MAX_REQUESTED,
                     _ => small,
                 };
                 self.0[id.index()] = sizes[id.index()] <= limit;
