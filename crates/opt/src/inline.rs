@@ -19,8 +19,9 @@ const MAX_INSTRUCTIONS: u64 = 8_000_000;
 /// only call.
 const MAX_REQUESTED: u64 = 200_000;
 
-/// Each call that stays takes stack in every lane, so `noinline` is not heeded in longer chains.
+/// Each call that stays takes stack in every lane, so in longer chains only one of each group does.
 const MAX_KEPT_DEPTH: u32 = 1000;
+const DEEP_GROUP: u32 = 32;
 
 /// The copies of a callee share its larger slots, which seldom become registers.
 const MAX_COPIED_SLOT: u32 = 256;
@@ -127,11 +128,12 @@ impl Inlined {
                 sizes[id.index()] = inlined.fold(func.insts.len() as u64 + 1, u64::saturating_add);
                 let depth = callees(id).map(|it| depths[it.index()] + 1).max().unwrap_or(0);
                 depths[id.index()] = depth;
+                let is_too_deep = depth > MAX_KEPT_DEPTH && depth % DEEP_GROUP != 0;
                 let is_only_call = func.linkage == Linkage::Internal && sites[id.index()] == 1;
                 let limit = match (func.inlining, func.linkage) {
                     _ if func.blocks.is_empty() || is_recursive[id.index()] => 0,
                     (Inlining::Always, _) => MAX_REQUESTED,
-                    _ if is_only_call && depth > MAX_KEPT_DEPTH => MAX_REQUESTED,
+                    (Inlining::Never, _) if is_only_call && is_too_deep => MAX_REQUESTED,
                     (Inlining::Never, _) | (_, Linkage::Weak) => 0,
                     _ if is_only_call => MAX_REQUESTED,
                     _ => small,

@@ -245,3 +245,23 @@ fn gfx908_saves_the_vgpr_that_copies_agprs() {
         check_code(&compile(&text, &("gfx908", 64)), &|x| x + 2);
     }
 }
+
+#[test]
+fn a_very_long_chain_of_calls_shares_frames() {
+    const DEPTH: u32 = 1200;
+    let link = |n: u32| {
+        let call =
+            if n == 0 { "add i32 %x, 0".into() } else { format!("call i32 @f{}(i32 %x)", n - 1) };
+        format!(
+            "define internal i32 @f{n}(i32 %x) noinline {{\n%r = {call}\n%s = add i32 %r, %x\nret i32 %s\n}}\n"
+        )
+    };
+    let text = module(
+        &(0..DEPTH).map(link).collect::<String>(),
+        &format!("%y = call i32 @f{}(i32 %x)", DEPTH - 1),
+    );
+    let code = compile(&text, &TARGETS[0]);
+    check_code(&code, &|x| x * (DEPTH + 1));
+    let has = |name: &[u8]| code.windows(name.len()).any(|window| window == name);
+    assert!(has(b"f999\0") && !has(b"f1100\0"));
+}
