@@ -18,7 +18,7 @@ use amd_isa::{Feature, Setting, Target, op};
 use self::rules::{Cure, Hazard, Pair, RULES};
 use self::scalar::{ScalarRule, Scalars};
 use super::dataflow::{Dataflow, State};
-use super::program::{Counts, Kind, Node, Prefix, Program, Remedy};
+use super::program::{Counter, Counts, Kind, Node, Prefix, Program, Remedy};
 
 /// More recent instructions than this meet only where very many paths do. Then we assume the worst.
 const MOST_RECENT: usize = 48;
@@ -177,6 +177,12 @@ impl Judge<'_> {
             let idles =
                 if node.op == op::S_NOP { program.inst(&node).mods.imm as u8 & 15 } else { 0 };
             self.advance(history, kind, prefix.wait_states + 1 + idles);
+        }
+        if prefix.remedy.contains(Remedy::V_MOV) {
+            // It moves v0, which a load may be filling.
+            for counter in [Counter::Load, Counter::Sample, Counter::Shared] {
+                prefix.wait.limit(counter, 0);
+            }
         }
         program.nodes[at].prefix = prefix;
         if node.is(self.first_kinds) {
