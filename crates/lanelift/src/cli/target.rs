@@ -16,6 +16,9 @@ pub struct Args {
     /// Lanes in a wave [default: the kernel's target-features, or the processor's own]
     #[arg(long, value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|lanes| lanes.parse::<u32>()))]
     wave: Option<u32>,
+    /// Lanes in a thread, on Intel [default: as many as the registers hold]
+    #[arg(long, value_parser = PossibleValuesParser::new(["8", "16", "32"]).try_map(|lanes| lanes.parse::<u32>()))]
+    simd: Option<u32>,
     /// Features to turn on or off, such as +cumode,-xnack
     #[arg(
         long,
@@ -40,6 +43,7 @@ impl Args {
         Ok(CompileOptions {
             target: self.target.clone(),
             wave: self.wave,
+            simd: self.simd,
             features: self.mattr.clone(),
             libraries: libraries.collect::<Result<_, _>>()?,
             fp_fusion: self.fp_fusion,

@@ -33,6 +33,8 @@ pub struct CompileOptions {
     pub target: Option<String>,
     /// 32 or 64. By default, what each kernel's `target-features` say, or else the processor's own.
     pub wave: Option<u32>,
+    /// On Intel, the lanes of a thread: 8, 16 or 32. By default, as many as the registers hold.
+    pub simd: Option<u32>,
     /// Replaces the module's own triple.
     pub triple: Option<String>,
     /// On NVIDIA, gives shared, constant and local pointers 32 bits, whatever the data layout says.

@@ -40,6 +40,7 @@ fn architecture_name<'t>(triple: &'t str, data_layout: &[u8], assumed: Architect
         _ if data_layout.ends_with(b"-n16:32:64") => "nvptx64",
         (_, Architecture::Nvptx) => "nvptx64",
         (_, Architecture::R600) => "r600",
+        (_, Architecture::Spir) => "spir64",
         _ => "amdgcn",
     }
 }
@@ -50,6 +51,7 @@ fn describe_target(name: &str, data_layout: &[u8]) -> (Architecture, Layout) {
         "amdgcn" => return (Architecture::Amdgcn, Layout::default()),
         "r600" => Architecture::R600,
         "nvptx" | "nvptx64" => Architecture::Nvptx,
+        "spir64" | "spirv64" => Architecture::Spir,
         _ => Architecture::Other,
     };
     let is_nvptx = architecture == Architecture::Nvptx;

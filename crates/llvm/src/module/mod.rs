@@ -192,6 +192,8 @@ pub enum Architecture {
     Amdgcn,
     R600,
     Nvptx,
+    /// `spir64` or `spirv64`. Spaces 0 to 4 are private, global, constant, local and generic.
+    Spir,
     Other,
 }
 

@@ -1,0 +1,10 @@
+//! The back end for Intel: `ir` in, vISA text out.
+
+mod program;
+mod target;
+
+pub use program::{
+    Argument, ArgumentKind, Function, Image, ImageShape, Input, InputKind, Kernel, Program,
+    Variable, VariableAddress,
+};
+pub use target::Target;

@@ -1,0 +1,165 @@
+//! A compiled module as plain data: its vISA text, and what a runtime must know to launch it.
+
+use crate::Target;
+
+/// The first line of every file.
+const VERSION: &str = ".version 4.1\n";
+
+pub struct Program {
+    pub target: &'static Target,
+    /// If any function's address is taken, the last is [`Kernel::SYMBOL_TABLE`].
+    pub kernels: Vec<Kernel>,
+    /// The functions that are reached by stack calls. Subroutines are part of their kernel.
+    pub functions: Vec<Function>,
+    /// Those in global and constant memory. Code gets their addresses with `faddr`.
+    pub variables: Vec<Variable>,
+}
+
+impl Program {
+    /// What the finalizer takes to make the code of one kernel.
+    pub fn text_of(&self, kernel: &Kernel) -> String {
+        let functions = kernel.functions.iter().map(|&index| self.functions[index].text.as_str());
+        [VERSION, &kernel.text].into_iter().chain(functions).collect()
+    }
+}
+
+pub struct Kernel {
+    pub name: String,
+    pub id: Option<ir::Func>,
+    /// From `.kernel` on.
+    pub text: String,
+    pub simd: u32,
+    /// The bytes after `r0` that hold the local ids: x, y and z, each in whole registers.
+    pub per_thread_bytes: u32,
+    /// The data that all threads share, which follows the local ids. By rising offset.
+    pub inputs: Vec<Input>,
+    pub arguments: Vec<Argument>,
+    /// The bits of each `sampler_t` constant, with its index in the table of samplers.
+    pub inline_samplers: Vec<(u32, u32)>,
+    pub required_group_size: Option<[u32; 3]>,
+    /// Without what the launch adds for `local` arguments.
+    pub shared_bytes: u32,
+    /// Of each lane, at [`InputKind::PrivateBase`].
+    pub private_bytes: u32,
+    pub has_barrier: bool,
+    pub has_global_atomics: bool,
+    /// It writes memory through 64-bit addresses.
+    pub has_stateless_writes: bool,
+    pub has_subroutines: bool,
+    pub has_stack_calls: bool,
+    /// It was compiled for buffers of 4 GiB or more.
+    pub has_large_buffers: bool,
+    /// The entries of [`Program::functions`] that it reaches by `fcall`.
+    pub functions: Vec<usize>,
+}
+
+impl Kernel {
+    /// The kernel, never launched, whose code holds the functions that are called by address.
+    pub const SYMBOL_TABLE: &str = "Intel_Symbol_Table_Void_Program";
+}
+
+pub struct Function {
+    /// Its name in vISA, and in the symbol table.
+    pub symbol: String,
+    pub id: ir::Func,
+    /// From `.global_function` on.
+    pub text: String,
+    /// Some code or variable takes its address.
+    pub is_indirect: bool,
+}
+
+/// A value that the runtime puts in the registers of every thread.
+#[derive(Clone, Copy, Debug)]
+pub struct Input {
+    pub kind: InputKind,
+    /// From the end of the local ids.
+    pub offset: u32,
+    pub size: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum InputKind {
+    /// A value, a buffer's address, or where a `local` argument starts in shared memory.
+    Argument(u32),
+    /// How far past the start of its surface a buffer argument points.
+    BufferOffset(u32),
+    // A dword for each axis.
+    GlobalOffset,
+    GlobalSize,
+    LocalSize,
+    EnqueuedLocalSize,
+    GroupCount,
+    WorkDimensions,
+    PrivateBase,
+    // Of the image or sampler that is this argument.
+    ImageWidth(u32),
+    ImageHeight(u32),
+    ImageDepth(u32),
+    ImageArraySize(u32),
+    ImageChannelType(u32),
+    ImageChannelOrder(u32),
+    SamplerSnap(u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub kind: ArgumentKind,
+    /// Its name, its size, whether it is only read, and OpenCL's metadata.
+    pub source: ir::KernelArgument,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgumentKind {
+    Value,
+    /// A pointer to global or constant memory. With an index in the binding table, code reaches it
+    /// through that surface alone.
+    Buffer {
+        surface: Option<u32>,
+    },
+    Local {
+        align: u32,
+    },
+    Image {
+        image: Image,
+        surface: u32,
+    },
+    Sampler {
+        index: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Image {
+    pub shape: ImageShape,
+    pub is_read: bool,
+    pub is_written: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageShape {
+    Buffer,
+    Line,
+    LineArray,
+    Plane,
+    PlaneArray,
+    Volume,
+}
+
+pub struct Variable {
+    /// Its name in vISA, and in the symbol table.
+    pub symbol: String,
+    pub id: ir::Global,
+    pub is_constant: bool,
+    pub size: u64,
+    pub align: u64,
+    /// Zeros follow, up to `size`.
+    pub bytes: Vec<u8>,
+    pub addresses: Vec<VariableAddress>,
+}
+
+/// A 64-bit address inside a variable, which the loader fills in.
+pub struct VariableAddress {
+    pub offset: u64,
+    pub symbol: String,
+    pub addend: i64,
+}
