@@ -14,6 +14,7 @@ pub mod amd;
 mod asm;
 mod builder;
 mod cfg;
+pub mod debug;
 mod error;
 mod fold;
 mod function;

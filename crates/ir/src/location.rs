@@ -35,4 +35,6 @@ pub struct Locations {
     pub table: PrimaryMap<Loc, Location>,
     /// The compile unit's own file comes first. Empty without debug information.
     pub files: Vec<SourceFile>,
+    /// Only where the module has more than line tables.
+    pub debug: Option<Box<crate::debug::Tables>>,
 }
