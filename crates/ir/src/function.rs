@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::builder::Numbering;
+use crate::debug::trace::{Event, Trace};
 use crate::{
     Denormals, Effects, Flags, Kernel, KernelArgument, KnownBits, Linkage, Loc, Op, Prototype, Type,
 };
@@ -64,6 +65,8 @@ pub struct BlockData {
     /// The unrolling that the input asks of the loop that this block heads: 1 forbids it, and
     /// `u32::MAX` asks for all of it.
     pub unroll: Option<u32>,
+    /// Only in a function that has a trace.
+    pub events: Vec<Event>,
 }
 
 /// Private memory of a fixed size.
@@ -105,6 +108,8 @@ pub struct Function {
     /// Set once a back end has begun to expand what its target lacks. From then on, folding makes
     /// only operations that the function has already, and plain arithmetic of 32 and 64 bits.
     pub legalized: bool,
+    /// Only with full debug information.
+    pub trace: Option<Box<Trace>>,
     operands: Vec<Value>,
     pub(crate) known: PrimaryMap<Value, KnownBits>,
     floating: FxHashMap<(Op, Type), Value>,
@@ -210,6 +215,12 @@ impl Function {
             inst.first_operand = self.operands.len() as u32;
             self.operands.extend_from_slice(args);
         }
+    }
+
+    /// Notes that an instruction leaves its block for one that runs at other times.
+    #[inline]
+    pub fn mark_moved(&mut self, value: Value) {
+        self.insts[value].loc = self.insts[value].loc.moved();
     }
 
     pub fn terminator(&self, block: Block) -> Value {

@@ -1,11 +1,37 @@
 //! Where instructions come from.
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap};
 
 /// An entry of [`Locations`].
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Loc(u32);
-entity_impl!(Loc, "loc");
+
+impl Loc {
+    const MOVED: u32 = 1 << 31;
+
+    /// The same entry, for an instruction that runs when its statement might not. No breakpoint
+    /// stops at it.
+    #[must_use]
+    pub const fn moved(self) -> Self {
+        Self(self.0 | Self::MOVED)
+    }
+
+    pub const fn is_moved(self) -> bool {
+        self.0 & Self::MOVED != 0
+    }
+}
+
+impl EntityRef for Loc {
+    #[inline]
+    fn new(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    #[inline]
+    fn index(self) -> usize {
+        (self.0 & !Self::MOVED) as usize
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Location {

@@ -48,6 +48,7 @@ pub(crate) fn drop_unread_bits(func: &mut Function, cfg: &Cfg) -> bool {
             changes.push(value);
         }
     }
+    func.settle(|value| is_altered[value.index()]);
     for value in changes {
         func[value].flags -= Flags::NO_UNSIGNED_WRAP
             | Flags::NO_SIGNED_WRAP

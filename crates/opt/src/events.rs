@@ -10,7 +10,12 @@ use crate::homes::Homes;
 
 /// Before chosen loops are copied, and after they are closed: past such a loop, a variable keeps a
 /// value from inside it only through a phi at its exit.
-pub(crate) fn close_loops(func: &mut Function, cfg: &Cfg, homes: &Homes, chosen: impl Fn(Loop) -> bool) {
+pub(crate) fn close_loops(
+    func: &mut Function,
+    cfg: &Cfg,
+    homes: &Homes,
+    chosen: impl Fn(Loop) -> bool,
+) {
     if func.trace.is_none() {
         return;
     }
@@ -40,7 +45,12 @@ pub(crate) fn close_loops(func: &mut Function, cfg: &Cfg, homes: &Homes, chosen:
 }
 
 /// Makes a block's events those of a copy of the code.
-pub(crate) fn copy(func: &mut Function, block: Block, done: &mut Rewritten, copy_of: impl Fn(Value) -> Value) {
+pub(crate) fn copy(
+    func: &mut Function,
+    block: Block,
+    done: &mut Rewritten,
+    copy_of: impl Fn(Value) -> Value,
+) {
     for event in &mut func[block].events {
         if let Event::Write(value) = event {
             *value = copy_of(*value);
@@ -113,7 +123,11 @@ impl Caller {
 }
 
 /// Copies a callee's trace, and gives what its terms have become.
-fn adopt<'a>(trace: &mut Trace, inner: &Trace, copy_of: &'a dyn Fn(Value) -> Value) -> impl Fn(Term) -> Term + use<'a> {
+fn adopt<'a>(
+    trace: &mut Trace,
+    inner: &Trace,
+    copy_of: &'a dyn Fn(Value) -> Value,
+) -> impl Fn(Term) -> Term + use<'a> {
     let first = trace.recipes.len();
     let term = move |term| match term {
         Term::Value(value) => Term::Value(copy_of(value)),
@@ -166,7 +180,10 @@ impl Promoted {
     const MAX_SIZE: u32 = 256;
 
     /// `cells` gives the first cell of a slot, their number and their size, if it is promoted.
-    pub(crate) fn new(func: &Function, cells: impl Fn(ir::Slot) -> Option<(u32, u32, u32)>) -> Self {
+    pub(crate) fn new(
+        func: &Function,
+        cells: impl Fn(ir::Slot) -> Option<(u32, u32, u32)>,
+    ) -> Self {
         let mut this = Self::default();
         for &address in func.trace.iter().flat_map(|trace| &trace.slots) {
             if let Op::SlotAddress(slot) = func[address].op
@@ -175,15 +192,12 @@ impl Promoted {
             {
                 this.cells.resize(this.cells.len().max((first + count) as usize), None);
                 for index in 0..count {
-                    this.cells[(first + index) as usize] = Some((address, index * size * 8, size * 8));
+                    this.cells[(first + index) as usize] =
+                        Some((address, index * size * 8, size * 8));
                 }
             }
         }
         this
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.cells.is_empty()
     }
 
     fn bind(&self, cell: u32, value: Value) -> Option<Event> {
@@ -200,20 +214,25 @@ impl Promoted {
     /// `phis` has each block's new ones, with their cells.
     pub(crate) fn finish(mut self, func: &mut Function, phis: &[Vec<(u32, Value)>]) {
         for (data, phis) in func.blocks.values_mut().zip(phis) {
-            let mut events: Vec<_> = phis.iter().filter_map(|&(cell, phi)| self.bind(cell, phi)).collect();
+            let mut events: Vec<_> =
+                phis.iter().filter_map(|&(cell, phi)| self.bind(cell, phi)).collect();
             for event in data.events.drain(..) {
                 match event {
-                    Event::Write(store) if let Some(binds) = self.by_store.remove(&store) => events.extend(binds),
+                    Event::Write(store) if let Some(binds) = self.by_store.remove(&store) => {
+                        events.extend(binds)
+                    }
                     _ => events.push(event),
                 }
             }
             data.events = events;
         }
         // A store that no event stands for happens at an unknown time, so its slot is never known.
-        let untimely: Vec<Holder> = self.by_store.values().flatten().filter_map(holder_of).collect();
+        let untimely: Vec<Holder> =
+            self.by_store.values().flatten().filter_map(holder_of).collect();
         if !untimely.is_empty() {
             for data in func.blocks.values_mut() {
-                data.events.retain(|event| holder_of(event).is_none_or(|it| !untimely.contains(&it)));
+                data.events
+                    .retain(|event| holder_of(event).is_none_or(|it| !untimely.contains(&it)));
             }
         }
     }

@@ -4,10 +4,12 @@
 //! Blocks are visited in layout order, so what lies before a join is already as flat as it gets.
 //! The function's edges may have been pruned since the loops were found. Cost: one walk.
 
+use ir::debug::trace::Event;
 use ir::{Block, Cfg, EntityRef, Flags, Function, Op, Value};
 use smallvec::SmallVec;
 
 use crate::cost::{cost, is_speculable};
+use crate::events;
 use crate::rewrite::Forwarding;
 
 /// What the arms and the selections may cost. Masking lanes off and on again takes three.
@@ -52,6 +54,7 @@ pub(crate) fn flatten(func: &mut Function, cfg: &Cfg) -> bool {
             data.phis.iter().for_each(|&phi| forwarding.set(phi, func.args(phi)[0]));
             func[pred].insts.pop();
             func[pred].insts.extend(data.insts);
+            func[pred].events.extend(data.events);
             func[pred].succs = data.succs;
             hosts[block.index()] = Some(pred);
         }
@@ -85,6 +88,10 @@ fn bypass(func: &mut Function, cfg: &Cfg, block: Block, index: usize) {
         let source = *source;
         func.retarget(source, empty, block);
         func[block].preds[index] = source;
+        if func.trace.is_some() {
+            let skipped = std::mem::take(&mut func[empty].events);
+            func[block].events.splice(..0, skipped.into_iter().map(Event::skipped));
+        }
     }
 }
 
@@ -132,15 +139,18 @@ fn select(func: &mut Function, join: Block, (head, [yes, no]): Pair) -> bool {
     let condition = func.args(branch)[0];
     func[head].insts.pop();
     for arm in func[head].succs.clone().into_iter().filter(|&arm| arm != join) {
-        let mut body = std::mem::take(&mut func[arm]).insts;
+        let ir::BlockData { insts: mut body, events, .. } = std::mem::take(&mut func[arm]);
         body.pop();
+        body.iter().for_each(|&value| func.mark_moved(value));
+        func[head].events.extend(events.into_iter().map(Event::skipped));
         func[head].insts.extend(body);
     }
     for index in 0..func[join].phis.len() {
         let phi = func[join].phis[index];
         let mut args = SmallVec::<[Value; MAX_JOIN]>::from_slice(func.args(phi));
         let operands = [condition, args[yes], args[no]];
-        args[yes] = func.create(Op::Select, func[phi].ty, &operands, Flags::empty(), func[phi].loc);
+        args[yes] =
+            func.create(Op::Select, func[phi].ty, &operands, Flags::empty(), func[phi].loc.moved());
         func[head].insts.push(args[yes]);
         args.remove(no);
         func.set_args(phi, &args);
@@ -182,6 +192,12 @@ fn fuse(func: &mut Function, cfg: &Cfg, join: Block, forwarding: &Forwarding) ->
 
     let mut data = std::mem::take(&mut func[between]);
     data.insts.pop();
+    data.insts.iter().for_each(|&value| func.mark_moved(value));
+    if func.trace.is_some() {
+        let last = std::mem::take(&mut func[second].events);
+        func[join].events.splice(..0, events::rejoined(&data.events, &last));
+        func[first].events.extend(data.events.into_iter().chain(last));
+    }
     let end = func[head].insts.len() - 1;
     func[head].insts.splice(end..end, data.insts);
     let resolve = |func: &mut Function, user: Value, index: usize, edge: usize| {

@@ -89,6 +89,7 @@ pub(crate) fn hoist(
             .iter()
             .flat_map(|&value| func.args(value))
             .for_each(|arg| hoisted_uses[arg.index()] = 0);
+        hoisted.iter().for_each(|&value| func.mark_moved(value));
         let insts = &mut func[data.preheader].insts;
         insts.splice(insts.len() - 1..insts.len() - 1, hoisted.drain(..));
     }

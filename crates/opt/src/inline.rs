@@ -10,6 +10,7 @@ use ir::{
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use crate::events::Caller;
 use crate::rewrite::Forwarding;
 
 /// Calls that multiply can make a function of any size.
@@ -148,6 +149,7 @@ impl Inlined {
 pub(crate) fn inline_calls(
     func: &mut Function,
     callees: &PrimaryMap<Func, Function>,
+    locations: &mut ir::Locations,
     is_chosen: impl Fn(Func) -> bool,
 ) {
     let is_inlined = |op: Op| matches!(op, Op::Call(callee) if is_chosen(callee));
@@ -158,10 +160,22 @@ pub(crate) fn inline_calls(
         let mut block = Block::new(tails.len());
         if func[block].insts.iter().any(|&value| is_inlined(func[value].op)) {
             let succs = std::mem::take(&mut func[block].succs);
+            let mut caller = Caller::new(std::mem::take(&mut func[block].events));
             for value in std::mem::take(&mut func[block].insts) {
                 match func[value].op {
                     Op::Call(callee) if is_chosen(callee) => {
-                        block = copier.copy_body(func, callee, &callees[callee], value, block)
+                        caller.before(value, &mut func[block].events);
+                        let entry = func.blocks.next_key();
+                        block = copier.copy_body(func, callee, &callees[callee], value, block);
+                        if let Some(tables) = &mut locations.debug {
+                            let call = locations.table[func[value].loc].source;
+                            caller.inline(
+                                func,
+                                (&callees[callee], call),
+                                (entry, &copier.copies),
+                                tables,
+                            );
+                        }
                     }
                     Op::Result(index) if is_inlined(func[func.args(value)[0]].op) => {
                         forwarding.set(value, func[block].phis[index as usize]);
@@ -170,6 +184,7 @@ pub(crate) fn inline_calls(
                 }
             }
             func[block].succs = succs;
+            func[block].events.extend(caller.rest);
         }
         tails.push(block);
     }
@@ -242,6 +257,7 @@ impl Copier {
                 preds: data.preds.iter().map(moved).collect(),
                 succs: data.succs.iter().map(moved).collect(),
                 unroll: data.unroll,
+                events: Vec::new(),
             });
         }
         func.add_inst(from, Op::Jump, Type::Void, &[], loc);

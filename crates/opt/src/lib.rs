@@ -8,6 +8,7 @@ mod cost;
 mod dead_code;
 mod demanded;
 mod divergence;
+mod events;
 pub mod expand;
 mod flatten;
 mod forward;

@@ -32,7 +32,7 @@ pub fn optimize(
         if contents.calls {
             passes.run("inline", func, |func| {
                 let (callees, denormals) = (&module.functions, func.denormals);
-                inline::inline_calls(func, callees, |callee| {
+                inline::inline_calls(func, callees, &mut module.locations, |callee| {
                     // Where the mode is the wave's, a callee runs in its caller's anyway.
                     let has_own_mode = is_virtual && callees[callee].denormals != denormals;
                     inlines_all || cx.inlined.contains(callee) && !has_own_mode

@@ -13,6 +13,7 @@ use ir::{
 };
 use smallvec::SmallVec;
 
+use crate::events::Promoted;
 use crate::rewrite::{Replacement, walk};
 
 const MAX_SIZE: u32 = 16384;
@@ -122,6 +123,10 @@ pub(crate) fn promote(func: &mut Function, cfg: &Cfg, allow_indexed: bool) -> bo
         Cells { cfg, latest: vec![usize::MAX; cell_types.len()], definitions: Vec::new() };
     let mut accesses = accesses.into_iter().peekable();
     let mut entered = None;
+    let mut promoted = Promoted::new(func, |slot| {
+        let layout = layouts[slot.index()];
+        (!layout.escapes).then_some((layout.first_cell, layout.cell_count, layout.cell_size))
+    });
     walk(
         func,
         cfg,
@@ -141,12 +146,24 @@ pub(crate) fn promote(func: &mut Function, cfg: &Cfg, allow_indexed: bool) -> bo
             }
             match accesses.next_if(|&(next, _)| next == value) {
                 Some((_, (place, layout, size, count))) => {
-                    cells.access(builder, value, place, layout, size, count)
+                    let first = cells.definitions.len();
+                    let replacement = cells.access(builder, value, place, layout, size, count);
+                    if builder.func.trace.is_some() {
+                        let written = layout.cells(place.offset, size * count).filter_map(|cell| {
+                            let at = Some(cells.latest[cell as usize]).filter(|&at| at >= first)?;
+                            Some((cell, cells.definitions.get(at)?.1))
+                        });
+                        promoted.store(value, written);
+                    }
+                    replacement
                 }
                 None => Replacement::Keep,
             }
         },
     );
+    if func.trace.is_some() {
+        promoted.finish(func, &phis);
+    }
     true
 }
 

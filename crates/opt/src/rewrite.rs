@@ -85,13 +85,23 @@ impl Forwarding {
         changed
     }
 
+    /// Lets variables follow the values.
+    #[inline]
+    pub(crate) fn record(&self, func: &mut Function) {
+        if let Some(trace) = &mut func.trace {
+            trace.replace((0..).map(Value::new).zip(self.0.iter().copied()));
+        }
+    }
+
     pub(crate) fn apply_everywhere(&self, func: &mut Function) {
+        self.record(func);
         if !self.0.is_empty() {
             func.insts.keys().for_each(|value| _ = self.apply(func, value));
         }
     }
 
     pub(crate) fn apply_to_phis(&self, func: &mut Function) {
+        self.record(func);
         for block in func.blocks.keys() {
             for index in 0..func[block].phis.len() {
                 self.apply(func, func[block].phis[index]);

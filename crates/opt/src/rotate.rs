@@ -2,12 +2,14 @@
 //!
 //! Cost: one walk over each loop that is rotated.
 
+use ir::debug::trace::{Event, Term};
 use ir::{Block, Cfg, Effects, Function, LoopData, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::close_loops::close_loops;
 use crate::cost::{cost, is_speculable};
+use crate::events;
 use crate::homes::Homes;
 
 /// What the copy of a header may cost.
@@ -33,6 +35,7 @@ pub(crate) fn rotate(func: &mut Function, cfg: &Cfg, homes: &mut Homes) -> bool 
     }
     homes.compute(func);
     close_loops(func, cfg, homes, |id| chosen[id.as_u32() as usize]);
+    events::close_loops(func, cfg, homes, |id| chosen[id.as_u32() as usize]);
     for (data, _) in cfg.loops.values().zip(chosen).filter(|(_, chosen)| *chosen) {
         rotate_loop(func, data);
     }
@@ -60,9 +63,10 @@ fn rotate_loop(func: &mut Function, data: &LoopData) {
             needed.extend(func.args(value));
         }
     }
-    let (kept, moved): (Vec<_>, Vec<_>) =
+    let (kept, lowered): (Vec<_>, Vec<Value>) =
         func[header].insts.iter().partition(|value| needed.contains(value));
-    func[body].insts.splice(..0, moved);
+    lowered.iter().for_each(|&value| func.mark_moved(value));
+    func[body].insts.splice(..0, lowered.iter().copied());
 
     let phis = func[header].phis.clone();
     let mut first: FxHashMap<Value, Value> =
@@ -111,5 +115,40 @@ fn rotate_loop(func: &mut Function, data: &LoopData) {
             let index = edge(func, block, to);
             func[to].phis.clone().into_iter().for_each(|phi| update(func, phi, index));
         }
+    }
+    if func.trace.is_some() {
+        rotate_events(func, data, (body, &lowered), [&first, &merged]);
+    }
+}
+
+/// `first` has the guard's copy of each value of the header, and `merged` the body's phi of both.
+fn rotate_events(
+    func: &mut Function,
+    data: &LoopData,
+    (body, lowered): (Block, &[Value]),
+    [first, merged]: [&FxHashMap<Value, Value>; 2],
+) {
+    // Two edges bring the body different values for the header's variables, so it binds them anew.
+    let own = func[data.header].events.clone();
+    let binds = own.iter().filter(|event| matches!(event, Event::Bind(..)));
+    func[body].events.splice(..0, binds.copied());
+    let mut done = Default::default();
+    func.rewrite_events(data.header, &mut done, |it| {
+        if lowered.contains(&it) { Term::Unknown } else { Term::Value(it) }
+    });
+    let own = func[data.header].events.clone();
+    let mut earlier = std::mem::replace(&mut func[data.preheader].events, own);
+    events::copy(func, data.preheader, &mut Default::default(), |it| {
+        *first.get(&it).unwrap_or(&it)
+    });
+    earlier.append(&mut func[data.preheader].events);
+    func[data.preheader].events = earlier;
+    done.clear();
+    for block in data.blocks().skip(1) {
+        func.rewrite_events(block, &mut done, |value| match merged.get(&value) {
+            Some(&phi) => Term::Value(phi),
+            None if first.contains_key(&value) => Term::Unknown,
+            None => Term::Value(value),
+        });
     }
 }

@@ -59,6 +59,7 @@ pub(crate) fn simplify(func: &mut Function, cfg: &Cfg, everything: bool) -> bool
         });
     }
 
+    forwarding.record(func);
     let mut again = false;
     for data in cfg.loops.values().filter(|data| live[data.header.index()]) {
         func.prune_preds(data.header, |pred| live[pred.index()]);

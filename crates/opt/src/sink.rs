@@ -98,6 +98,7 @@ pub(crate) fn sink(
     let mut waiting = vec![None; func.insts.len()];
     for (index, &(block, value)) in (0..).zip(&arrivals) {
         waiting[value.index()] = Some(index);
+        func.mark_moved(value);
         homes.set(value, block);
     }
     for data in func.blocks.values_mut() {

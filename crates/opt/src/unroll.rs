@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use crate::close_loops::close_loops;
 use crate::cost::cost;
+use crate::events;
 use crate::homes::Homes;
 use crate::induction::{counter, trip_count};
 
@@ -30,6 +31,7 @@ pub(crate) fn unroll(func: &mut Function, cfg: &Cfg, homes: &mut Homes, is_spari
     }
     homes.compute(func);
     close_loops(func, cfg, homes, |id| plans[id.index()].is_some());
+    events::close_loops(func, cfg, homes, |id| plans[id.index()].is_some());
     let mut copies: Vec<Value> = func.insts.keys().collect();
     for (data, plan) in cfg.loops.values().zip(plans) {
         if let Some(plan) = plan {
@@ -162,7 +164,8 @@ fn unroll_loop(func: &mut Function, data: &LoopData, plan: Plan, copies: &mut [V
             new.unroll = None;
             new.succs = new.succs.iter().map(moved).collect();
             if block == header {
-                new = BlockData { insts: new.insts, succs: new.succs, ..BlockData::default() };
+                let BlockData { insts, succs, events, .. } = new;
+                new = BlockData { insts, succs, events, ..BlockData::default() };
             }
             new.preds = new.preds.iter().map(moved_source).collect();
             for value in new.phis.iter_mut().chain(&mut new.insts) {
@@ -172,6 +175,12 @@ fn unroll_loop(func: &mut Function, data: &LoopData, plan: Plan, copies: &mut [V
                 *value = copies[value.index()];
             }
             func.blocks.push(new);
+        }
+        if func.trace.is_some() {
+            let mut done = Default::default();
+            for block in data.blocks() {
+                events::copy(func, moved_source(&block), &mut done, |it| copy_of(copies, it));
+            }
         }
         for &(from, to, edge) in
             exits.iter().filter(|exit| exit.0 != latch || round + 1 == plan.factor)

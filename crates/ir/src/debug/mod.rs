@@ -180,7 +180,9 @@ impl Tables {
         loop {
             let data = &self.types[ty?];
             match data.kind {
-                TypeKind::Alias { of, .. } | TypeKind::Enumeration { of: of @ Some(_), .. } => ty = of,
+                TypeKind::Alias { of, .. } | TypeKind::Enumeration { of: of @ Some(_), .. } => {
+                    ty = of
+                }
                 _ => return Some(data),
             }
         }

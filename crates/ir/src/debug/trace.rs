@@ -122,7 +122,12 @@ impl Trace {
             return Term::Unknown;
         }
         let args = std::array::from_fn(|at| args.get(at).copied().unwrap_or(Term::Constant(0)));
-        Term::Computed(self.recipes.push(RecipeData { op, ty, operand_bits: operand_bits as u8, args }))
+        Term::Computed(self.recipes.push(RecipeData {
+            op,
+            ty,
+            operand_bits: operand_bits as u8,
+            args,
+        }))
     }
 
     /// Puts another term for each value in some events.
@@ -208,7 +213,9 @@ impl Function {
     pub fn recipe(&self, value: Value) -> Option<RecipeData> {
         let (inst, operands) = (&self[value], self.args(value));
         let is_simple = match inst.op {
-            Op::Freeze | Op::Select | Op::Extract(_) | Op::Pack | Op::And | Op::Or | Op::Xor => true,
+            Op::Freeze | Op::Select | Op::Extract(_) | Op::Pack | Op::And | Op::Or | Op::Xor => {
+                true
+            }
             _ if inst.ty.is_packed() || inst.ty == Type::Tuple => false,
             Op::Add | Op::Sub | Op::Mul | Op::PtrAdd | Op::Shl | Op::LShr | Op::AShr => true,
             Op::ZExt | Op::SExt | Op::ICmp(_) | Op::FNeg | Op::FAbs | Op::Abs => true,
@@ -250,7 +257,8 @@ impl Function {
         for event in lists.iter_mut().flatten() {
             match event {
                 Event::Bind(_, piece) => {
-                    let change = &mut |trace: &mut Trace, value| settler.term(trace, value, MAX_DEPTH);
+                    let change =
+                        &mut |trace: &mut Trace, value| settler.term(trace, value, MAX_DEPTH);
                     piece.term = trace.rewritten(piece.term, MAX_DEPTH, &mut done, change);
                 }
                 Event::Statement(_) | Event::Missed(_) | Event::Write(_) => {}
