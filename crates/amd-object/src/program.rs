@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use amd_isa::Target;
-use dwarf::{FixupTarget, Sequence};
+use dwarf::FixupTarget;
 
 use crate::descriptor::Field;
 use crate::driver::{Described, Role, mesa, pal};
@@ -207,8 +207,8 @@ impl<'a> Program<'a> {
             Os::Hsa => self.add_kernels(&mut object)?,
             _ => self.add_driver_notes(&mut object)?,
         }
-        if let Some(&main_file) = self.files.first() {
-            self.add_debug_sections(&mut object, main_file);
+        if !self.files.is_empty() {
+            self.add_debug_sections(&mut object);
         }
         Ok(object)
     }
@@ -385,47 +385,45 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
-    fn add_debug_sections(&self, object: &mut Object<'a>, main_file: dwarf::File<'_>) {
-        let sequences =
-            self.functions.iter().zip(&object.symbols).map(|(function, symbol)| Sequence {
-                name: function.name,
-                start: symbol.value,
-                size: symbol.size,
-                rows: function.lines,
-            });
-        let sequences: Vec<_> = sequences.collect();
-        if sequences.iter().all(|sequence| sequence.rows.is_empty()) {
+    fn add_debug_sections(&self, object: &mut Object<'a>) {
+        if self.functions.iter().all(|function| function.lines.is_empty()) {
             return;
         }
+        let functions =
+            self.functions.iter().zip(&object.symbols).map(|(function, symbol)| dwarf::Function {
+                name: function.name,
+                size: symbol.size as u32,
+                rows: function.lines,
+                ..dwarf::Function::default()
+            });
+        let functions: Vec<_> = functions.collect();
+        let written = dwarf::Unit::new(dwarf::Format::Amd, self.files, &functions).write();
+        let names: Vec<_> = written.iter().map(|section| section.name).collect();
         let (first_section, text) = (object.sections.len(), object.symbols.len());
-        let (abbreviations, line_table) = (text + 1, text + 2);
-        object.symbols.extend([0, first_section, first_section + 2].map(Symbol::for_section));
+        let sections = first_section..first_section + names.len();
+        object.symbols.extend([0].into_iter().chain(sections).map(Symbol::for_section));
 
-        let section = |name, written: dwarf::Section| {
-            let relocations = written.fixups.iter().map(|fixup| {
+        for section in written {
+            let relocations = section.fixups.iter().map(|fixup| {
                 let (kind, symbol, addend) = match fixup.target {
-                    FixupTarget::Sequence(index) => {
-                        (RelocationKind::Abs64, text, sequences[index].start as i64)
+                    FixupTarget::Code { function, offset } => {
+                        let start = object.symbols[function].value as i64;
+                        (RelocationKind::Abs64, text, start + i64::from(offset))
                     }
-                    FixupTarget::Abbreviations => (RelocationKind::Abs32, abbreviations, 0),
-                    FixupTarget::LineTable => (RelocationKind::Abs32, line_table, 0),
+                    FixupTarget::Symbol(symbol) => (RelocationKind::Abs64, symbol as usize, 0),
+                    FixupTarget::Section { name, offset } => {
+                        let index = names.iter().take_while(|&&other| other != name).count();
+                        (RelocationKind::Abs32, text + 1 + index, offset.into())
+                    }
                 };
                 Relocation { offset: fixup.offset as u64, kind, symbol, addend }
             });
-            Section {
+            object.sections.push(Section {
                 relocations: relocations.collect(),
-                data: written.bytes.into(),
-                ..Section::named(name)
-            }
-        };
-        object.sections.extend([
-            Section { data: dwarf::ABBREVIATIONS.into(), ..Section::named(".debug_abbrev") },
-            section(".debug_info", dwarf::write_unit(main_file, &sequences)),
-            section(
-                ".debug_line",
-                dwarf::write_line_table(dwarf::Version::Four, self.files, &sequences),
-            ),
-        ]);
+                data: section.bytes.into(),
+                ..Section::named(section.name)
+            });
+        }
     }
 }
 

@@ -101,19 +101,16 @@ impl Assembler<'_> {
         });
         let files: Vec<_> = named.map(Option::unwrap_or_default).collect();
         rows.values_mut().flatten().for_each(|row| row.file -= first);
-        let sequences = rows.iter().map(|(&section, rows)| Sequence {
-            name: "",
-            start: 0,
-            size: self.sections[section].size(),
-            rows,
-        });
+        let sequences = rows
+            .iter()
+            .map(|(&section, rows)| Sequence { size: self.sections[section].size(), rows });
         let table = dwarf::write_line_table(version, &files, &sequences.collect::<Vec<_>>());
 
         let sections: Vec<_> = rows.into_keys().collect();
         let index = self.find_or_add_section(Section::named(".debug_line"));
         let section = &mut self.sections[index];
         for fixup in table.fixups {
-            if let FixupTarget::Sequence(sequence) = fixup.target {
+            if let FixupTarget::Code { function: sequence, .. } = fixup.target {
                 let offset = (section.data.len() + fixup.offset) as u64;
                 section.relocations.push(output.against_section(
                     offset,

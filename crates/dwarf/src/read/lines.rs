@@ -1,13 +1,11 @@
 //! Reads every line table of `.debug_line` into one list ordered by address.
 
 use gimli::{
-    AttributeValue, ColumnType, DebugLine, DebugLineOffset, DebugLineStr, DebugStr, EndianSlice,
-    LittleEndian,
+    AttributeValue, ColumnType, DebugLine, DebugLineOffset, DebugLineStr, DebugStr, LittleEndian,
 };
 
+use super::Slice;
 use crate::File;
-
-type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
 /// The sections that line tables draw on, already relocated. A missing one is empty.
 #[derive(Clone, Copy, Debug, Default)]
@@ -153,11 +151,7 @@ mod tests {
         }
         let size = u64::from(rows[rows.len() - 1].offset) + 4;
         for version in [Version::Four, Version::Five] {
-            let written = write_line_table(
-                version,
-                &files,
-                &[Sequence { name: "f", start: 0, size, rows: &rows }],
-            );
+            let written = write_line_table(version, &files, &[Sequence { size, rows: &rows }]);
             let table =
                 LineTable::read(Sections { debug_line: &written.bytes, ..Sections::default() })
                     .unwrap();

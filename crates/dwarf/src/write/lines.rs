@@ -2,12 +2,42 @@
 
 use gimli::constants as dw;
 
-use crate::{File, FixupTarget, Row, Section, Sequence, write_sleb128, write_uleb128};
+use crate::{FixupTarget, Section, write_sleb128, write_uleb128};
 
 const LINE_BASE: i64 = -5;
 const LINE_RANGE: u64 = 14;
 const OPCODE_BASE: u64 = 13;
 const STANDARD_OPCODE_LENGTHS: [u8; 12] = [0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1];
+
+/// A source file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct File<'a> {
+    pub directory: &'a str,
+    pub name: &'a str,
+}
+
+/// The source position of the code from `offset` up to the next row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Row {
+    /// Bytes from the start of the sequence.
+    pub offset: u32,
+    /// An index into the list of files.
+    pub file: u32,
+    /// 0 for code that belongs to no line.
+    pub line: u32,
+    pub column: u32,
+    /// Whether a breakpoint on the line should stop here.
+    pub is_stmt: bool,
+    /// Whether a breakpoint on the function should stop here.
+    pub prologue_end: bool,
+}
+
+/// Contiguous code, usually one function, with its rows in order of offset.
+#[derive(Clone, Copy, Debug)]
+pub struct Sequence<'a> {
+    pub size: u64,
+    pub rows: &'a [Row],
+}
 
 /// The table's format, which decides the number that debug entries use for the first file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +55,8 @@ pub fn write_line_table(
     sequences: &[Sequence<'_>],
 ) -> Section {
     let rows: usize = sequences.iter().map(|sequence| sequence.rows.len()).sum();
-    let mut out = Section { bytes: Vec::with_capacity(256 + 6 * rows), fixups: Vec::new() };
+    let mut out = Section::named(".debug_line");
+    out.bytes.reserve(256 + 6 * rows);
     let unit = out.begin_length();
     out.bytes.extend_from_slice(match version {
         Version::Four => &[4, 0],
@@ -45,7 +76,7 @@ pub fn write_line_table(
         sequences.iter().enumerate().filter(|(_, sequence)| !sequence.rows.is_empty())
     {
         out.bytes.extend_from_slice(&[0, 9, dw::DW_LNE_set_address.0]);
-        out.fixup(FixupTarget::Sequence(index));
+        out.fixup(FixupTarget::Code { function: index, offset: 0 });
         write_rows(&mut out.bytes, sequence, first_file);
     }
     out.end_length(unit);
