@@ -16,6 +16,7 @@ const MAX_CANDIDATES: usize = 16;
 #[derive(Clone, Copy)]
 pub(super) struct Unpaired {
     opcode: Opcode,
+    is_store: bool,
     address: Operand,
     offset: i32,
     index: usize,
@@ -90,7 +91,7 @@ impl Selector<'_> {
         if access.space != Space::Shared {
             return None;
         }
-        self.unpaired.retain(|it| it.opcode.is(amd_isa::Traits::LOAD));
+        self.unpaired.retain(|it| !it.is_store);
         let (index, form, [first, second]) =
             self.take_partner((access, memory), opcode, address, offset)?;
         let earlier = self.out.blocks[self.block].insts[index];
@@ -122,7 +123,7 @@ impl Selector<'_> {
         self.unpaired.retain(|it| {
             let size = paired_forms(it.opcode).map_or(0, |forms| forms.0);
             let is_apart = it.offset + size <= offset || end <= it.offset;
-            it.opcode.is(amd_isa::Traits::STORE) && it.address == address && is_apart
+            it.is_store && it.address == address && is_apart
         });
         let Some((index, form, [first, second])) =
             self.take_partner((access, memory), opcode, address, offset)
@@ -155,8 +156,9 @@ impl Selector<'_> {
             if self.unpaired.len() == MAX_CANDIDATES {
                 self.unpaired.remove(0);
             }
-            let address = self.out.uses(&inst)[0];
-            self.unpaired.push(Unpaired { opcode, address, offset: inst.modifiers.offset, index });
+            let (address, offset) = (self.out.uses(&inst)[0], inst.modifiers.offset);
+            let is_store = inst.def_count == 0;
+            self.unpaired.push(Unpaired { opcode, is_store, address, offset, index });
         }
     }
 }

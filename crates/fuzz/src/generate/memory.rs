@@ -219,10 +219,17 @@ impl Generator {
         let areas = [self.area(first), self.area(second)];
         let ty = if self.has(Feature::Narrow) { self.pick(&[I8, I16, I32, I32]) } else { I32 };
         let mut carried = self.operand(ty);
-        for _ in 0..self.rng.u32(3..10) {
-            let (area, index) = (&areas[usize::from(self.one_in(4))], self.rng.u32(..6));
+        let span = self.pick(&[6, 6, 12]);
+        for _ in 0..self.rng.u32(3..4 + span) {
+            let (area, index) = (&areas[usize::from(self.one_in(4))], self.rng.u32(..span));
             let pointer = self.element_at(ty, area, &I32.constant(index));
-            if self.rng.bool() {
+            if self.one_in(5) {
+                // No store can be forwarded to this load, so it stays among them.
+                let index = self.below(span);
+                let pointer = self.element_at(ty, area, &index);
+                let loaded = self.load(ty, &pointer, ty.bytes());
+                self.observe(&loaded);
+            } else if self.rng.bool() {
                 self.store(&carried, &pointer, ty.bytes());
                 carried = self.with_constant("add", &carried, 77);
             } else {
