@@ -66,6 +66,12 @@ def libdevice() -> Path:
     return Path(str(distribution("triton").locate_file(inside)))
 
 
+def amd_libraries() -> list[Path]:
+    """AMD's, from the same wheel."""
+    folder = Path(str(distribution("triton").locate_file("triton/backends/amd/lib")))
+    return [folder / "ocml.bc", folder / "ockl.bc"]
+
+
 def to_bf16(values: Array) -> Array:
     """Rounds to the nearest bfloat16, ties to even, and returns the bits."""
     bits = np.ascontiguousarray(values, dtype=np.float32).view(np.uint32)

@@ -1,17 +1,12 @@
-"""Matmul and attention in the tile configurations that an autotuner would try.
+"""Matmul and attention in the tile configurations that an autotuner would try."""
 
-usage: triton_sweep.py TARGET...
-"""
-
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from common import ROOT
 from triton_attention import forward_case
-from triton_case import Case, build
+from triton_case import Case
 from triton_matmul import float_case
 
 # Rows, columns and depth of a tile; then waves.
@@ -44,7 +39,3 @@ def cases() -> Iterator[Case]:
         case.inputs |= {"TQ": queries, "TK": keys}
         options = {"num_stages": 1 + index % 2, "waves_per_eu": 2 * (index % 3 == 2)}
         yield replace(case, groups=(256 // queries, 2), options=options)
-
-
-if __name__ == "__main__":
-    build(ROOT, (replace(case, targets=tuple(sys.argv[1:])) for case in cases()), "sweep")

@@ -130,9 +130,21 @@ impl KnownBits {
         op: Op,
         ty: Type,
         args: &[Value],
-        mut flags: Flags,
+        flags: Flags,
     ) -> (Self, Flags) {
-        let arg = |index: usize| func.known(args[index]);
+        Self::infer_from(func, op, ty, args, flags, |index| func.known(args[index]))
+    }
+
+    /// The same, with `arg` saying what is known of each operand.
+    #[inline]
+    pub fn infer_from(
+        func: &Function,
+        op: Op,
+        ty: Type,
+        args: &[Value],
+        mut flags: Flags,
+        arg: impl Fn(usize) -> Self,
+    ) -> (Self, Flags) {
         let unknown = Self::unknown(ty);
         let known = match op {
             Op::Const(bits) => Self::exactly(bits),
@@ -285,5 +297,41 @@ impl KnownBits {
             return Self { zeros: known.zeros | ty.sign_bit(), ones: known.ones & !ty.sign_bit() };
         }
         known
+    }
+}
+
+impl Function {
+    /// The least and the greatest that a value can be as a signed number. Known bits alone cannot
+    /// say that a number of either sign is small.
+    pub fn signed_range(&self, value: Value) -> (i64, i64) {
+        self.range_within(value, 3)
+    }
+
+    fn range_within(&self, value: Value, depth: u32) -> (i64, i64) {
+        let (inst, args, known) = (&self[value], self.args(value), self.known(value));
+        let bounds = (known.signed_min(inst.ty), known.signed_max(inst.ty));
+        if depth == 0 || inst.ty.is_packed() {
+            return bounds;
+        }
+        let operand = |index: usize| self.range_within(args[index], depth - 1);
+        let range = || match inst.op {
+            Op::SExt => Some(operand(0)),
+            Op::AShr => {
+                let by = self.constant(args[1]).filter(|&by| by < inst.ty.bits().into())?;
+                let (least, most) = operand(0);
+                Some((least >> by, most >> by))
+            }
+            Op::Add | Op::Sub => {
+                let (a, b) = (operand(0), operand(1));
+                let (least, most) = match inst.op {
+                    Op::Add => (a.0.checked_add(b.0)?, a.1.checked_add(b.1)?),
+                    _ => (a.0.checked_sub(b.1)?, a.1.checked_sub(b.0)?),
+                };
+                let is_exact = [least, most].iter().all(|&end| inst.ty.signed(end as u64) == end);
+                is_exact.then_some((least, most))
+            }
+            _ => None,
+        };
+        range().map_or(bounds, |(least, most)| (least.max(bounds.0), most.min(bounds.1)))
     }
 }

@@ -1,10 +1,10 @@
 //! Folds and numbers every instruction again, now with dominance and with known bits for phis.
-//! Removes trivial phis, and the edges of branches whose outcome is known.
+//! Removes trivial phis, selections that a phi has already made, and the edges of branches whose outcome is known.
 //!
 //! Cost: one walk. A loop whose back edge dies keeps phis of one operand for the next walk.
 
 use ir::{Block, Builder, Cfg, EntityRef, Function, KnownBits, Op, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::induction;
 use crate::rewrite::Forwarding;
@@ -40,11 +40,16 @@ pub(crate) fn simplify(func: &mut Function, cfg: &Cfg, everything: bool) -> bool
             is_news[phi.index()] = func.known(phi) != KnownBits::unknown(func[phi].ty);
         }
 
+        let mut join = func[block].phis.first().and_then(|_| Join::of(func, cfg, block));
         insts.clear();
         insts.append(&mut func[block].insts);
         builder.enter(block, block);
         for &value in &insts {
             let changed = forwarding.apply(builder.func, value);
+            if let Some(phi) = join.as_mut().and_then(|join| join.absorb(builder.func, value)) {
+                forwarding.set(value, phi);
+                continue;
+            }
             let has_news = |arg: &Value| is_news[arg.index()];
             if everything || changed || builder.func.args(value).iter().any(has_news) {
                 let before = builder.func.known(value);
@@ -69,12 +74,7 @@ pub(crate) fn simplify(func: &mut Function, cfg: &Cfg, everything: bool) -> bool
             again |= only_operand(func, phi).is_some();
         }
         // Only now are the counters' increments folded.
-        for index in 0..func[data.header].phis.len() {
-            let phi = func[data.header].phis[index];
-            induction::known_bits(func, data, phi)
-                .into_iter()
-                .for_each(|known| func.assume(phi, known));
-        }
+        induction::describe_phis(func, data);
     }
     again
 }
@@ -88,22 +88,80 @@ fn only_operand(func: &Function, phi: Value) -> Option<Value> {
 }
 
 fn simplify_phis(func: &mut Function, cfg: &Cfg, block: Block, forwarding: &mut Forwarding) {
-    let mut phis = std::mem::take(&mut func[block].phis);
+    for index in 0..func[block].phis.len() {
+        forwarding.apply(func, func[block].phis[index]);
+    }
     let headed = cfg.loop_headed_by(block).map(|id| &cfg.loops[id]);
+    if let Some(data) = headed {
+        induction::describe_phis(func, data);
+    }
+    let mut phis = std::mem::take(&mut func[block].phis);
     phis.retain(|&phi| {
-        forwarding.apply(func, phi);
-        if let Some(only) = only_operand(func, phi) {
-            forwarding.set(phi, only);
-            return false;
-        }
-        let known = match headed {
-            Some(data) => induction::known_bits(func, data, phi),
-            None => func.args(phi).iter().map(|&arg| func.known(arg)).reduce(KnownBits::either),
-        };
-        known.into_iter().for_each(|known| func.assume(phi, known));
-        true
+        let known = func.args(phi).iter().map(|&arg| func.known(arg)).reduce(KnownBits::either);
+        known.filter(|_| headed.is_none()).into_iter().for_each(|known| func.assume(phi, known));
+        let constant = func.known(phi).constant().map(|bits| func.integer(func[phi].ty, bits));
+        let only = constant.or_else(|| only_operand(func, phi));
+        only.inspect(|&only| forwarding.set(phi, only)).is_none()
     });
     func[block].phis = phis;
+}
+
+/// A block whose two edges are taken on the two outcomes of a condition.
+struct Join {
+    block: Block,
+    condition: Value,
+    /// The edges for true and for false.
+    edges: [usize; 2],
+    /// Filled when first needed.
+    phis: FxHashSet<Value>,
+}
+
+impl Join {
+    fn of(func: &Function, cfg: &Cfg, block: Block) -> Option<Self> {
+        let preds = Some(&func[block].preds).filter(|it| it.len() == 2 && it[1] < block)?;
+        let head = cfg.idom(block);
+        let &[condition] = func.args(func.terminator(head)) else { return None };
+        let edge = |succ: Block| {
+            preds.iter().position(|&pred| match succ == block {
+                true => pred == head,
+                false => func[succ].preds[..] == [head] && cfg.dominates(succ, pred),
+            })
+        };
+        let edges = [edge(*func[head].succs.first()?)?, edge(*func[head].succs.get(1)?)?];
+        Some(Self { block, condition, edges, phis: FxHashSet::default() })
+    }
+
+    /// The phi that stands for a selection on the same condition.
+    fn absorb(&mut self, func: &mut Function, select: Value) -> Option<Value> {
+        let (Op::Select, &[condition, yes, no]) = (func[select].op, func.args(select)) else {
+            return None;
+        };
+        if condition != self.condition || ![yes, no].iter().any(|&arm| func[arm].op == Op::Phi) {
+            return None;
+        }
+        if self.phis.is_empty() {
+            self.phis.extend(&func[self.block].phis);
+        }
+        let mut args = [yes; 2];
+        for (arm, other, edge) in [(yes, no, self.edges[0]), (no, yes, self.edges[1])] {
+            let is_at_hand = || {
+                func[arm].op.is_floating()
+                    || self.phis.contains(&other) && func.args(other)[edge] == arm
+            };
+            args[edge] = match self.phis.contains(&arm) {
+                true => func.args(arm)[edge],
+                false => is_at_hand().then_some(arm)?,
+            };
+        }
+        let same =
+            [yes, no].into_iter().find(|it| self.phis.contains(it) && func.args(*it) == args);
+        Some(same.unwrap_or_else(|| {
+            let phi = func.add_phi(self.block, func[select].ty, &args, func[select].loc);
+            func.assume(phi, func.known(select));
+            self.phis.insert(phi);
+            phi
+        }))
+    }
 }
 
 fn simplify_branch(func: &mut Function, block: Block, is_decided: impl Fn(Value, bool) -> bool) {

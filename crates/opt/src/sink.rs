@@ -1,5 +1,5 @@
 //! Moves an instruction down to the block that needs it, unless its operands would then take more
-//! registers on the way than it does. It never enters or leaves a loop. Loads of shared memory,
+//! registers on the way than it does. It never enters a loop. Loads of shared memory,
 //! which are quick, move too if nothing on the way may write.
 //!
 //! Cost: one backward walk with a bounded climb of the dominator tree for each use, and one walk
@@ -133,11 +133,10 @@ impl Planner<'_> {
         let (func, cfg) = (self.func, self.cfg);
         let users = Some(self.uses[value.index()]?.dominator).filter(|&users| users > home)?;
         let target = cfg.loops_left(users, home).last().map_or(users, |id| cfg.loops[id].preheader);
-        if cfg.loop_of(target) != cfg.loop_of(home) {
-            return None;
-        }
+        let leaves_loop = cfg.loop_of(target) != cfg.loop_of(home);
         if is_shared_load(func, value) {
-            return next_write.is_none_or(|write| write >= target).then_some(target);
+            let is_safe = !leaves_loop && next_write.is_none_or(|write| write >= target);
+            return is_safe.then_some(target);
         }
         // A register is shared among its users, and a lane's is dearer than any of a wave's.
         let weight = |it| {

@@ -154,6 +154,12 @@ impl Selector<'_> {
             (Op::FConvert(Type::F32), Type::BF16) => {
                 return Some(self.modified(op::V_CVT_PK_BF16_F32, Type::F32, [a, a], 0));
             }
+            (Op::FConvert(Type::F32), Type::F16)
+                if let Some((opcode, x)) = self.small_integer(a) =>
+            {
+                let source = self.get(x);
+                return Some(self.valu_vals(opcode, [source]));
+            }
             (Op::FConvert(from @ Type::F32), Type::F16) => (op::V_CVT_F16_F32, from),
             (Op::FConvert(from @ Type::F32), Type::F64) => (op::V_CVT_F64_F32, from),
             (Op::FConvert(from @ Type::F64), Type::F32) => (op::V_CVT_F32_F64, from),
@@ -167,6 +173,16 @@ impl Selector<'_> {
         // A uniform integer is likely to go on into addresses and loop counts.
         let is_scalar = !ty.is_float() && !self.prepared.is_divergent(value);
         Some(if is_scalar { self.scalar(result) } else { result })
+    }
+
+    /// The integer of 16 bits that a float was made from, and the instruction that makes it a half.
+    fn small_integer(&self, float: Value) -> Option<(Opcode, Value)> {
+        let (opcode, x) = match (self.func[float].op, self.func.args(float)) {
+            (Op::SignedToF, &[x]) if self.fits_signed(x, 16) => (op::V_CVT_F16_I16, x),
+            (Op::UnsignedToF, &[x]) if self.func.known(x).fits(16) => (op::V_CVT_F16_U16, x),
+            _ => return None,
+        };
+        (self.target.has(opcode) && self.can_absorb(float)).then_some((opcode, x))
     }
 
     fn integer_to_float(&mut self, op: Op, ty: Type, a: Value) -> Option<Val> {

@@ -137,14 +137,17 @@ impl Selector<'_> {
             self.func.constant(mask)?.checked_add(1).filter(|m| m.is_power_of_two())?.ilog2();
         let shift = self.binary(a, Op::LShr).or_else(|| self.binary(a, Op::AShr));
         let [source, offset] = shift.filter(|_| !self.func[a].ty.is_packed())?;
-        let offset = u32::try_from(self.func.constant(offset)?).ok()?;
+        let end = self.func.known(offset).max().saturating_add(width.into());
         let is_near = self.prepared.block_of(a) == self.prepared.block_of(value);
-        (is_near && width > 0 && offset.saturating_add(width) <= self.func[a].ty.bits()).then(
-            || {
-                let source = self.dword(source);
-                self.bit_field(source, offset, width, false)
-            },
-        )
+        if !is_near || width == 0 || end > self.func[a].ty.bits().into() {
+            return None;
+        }
+        let [source, offset] = [source, offset].map(|operand| self.dword(operand));
+        match offset.bits() {
+            Some(offset) => Some(self.bit_field(source, offset, width, false)),
+            None => (source.is_vector() && self.prepared.uses(a) == 1)
+                .then(|| self.valu(op::V_BFE_U32, [source, offset, constant(width)])),
+        }
     }
 
     fn shift_right(&mut self, signed: bool, ty: Type, a: Value, amount: Operand) -> Operand {
@@ -208,18 +211,8 @@ impl Selector<'_> {
 
     /// Whether a value is the sign extension of its low `bits`.
     pub(super) fn fits_signed(&self, value: Value, bits: u32) -> bool {
-        let ir::Inst { op, ty, .. } = self.func[value];
-        let (known, limit) = (self.func.known(value), 1 << (bits - 1));
-        let args = self.func.args(value);
-        match op {
-            Op::SExt if self.func[args[0]].ty.bits() <= bits => true,
-            Op::AShr
-                if !ty.is_packed() && self.immediate(args[1]).saturating_add(bits) >= ty.bits() =>
-            {
-                true
-            }
-            _ => known.signed_min(ty.as_int()) >= -limit && known.signed_max(ty.as_int()) < limit,
-        }
+        let ((least, most), limit) = (self.func.signed_range(value), 1 << (bits - 1));
+        least >= -limit && most < limit
     }
 
     /// A vector instruction that does this operation and one before it.

@@ -112,6 +112,11 @@ impl Builder<'_> {
         {
             return Some(offset);
         }
+        if let Some((x, mask)) = self.with_constant(Op::And, b)
+            && x == a
+        {
+            return Some(self.immediate(Op::And, ty, a, !mask));
+        }
         let (x, y) = self.operands_of(Op::Sub, b)?;
         if x == a {
             return Some(y);

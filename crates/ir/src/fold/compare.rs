@@ -26,7 +26,24 @@ impl Builder<'_> {
             let args = [a, b].map(|value| self.extract(Type::I32, 0, value));
             return Some(self.emit(Op::ICmp(cmp), Type::I1, &args));
         }
-        self.compare_with_constant(cmp, ty, a, self.bits(b)?)
+        match self.bits(b) {
+            Some(bits) => self.compare_with_constant(cmp, ty, a, bits),
+            None if known_a.fits(1) && known_b.fits(1) && ty != Type::I1 => {
+                self.compare_bits(cmp, a, b)
+            }
+            None => None,
+        }
+    }
+
+    /// Keeps a condition that is compared with a number of one bit a condition.
+    fn compare_bits(&mut self, cmp: IntCmp, a: Value, b: Value) -> Option<Value> {
+        let (condition, number) = [(a, b), (b, a)].into_iter().find_map(|(a, b)| {
+            Some((self.operand_of(Op::ZExt, a).filter(|&bit| self.width(bit) == 1)?, b))
+        })?;
+        matches!(cmp, IntCmp::Eq | IntCmp::Ne).then(|| {
+            let other = self.immediate(Op::ICmp(cmp), Type::I1, number, 0);
+            self.emit(Op::Xor, Type::I1, &[condition, other])
+        })
     }
 
     fn compare_with_constant(
@@ -107,6 +124,12 @@ impl Builder<'_> {
                 Some(self.emit(op, ty, &[inverse, arm]))
             }
             (Some(1), Some(0)) => Some(self.emit(Op::ZExt, ty.as_int(), &[condition])),
+            (Some(yes), Some(no))
+                if ty == Type::I32
+                    && let Some(scaled) = self.scale_bit(condition, yes, no) =>
+            {
+                Some(scaled)
+            }
             _ if ty == Type::I64 && [yes, no].iter().all(|&arm| self.func.known(arm).fits(32)) => {
                 let [yes, no] = [yes, no].map(|arm| self.extract(Type::I32, 0, arm));
                 let low = self.emit(Op::Select, Type::I32, &[condition, yes, no]);
@@ -114,6 +137,28 @@ impl Builder<'_> {
             }
             _ => self.select_extreme(condition, yes, no, flags),
         }
+    }
+
+    /// A constant where one bit of a number is set and zero where not, as a shift or a small multiple.
+    fn scale_bit(&mut self, condition: Value, yes: u64, no: u64) -> Option<Value> {
+        let wanted = match (self.op(condition), yes, no) {
+            (Op::ICmp(IntCmp::Eq), 0, wanted) | (Op::ICmp(IntCmp::Ne), wanted, 0) => wanted,
+            _ => return None,
+        };
+        let (number, 0) = self.with_constant(self.op(condition), condition)? else { return None };
+        let bit = self.func.known(number).max();
+        if self.width(number) != 32 || !bit.is_power_of_two() {
+            return None;
+        }
+        let scaled = if wanted.is_power_of_two() && wanted < bit {
+            self.immediate(Op::LShr, Type::I32, number, (bit / wanted).ilog2().into())
+        } else if wanted.is_multiple_of(bit) && (wanted.is_power_of_two() || wanted < 1 << 24) {
+            self.immediate(Op::Mul, Type::I32, number, wanted / bit)
+        } else {
+            return None;
+        };
+        self.func.assume(scaled, KnownBits { zeros: !wanted, ones: 0 });
+        Some(scaled)
     }
 
     /// A selection between the two operands of its comparison.

@@ -77,6 +77,11 @@ impl Builder<'_> {
             }
         } else if self.are_complements(ty, a, b) {
             return Some(self.constant(ty, u64::MAX));
+        } else if let Some((x, first)) = self.with_constant(Op::And, a)
+            && let Some((y, second)) = self.with_constant(Op::And, b)
+            && x == y
+        {
+            return Some(self.immediate(Op::And, ty, x, first | second));
         }
         self.join_parts(ty, a, b).or_else(|| self.on_halves(Op::Or, ty, a, b))
     }
