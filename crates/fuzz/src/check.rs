@@ -133,6 +133,11 @@ pub fn reference(case: &Case, wave: u32) -> Result<Outcome, Failure> {
 
 /// Compiles and simulates a case, and compares what it leaves with the interpreter's `expected`.
 pub fn check(case: &Case, setup: &Setup, expected: &Outcome) -> Result<(), Failure> {
+    let outcome = execute(case, setup)?;
+    outcome.check(&same_as(expected)).map_err(|error| Failure::Wrong(error.to_string()))
+}
+
+pub(crate) fn execute(case: &Case, setup: &Setup) -> Result<Outcome, Failure> {
     let outcome = catch_unwind(AssertUnwindSafe(|| match setup.compiler {
         Compiler::Whole => {
             simulate(&compile(case, setup, Emit::Loadable).map_err(Failure::Refused)?, case)
@@ -146,14 +151,13 @@ pub fn check(case: &Case, setup: &Setup, expected: &Outcome) -> Result<(), Failu
             interpret(&text, case, setup.wave, false).map_err(Failure::Fault)
         }
     }));
-    let outcome = outcome.map_err(|payload| {
+    outcome.map_err(|payload| {
         let message = payload
             .downcast_ref::<String>()
             .map(String::as_str)
             .or(payload.downcast_ref::<&str>().copied());
         Failure::Panic(message.unwrap_or_default().to_owned())
-    })??;
-    outcome.check(&same_as(expected)).map_err(|error| Failure::Wrong(error.to_string()))
+    })?
 }
 
 fn simulate(object: &[u8], case: &Case) -> Result<Outcome, Failure> {

@@ -1,11 +1,14 @@
 //! Checks the compiler against the reference interpreter.
 //!
 //! [`generate`] writes a random [`Case`], [`check`] runs a case both ways and compares, and
-//! [`reduce`] shrinks one that fails.
+//! [`reduce`] shrinks one that fails. [`edges`] checks single operations instead, and [`Parser`]
+//! takes damaged files.
 
 mod case;
 mod check;
+pub mod edges;
 mod generate;
+mod parsers;
 mod raise;
 mod reduce;
 mod text;
@@ -13,4 +16,5 @@ mod text;
 pub use case::Case;
 pub use check::{Compiler, Failure, Setup, check, reference};
 pub use generate::{Family, Feature, generate};
+pub use parsers::Parser;
 pub use reduce::reduce;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
+use lanelift_fuzz::edges::{self, Coverage, Form};
 use lanelift_fuzz::{
     Case, Compiler, Failure, Family, Feature, Setup, check, generate, reduce, reference,
 };
@@ -52,6 +53,27 @@ enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// Checks each operation at each width on its hard values, against the host's arithmetic
+    Edges {
+        /// Random operands for each operation, beside all pairs of edges
+        #[arg(long, default_value_t = 512)]
+        samples: usize,
+        /// Instead, all operands of the operations on 16 bits or fewer
+        #[arg(long)]
+        exhaustive: bool,
+        /// How the operands arrive [default: in every way]
+        #[arg(long, value_delimiter = ',')]
+        form: Vec<Form>,
+        /// Only the operations whose IR holds this text
+        #[arg(long, default_value = "")]
+        only: String,
+        #[arg(long, default_value_t = 0)]
+        seed: u64,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Gives files to a parser as checks/parsers.py does, to repeat a finding
+    Feed { parser: lanelift_fuzz::Parser, files: Vec<PathBuf> },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -143,6 +165,33 @@ impl Options {
         if failed == 0 { Ok(()) } else { Err(format!("{failed} failed")) }
     }
 
+    fn check_edges(
+        &self,
+        only: &str,
+        forms: &[Form],
+        coverage: Coverage,
+        seed: u64,
+    ) -> Result<(), String> {
+        let setup = self.setups().next().ok_or("the target has no such wave size")?;
+        let mut operations = edges::operations(&self.target);
+        operations.retain(|it| it.to_string().contains(only));
+        operations.retain(|it| it.is_narrow() || !matches!(coverage, Coverage::Exhaustive));
+        let (mut rows, mut failed) = (0, 0);
+        for operation in &operations {
+            for &form in if forms.is_empty() { Form::value_variants() } else { forms } {
+                match operation.check(form, coverage, &setup, seed) {
+                    Ok(count) => rows += count,
+                    Err(failure) => {
+                        println!("{operation}, {form:?}: {failure}");
+                        failed += 1;
+                    }
+                }
+            }
+        }
+        println!("{} operations, {rows} results are right", operations.len());
+        if failed == 0 { Ok(()) } else { Err(format!("{failed} failed")) }
+    }
+
     fn reduce(&self, text: &str) -> Result<String, String> {
         let lines = text.lines().filter(|line| !line.starts_with("; expect "));
         let text: String = lines.flat_map(|line| [line, "\n"]).collect();
@@ -151,6 +200,11 @@ impl Options {
         // An edit may make a loop endless.
         let steps = reference(&whole, setup.wave)
             .map_or(whole.launch.step_limit, |outcome| 2 * outcome.statistics.instructions);
+        // An edit may also bring in a race that the interpreter cannot see. That fails without the
+        // optional passes too, so a case that was right without them must stay so.
+        let plain = Setup { skipped_passes: vec!["all".into()], ..setup.clone() };
+        let needs_passes = reference(&whole, setup.wave)
+            .is_ok_and(|expected| check(&whole, &plain, &expected).is_ok());
         std::panic::set_hook(Box::new(|_| {}));
         let reduced = reduce(&text, |text| {
             let Ok(mut case) = Case::parse(text) else { return false };
@@ -158,7 +212,9 @@ impl Options {
             let result = reference(&case, setup.wave).and_then(|expected| {
                 case.launch.step_limit =
                     simulator_steps.min(10_000 + 1000 * expected.statistics.instructions);
-                check(&case, &setup, &expected)
+                let result = check(&case, &setup, &expected);
+                let is_race = || needs_passes && check(&case, &plain, &expected).is_err();
+                if matches!(result, Err(Failure::Wrong(_))) && is_race() { Ok(()) } else { result }
             });
             result
                 .err()
@@ -213,6 +269,17 @@ fn execute(command: Command) -> Result<(), String> {
         Command::Check { cases, options } => options.check_all(cases.into_iter())?,
         Command::Print { seed, options } => print!("{}", options.text(&seed.to_string())?),
         Command::Expect { case, options } => print!("{}", expectations(&options.text(&case)?)?),
+        Command::Edges { samples, exhaustive, form, only, seed, options } => {
+            let coverage =
+                if exhaustive { Coverage::Exhaustive } else { Coverage::Sample(samples) };
+            options.check_edges(&only, &form, coverage, seed)?;
+        }
+        Command::Feed { parser, files } => {
+            for path in files {
+                let bytes = std::fs::read(&path);
+                parser.feed(&bytes.map_err(|error| format!("{}: {error}", path.display()))?);
+            }
+        }
         Command::Reduce { case, output, options } => {
             let reduced = options.reduce(&options.text(&case)?)?;
             match output {

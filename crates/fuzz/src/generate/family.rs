@@ -10,7 +10,7 @@ pub enum Family {
 }
 
 /// How a family's modules spell what every kernel needs.
-pub(super) struct Dialect {
+pub(crate) struct Dialect {
     pub triple: &'static str,
     pub kernel_convention: &'static str,
     /// Intrinsics, without `llvm.`.
@@ -59,7 +59,7 @@ impl Family {
         }
     }
 
-    pub(super) fn dialect(self) -> &'static Dialect {
+    pub(crate) fn dialect(self) -> &'static Dialect {
         match self {
             Self::Amd => &AMD,
             Self::Nvidia => &NVIDIA,
@@ -80,7 +80,7 @@ pub(super) fn missing_from_shaders(target: &str) -> &'static [Feature] {
 }
 
 /// What a target cannot compile.
-pub(super) fn missing_from(target: &str) -> &'static [Feature] {
+pub(crate) fn missing_from(target: &str) -> &'static [Feature] {
     match Family::of(target) {
         Family::Amd => match target.parse::<amd_isa::Target>() {
             Ok(amd) if !amd.has(amd_isa::Feature::FlatAddressSpace) => {

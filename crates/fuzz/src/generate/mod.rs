@@ -28,6 +28,7 @@ use fastrand::Rng;
 
 use control::{Loop, Place};
 pub use family::Family;
+pub(crate) use family::missing_from;
 use function::Function;
 use index::Bounded;
 use memory::{AREA, COUNTER_BYTES};
@@ -173,8 +174,7 @@ struct Generator {
 
 /// The text of the case for `seed`, with its launch in comments (see [`crate::Case`]).
 pub fn generate(seed: u64, target: &str, without: &[Feature]) -> String {
-    let without =
-        [without, family::missing_from(target), family::missing_from_shaders(target)].concat();
+    let without = [without, missing_from(target), family::missing_from_shaders(target)].concat();
     let mut rng = Rng::with_seed(seed);
     let percent = [35, 50, 70, 90][rng.usize(..4)];
     let features = Feature::value_variants().iter().copied().filter(|feature| {

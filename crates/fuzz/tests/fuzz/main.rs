@@ -1,4 +1,6 @@
-use lanelift_fuzz::{Case, Failure, Setup, check, generate, reduce, reference};
+use clap::ValueEnum;
+use lanelift_fuzz::edges::{self, Coverage, Form};
+use lanelift_fuzz::{Case, Failure, Parser, Setup, check, generate, reduce, reference};
 
 const STORES_ITS_ID: &str = "; group-size: 4
 ; arg: zeros 16
@@ -83,4 +85,31 @@ fn the_reducer_keeps_little_but_what_it_is_asked_to() {
     let reduced = reduce(&text, holds);
     assert!(holds(&reduced));
     assert!(reduced.lines().filter(|line| line.starts_with("  ")).count() < 12, "{reduced}");
+}
+
+/// Of some thousands for each target, which `lanelift-fuzz edges` runs.
+#[test]
+fn a_sample_of_operations_is_right_at_its_edges() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for target in ["gfx1100", "gfx942", "gfx1201", "gfx600", "sm_90", "cypress"] {
+        let (operations, setup) = (edges::operations(target), &Setup::all(target)[0]);
+        for &form in Form::value_variants().iter().cycle().take(18) {
+            let operation = rng.choice(&operations).unwrap();
+            let verdict = operation.check(form, Coverage::Sample(64), setup, 0);
+            assert!(verdict.is_ok(), "{target}, {form:?}: {operation}: {verdict:?}");
+        }
+    }
+}
+
+/// Each folder of `tests/damaged` holds files that once made the parser of its name fail.
+#[test]
+fn damaged_files_give_errors() {
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/damaged");
+    for folder in std::fs::read_dir(root).unwrap().map(Result::unwrap) {
+        let parser = Parser::from_str(folder.file_name().to_str().unwrap(), false).unwrap();
+        for file in std::fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
+            println!("{}", file.path().display());
+            parser.feed(&std::fs::read(file.path()).unwrap());
+        }
+    }
 }

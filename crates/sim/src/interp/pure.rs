@@ -182,7 +182,8 @@ impl Evaluator<'_> {
         out: &Datum,
         [a, b, c]: [Scalar; 3],
     ) -> Result<Scalar, Stop> {
-        let Some(from) = args.first().map(|arg| arg.shape) else {
+        // Metadata has no bits.
+        let Some(from) = args.first().map(|arg| arg.shape).filter(|shape| shape.width > 0) else {
             return Err(self.unsupported(inst));
         };
         let (real, flags) = (self.real(from.element), inst.flags);
