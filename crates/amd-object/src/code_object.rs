@@ -97,6 +97,12 @@ impl CodeObject {
         Ok(segments)
     }
 
+    /// From the base to the end of the last loaded section.
+    pub fn image_bytes(&self) -> u64 {
+        let loaded = self.object.sections.iter().filter(|section| section.is_loaded());
+        loaded.map(|section| section.address + section.size()).max().unwrap_or(0)
+    }
+
     /// Every function and variable, with its address.
     pub fn symbols(&self) -> impl Iterator<Item = (&Symbol<'_>, u64)> {
         let named = self.object.symbols.iter().filter(|symbol| !symbol.name.is_empty());

@@ -5,6 +5,9 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+/// Of a line, from the marked place on.
+const MAX_SHOWN_BYTES: usize = 4096;
+
 /// An error, displayed with its source line and a caret when it has a place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
@@ -44,8 +47,9 @@ impl Diagnostic {
     pub fn at(mut self, file: impl fmt::Display, source: &[u8], span: Range<usize>) -> Self {
         let start = span.start.min(source.len());
         let line_start = memchr::memrchr(b'\n', &source[..start]).map_or(0, |newline| newline + 1);
-        let line_end = memchr::memchr2(b'\n', b'\r', &source[start..])
-            .map_or(source.len(), |length| start + length);
+        // A file may be one line of any length.
+        let rest = &source[start..source.len().min(start + MAX_SHOWN_BYTES)];
+        let line_end = start + memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
         let end = span.end.clamp(start, line_end);
 
         let mut text = String::from_utf8_lossy(&source[line_start..start])

@@ -17,3 +17,5 @@ pub const VALUE_PARTS: u32 = 1 << 16;
 pub const SCALAR_OPERATIONS: usize = 1 << 22;
 /// Of one global's initializer, unless it is zero or undefined as a whole.
 pub const INITIALIZER_BYTES: u64 = 1 << 28;
+/// Of all such initializers together.
+pub const ALL_INITIALIZER_BYTES: u64 = 1 << 31;

@@ -4,8 +4,11 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use crate::Error;
 use crate::float::{BF16, F16};
+use crate::{Error, file};
+
+/// As in numpy.
+const MAX_HEADER_BYTES: usize = 10_000;
 
 /// The type of an array's elements.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,11 +100,12 @@ impl Array {
     }
 
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let file = std::fs::read(path).map_err(|error| Error::file(path, error))?;
+        let file = file::read(path, file::MAX_BYTES).map_err(|error| Error::file(path, error))?;
         Self::from_npy(&file).map_err(|cause| Error::file(path, cause))
     }
 
     pub fn from_npy(mut file: &[u8]) -> Result<Self, String> {
+        check_header(file)?;
         let header = NpyHeader::from_reader(&mut file)
             .map_err(|error| format!("not a .npy array: {error}"))?;
         let unknown = || format!("elements of type {} are not supported", header.dtype().descr());
@@ -110,18 +114,18 @@ impl Array {
             .iter()
             .find(|(_, kind, size)| *kind == ty.type_char() && *size as u64 == ty.size_field())
             .ok_or_else(unknown)?;
-        if ty.endianness() == Endianness::Big && element.size() > 1 {
-            return Err("the array is big-endian; save it little-endian".into());
-        }
         let shape = header.shape().to_vec();
         let size = shape.iter().try_fold(element.size() as u64, |size, &n| size.checked_mul(n));
         if size != Some(file.len() as u64) {
             return Err(format!("{} bytes of data do not fit the shape {shape:?}", file.len()));
         }
-        let bytes = match header.order() {
+        let mut bytes = match header.order() {
             Order::C => file.to_vec(),
             Order::Fortran => in_c_order(file, &shape, element.size()),
         };
+        if ty.endianness() == Endianness::Big {
+            bytes.chunks_exact_mut(element.size()).for_each(<[u8]>::reverse);
+        }
         Ok(Self { element, shape, bytes })
     }
 
@@ -138,6 +142,31 @@ impl Array {
         }
         writer.finish()?;
         Ok(file)
+    }
+}
+
+/// `npyz` trusts the header's length and multiplies its numbers unchecked, and the time that it takes
+/// doubles with each level of brackets.
+fn check_header(file: &[u8]) -> Result<(), String> {
+    let (length, text) = match file.strip_prefix(b"\x93NUMPY") {
+        Some([1, _, rest @ ..]) if rest.len() >= 2 => rest.split_at(2),
+        Some([_, _, rest @ ..]) if rest.len() >= 4 => rest.split_at(4),
+        _ => return Ok(()),
+    };
+    let length = crate::memory::from_le_bytes(length) as usize;
+    if length > MAX_HEADER_BYTES {
+        return Err(format!("the header is longer than {MAX_HEADER_BYTES} bytes"));
+    }
+    let text = String::from_utf8_lossy(&text[..length.min(text.len())]);
+    if text.matches(['(', '[', '{']).count() > 2 {
+        return Err("the header is not that of a plain array of numbers".into());
+    }
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let mut numbers = words.filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+    let times = |size: u64, word: &str| size.checked_mul(word.parse::<u64>().ok()?.max(1));
+    match numbers.try_fold(1, times) {
+        Some(..0x1_0000_0000_0000) if !text.contains(['+', '-']) => Ok(()),
+        _ => Err("the shape is not that of an array which could exist".into()),
     }
 }
 
@@ -196,6 +225,28 @@ mod tests {
         let at = file.windows(5).position(|word| word == b"False").unwrap();
         file[at..at + 5].copy_from_slice(b"True ");
         assert_eq!(Array::from_npy(&file).unwrap(), shaped([1, 2, 3, 4, 5, 6]));
+    }
+
+    #[test]
+    fn big_endian_gives_the_same_array() {
+        let mut file = Array::from_words(Element::U32, [0x0102_0304]).to_npy().unwrap();
+        let at = file.windows(3).position(|word| word == b"<u4").unwrap();
+        file[at] = b'>';
+        assert_eq!(Array::from_npy(&file).unwrap(), Array::from_words(Element::U32, [0x0403_0201]));
+    }
+
+    #[test]
+    fn a_header_that_would_overflow_or_take_for_ever_is_refused() {
+        for shape in
+            ["(4294967296, 4294967296)", "(0, 0xffffffffff, 0xffffffffff)", &"{".repeat(99)]
+        {
+            let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}\n");
+            let file = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()];
+            assert!(Array::from_npy(&file.concat()).unwrap_err().contains("not that of"));
+        }
+        assert!(
+            Array::from_npy(b"\x93NUMPY\x02\x00\xff\xff\xff\xff").unwrap_err().contains("longer")
+        );
     }
 
     #[test]

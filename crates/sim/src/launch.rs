@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::float::{BF16, F16, Rounding};
 use crate::memory::{Bytes, Memory};
-use crate::{Array, Element, Error};
+use crate::{Array, Element, Error, file};
 
 /// The value of one kernel parameter.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -90,7 +90,7 @@ impl Launch {
         Self { kernel: kernel.to_owned(), groups, group_size, shared: 0, args, step_limit }
     }
 
-    /// Refuses a grid that no GPU would take.
+    /// Refuses a grid that no GPU would take, or that has more workgroups than steps.
     pub fn check_grid(&self) -> Result<(), Error> {
         let Self { groups, group_size, .. } = self;
         let lanes: u128 = group_size.iter().map(|&n| u128::from(n)).product();
@@ -100,6 +100,8 @@ impl Launch {
             format!("a workgroup has {lanes} lanes; the most is {}", Self::MAX_GROUP_LANES)
         } else if (0..3).any(|axis| groups[axis].checked_mul(group_size[axis]).is_none()) {
             format!("{groups:?} groups of {group_size:?} lanes is 2^32 lanes or more on one axis")
+        } else if groups.iter().map(|&n| u128::from(n)).product::<u128>() > self.step_limit.into() {
+            format!("{groups:?} groups cannot finish within {} steps", self.step_limit)
         } else {
             return Ok(());
         };
@@ -192,9 +194,10 @@ struct LaunchJson {
 impl LaunchFile {
     /// Reads a launch file whose arrays lie in `data`, or else beside it.
     pub fn read(path: &Path, data: Option<&Path>) -> Result<Self, Error> {
-        let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
-        let json: LaunchJson = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| Error::file(path, error))?;
+        let text = file::read(path, file::MAX_BYTES).map_err(|error| Error::file(path, error))?;
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+        let json: LaunchJson =
+            serde_json::from_slice(text).map_err(|error| Error::file(path, error))?;
         let data = data.or(path.parent()).unwrap_or(Path::new(""));
 
         let args = json.args.iter().map(|arg| Arg::parse(arg, data)).collect::<Result<_, _>>()?;

@@ -6,6 +6,7 @@
 pub mod amd;
 mod array;
 mod error;
+pub mod file;
 pub mod float;
 pub mod interp;
 mod launch;

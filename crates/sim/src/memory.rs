@@ -7,6 +7,11 @@ pub const SHARED_APERTURE: u64 = 0x0001_0000_0000_0000;
 /// The first flat address of the window onto a lane's private memory.
 pub const PRIVATE_APERTURE: u64 = 0x0002_0000_0000_0000;
 
+/// What a program's own variables may take in all. Each byte costs the host several.
+pub const MAX_VARIABLE_BYTES: u64 = 256 << 20;
+/// What is not simulated past that.
+pub(crate) const TOO_MANY_VARIABLES: &str = "a program with more than 256 MiB of variables";
+
 /// What a flat address points into.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flat {

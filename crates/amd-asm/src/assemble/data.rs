@@ -141,7 +141,15 @@ impl<'a> Assembler<'a> {
         } else if count == 1 {
             section.data.to_mut().extend_from_slice(bytes);
         } else if size > 0 {
-            section.data.to_mut().extend_from_slice(&bytes.repeat(count as usize));
+            let data = section.data.to_mut();
+            if data.try_reserve(size as usize).is_err() {
+                return fault(span, format!("there is no memory for {size} more bytes"));
+            }
+            let (start, end) = (data.len(), data.len() + size as usize);
+            data.extend_from_slice(bytes);
+            while data.len() < end {
+                data.extend_from_within(start..data.len().min(start + end - data.len()));
+            }
         }
         Ok(())
     }

@@ -11,8 +11,12 @@ use super::symbols::Definition;
 use super::{Assembler, Flow, Lines};
 
 const MAX_NESTING: u32 = 100;
-/// How much text repeats, macros and includes may add, so that a runaway one is refused in seconds.
+/// How much text repeats, macros and includes may add.
 const MAX_EXPANDED_BYTES: u64 = 1 << 29;
+/// A repeat that has given this much is refused at once if its pace would take it far past the limit.
+const FORECAST_FROM_BYTES: u64 = 1 << 25;
+/// What arguments may add to one expansion. An argument that doubles in each call soon gets here.
+const MAX_SUBSTITUTED_BYTES: usize = 1 << 22;
 /// What one expansion counts for at least.
 const EXPANSION_COST: u64 = 256;
 /// Likewise for one round of `.rept`.
@@ -242,6 +246,7 @@ impl<'a> Assembler<'a> {
             let count = self.number_in(cursor, 0..=MAX_EXPANDED_BYTES, "the count")?;
             cursor.expect_end()?;
             self.charge(count * REPEAT_COST.max(body.span.len() as u64), lines)?;
+            let before = self.expanded_bytes;
             let counts = body.source.text[body.span.clone()].contains("\\+");
             for iteration in 0..if body.span.is_empty() { 0 } else { count } {
                 if counts {
@@ -251,6 +256,13 @@ impl<'a> Assembler<'a> {
                 }
                 if stopped(self) {
                     break;
+                }
+                let given = self.expanded_bytes - before;
+                // Rounds that shrink evenly give half of what the first ones suggest.
+                if given > FORECAST_FROM_BYTES
+                    && given / (iteration + 1) * count / 2 > MAX_EXPANDED_BYTES
+                {
+                    return self.charge(MAX_EXPANDED_BYTES, lines);
                 }
             }
             return Ok(());
@@ -332,6 +344,12 @@ impl<'a> Assembler<'a> {
             let name = &after[..after.bytes().take_while(|&byte| is_name_byte(byte)).count()];
             rest = if let Some((_, value)) = values.iter().find(|value| value.0 == name) {
                 self.charge(value.len() as u64, lines)?;
+                if text.len() + value.len() > body.span.len() + MAX_SUBSTITUTED_BYTES {
+                    self.flow = Flow::End;
+                    let limit = MAX_SUBSTITUTED_BYTES >> 20;
+                    let cause = format!("arguments add more than {limit} MiB to one expansion");
+                    return fault(lines.statement.clone(), cause);
+                }
                 text.push_str(value);
                 &after[name.len()..]
             } else if let Some(rest) = after.strip_prefix(['@', '+']) {

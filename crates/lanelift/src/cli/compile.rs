@@ -193,7 +193,7 @@ fn compile_file(
     options: &CompileOptions,
     compiler: &mut Compiler,
 ) -> Result<(), Diagnostic> {
-    let file = files::read(path)?;
+    let file = files::read_ir(path)?;
     for _ in 1..args.repeat.get() {
         compiler.compile(file.input(), options)?;
     }

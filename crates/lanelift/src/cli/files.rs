@@ -1,7 +1,7 @@
 //! Reading inputs and writing outputs. The path `-` is standard input or output.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use lanelift::{Diagnostic, Input};
@@ -23,11 +23,19 @@ impl File {
 }
 
 pub fn read(path: &Path) -> Result<File, Diagnostic> {
+    read_at_most(path, sim::file::MAX_BYTES)
+}
+
+/// The same for a file that can only be LLVM IR, whose limit is lower.
+pub fn read_ir(path: &Path) -> Result<File, Diagnostic> {
+    read_at_most(path, llvm::limits::TEXT_BYTES as u64)
+}
+
+fn read_at_most(path: &Path, limit: u64) -> Result<File, Diagnostic> {
     let (name, contents) = if is_standard_stream(path) {
-        let mut bytes = Vec::new();
-        ("<stdin>".to_owned(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
+        ("<stdin>".to_owned(), sim::file::read_stream(io::stdin(), 0, limit))
     } else {
-        (path.display().to_string(), fs::read(path))
+        (path.display().to_string(), sim::file::read(path, limit))
     };
     match contents {
         Ok(bytes) => Ok(File { name, bytes }),

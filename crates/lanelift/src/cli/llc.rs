@@ -112,7 +112,7 @@ pub fn run(flags: Vec<OsString>) -> Result<(), Diagnostic> {
             .error(ErrorKind::InvalidValue, "`lanelift targets` lists the processors")
             .exit();
     }
-    let file = files::read(&args.input)?;
+    let file = files::read_ir(&args.input)?;
     let options = CompileOptions {
         target: args.mcpu.clone(),
         triple: args.triple(),

@@ -39,7 +39,8 @@ pub struct Args {
 impl Args {
     /// Reads the libraries.
     pub fn options(&self) -> Result<CompileOptions, Diagnostic> {
-        let libraries = self.libraries.iter().map(|path| Library::new(files::read(path)?.input()));
+        let libraries =
+            self.libraries.iter().map(|path| Library::new(files::read_ir(path)?.input()));
         Ok(CompileOptions {
             target: self.target.clone(),
             wave: self.wave,

@@ -31,6 +31,29 @@ fn constant_of(operand: Value) -> ConstantId {
     ConstantId(operand.index() as u32)
 }
 
+/// Refuses initializers that are too large together, before any of them takes memory.
+pub(super) fn check_total(module: &crate::Module) -> Result<()> {
+    let mut total = 0;
+    for global in &module.globals {
+        if let GlobalKind::Variable(crate::Variable { initializer: Some(id), ty, .. }) = global.kind
+            && !matches!(
+                module[id].kind,
+                ConstantKind::Zero | ConstantKind::Undef | ConstantKind::Poison
+            )
+        {
+            total += module.types.size(ty).min(limits::INITIALIZER_BYTES);
+            if total > limits::ALL_INITIALIZER_BYTES {
+                let most = limits::ALL_INITIALIZER_BYTES;
+                return Err(Error::new(
+                    global.offset,
+                    format!("initializers may have at most {most} bytes in all"),
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Linker<'_> {
     pub fn define_variable(&mut self, id: GlobalId, global: ir::Global) -> Result<()> {
         let offset = self.module[id].offset;

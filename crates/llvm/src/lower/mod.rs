@@ -98,6 +98,7 @@ pub fn lower(
 ) -> Result<()> {
     let Scratch { shapes, links, function: scratch, contracts, wide_resources } = scratch;
     scratch.implied_flags.set(ir::Flags::CONTRACT, *contracts);
+    initializer::check_total(module)?;
     shapes.compute(&module.types);
     scratch.nvvm.clear();
     let mut linker = Linker::new(module, compute_capability, out, links)?;
@@ -130,6 +131,7 @@ fn lower_function(
         return Ok(());
     }
     let body = module.body(function);
+    check_arithmetic(body.insts, shapes)?;
     let (mut parts, mut rows) =
         (std::mem::take(&mut scratch.parts), std::mem::take(&mut scratch.rows));
     parts.clear();
@@ -158,6 +160,23 @@ fn lower_function(
     let result = lowerer.blocks();
     (scratch.parts, scratch.rows) = (lowerer.parts, lowerer.rows);
     result
+}
+
+/// Counts ahead what arithmetic on wide values dissolves into. Building it would take seconds.
+fn check_arithmetic(insts: &[Inst], shapes: &Shapes) -> Result<()> {
+    let mut count = 0;
+    for inst in insts.iter().filter(|inst| matches!(inst.op, Op::Binary(_))) {
+        count += shapes[inst.ty].parts.min(limits::VALUE_PARTS) as usize;
+        if count > limits::SCALAR_OPERATIONS {
+            return Err(too_many_operations(inst));
+        }
+    }
+    Ok(())
+}
+
+fn too_many_operations(inst: &Inst) -> Error {
+    let most = limits::SCALAR_OPERATIONS;
+    Error::new(inst.offset, format!("this function needs more than {most} scalar operations"))
 }
 
 impl Lowerer<'_> {
@@ -217,16 +236,7 @@ impl Lowerer<'_> {
     #[inline]
     fn check_progress(&mut self, inst: &Inst) -> Result<()> {
         if self.postponed.is_some() || self.is_too_large() {
-            let message = || {
-                format!(
-                    "this function needs more than {} scalar operations",
-                    limits::SCALAR_OPERATIONS
-                )
-            };
-            return Err(self
-                .postponed
-                .take()
-                .unwrap_or_else(|| Error::new(inst.offset, message())));
+            return Err(self.postponed.take().unwrap_or_else(|| too_many_operations(inst)));
         }
         Ok(())
     }

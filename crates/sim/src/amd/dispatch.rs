@@ -52,9 +52,13 @@ fn load(
     memory: &mut Memory,
 ) -> Result<(u64, Vec<amd_object::Segment>), Error> {
     let refused = |error: amd_object::Error| Error::Launch(error.to_string());
-    let end = |segment: &amd_object::Segment| segment.address + segment.bytes.len() as u64;
-    let layout = object.load(0).map_err(refused)?;
-    let size = layout.iter().map(end).max().unwrap_or(0);
+    let size = object.image_bytes();
+    if size > crate::memory::MAX_VARIABLE_BYTES {
+        return Err(Error::Launch(format!(
+            "{} is not simulated",
+            crate::memory::TOO_MANY_VARIABLES
+        )));
+    }
     let base =
         memory.allocate("the code object".into(), Bytes::undefined(size as usize), 1 << 16, true);
     let segments = object.load(base).map_err(refused)?;
@@ -66,7 +70,7 @@ fn load(
     }
     memory.protect_start(
         base,
-        layout.iter().filter(|s| s.writable).map(|s| s.address).min().unwrap_or(size),
+        segments.iter().filter(|s| s.writable).map(|s| s.address - base).min().unwrap_or(size),
     );
     Ok((base, segments))
 }

@@ -7,12 +7,10 @@ use super::memory::{LDS, Segment, is_short, uninitialized};
 use super::order::Order;
 use super::pure::Evaluator;
 use super::value::{Datum, Scalar, Shape, View};
-use crate::memory::{Memory, shorten};
+use crate::memory::{MAX_VARIABLE_BYTES, Memory, TOO_MANY_VARIABLES, shorten};
 
 /// Functions have addresses from here on, one apart, where no buffer is.
 const FUNCTIONS: u64 = 0x0000_7000_0000_0000;
-/// The most bytes of all constants, of one variable, and of the values in a wave's frames.
-pub const MAX_BYTES: usize = 1 << 30;
 
 pub struct Routine<'m> {
     pub name: &'m str,
@@ -64,7 +62,6 @@ impl<'m> Program<'m> {
         dynamic_lds: u32,
     ) -> Result<Self, Stop> {
         let types = &module.types;
-        let too_large = || Stop::unsupported("more than 1 GiB of variables and constants");
         let variables = module.globals.iter().filter_map(|global| match global.kind {
             GlobalKind::Variable(variable) => Some(variable.ty),
             _ => None,
@@ -75,8 +72,8 @@ impl<'m> Program<'m> {
             .map(|constant| constant.ty)
             .chain(variables)
             .map(|ty| types.size(ty));
-        if sizes.fold(0, u64::saturating_add) > MAX_BYTES as u64 {
-            return Err(too_large());
+        if sizes.fold(0, u64::saturating_add) > MAX_VARIABLE_BYTES {
+            return Err(Stop::unsupported(TOO_MANY_VARIABLES));
         }
 
         let mut addresses = vec![];

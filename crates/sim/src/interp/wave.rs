@@ -6,7 +6,7 @@ use super::access::touches_memory;
 use super::arguments::Arguments;
 use super::frame::{Frame, Lanes};
 use super::memory::{PRIVATE, Reach, Segment, flatten};
-use super::program::{MAX_BYTES, Program, Routine};
+use super::program::{Program, Routine};
 use super::value::{Datum, Scalar, View};
 use super::{Stop, lanes, matrix, nvvm, r600, require};
 use crate::Launch;
@@ -15,6 +15,8 @@ use crate::printf::Printed;
 use crate::shader::Pipeline;
 
 const MAX_CALL_DEPTH: usize = 10_000;
+/// Of the values in a wave's frames.
+const MAX_FRAME_BYTES: usize = 256 << 20;
 const MAX_STACK_BYTES: u64 = 16 << 20;
 
 /// What the waves of a launch share.
@@ -101,8 +103,8 @@ impl<'p> Wave<'p> {
         if self.frames.len() >= MAX_CALL_DEPTH {
             return Err(Stop::fault(format!("calls nest more than {MAX_CALL_DEPTH} deep")));
         }
-        if self.frame_bytes > MAX_BYTES / self.stacks.len() {
-            return Err(Stop::unsupported("more than 1 GiB of values in one wave"));
+        if self.frame_bytes > MAX_FRAME_BYTES / self.stacks.len() {
+            return Err(Stop::unsupported("more than 256 MiB of values in one wave"));
         }
         Ok(Frame::new(
             machine.program,

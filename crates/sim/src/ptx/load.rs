@@ -9,11 +9,10 @@ use super::registers::{Row, Source};
 use super::signature;
 use super::syntax::{Function, Module, Operand, Variable, describe};
 use super::types::{Kind, Space, Type};
-use crate::memory::Bytes;
+use crate::memory::{Bytes, MAX_VARIABLE_BYTES, TOO_MANY_VARIABLES};
 use crate::stop::{Stop, fault, unsupported};
 use crate::{Arg, Error, Launch};
 
-const MAX_GLOBAL_BYTES: u64 = 1 << 30;
 /// 64 KiB of variables, and 32 KiB of kernel parameters.
 const MAX_CONSTANT_BYTES: u64 = 96 << 10;
 /// What Triton takes for granted, and hardware gives.
@@ -34,6 +33,7 @@ pub struct Loader<'a> {
     functions: Vec<&'a Function<'a>>,
     uninitialized: Vec<(&'a Variable<'a>, u64)>,
     memories: Memories,
+    variable_bytes: u64,
     dynamic_shared: u64,
     constants: Vec<Row>,
     constant_indices: FxHashMap<u64, usize>,
@@ -87,6 +87,7 @@ pub fn load<'a>(
         functions: vec![kernel],
         uninitialized: vec![],
         memories: Memories::new(global, shared, constant),
+        variable_bytes: 0,
         dynamic_shared,
         constants: vec![],
         constant_indices: FxHashMap::default(),
@@ -171,8 +172,9 @@ impl<'a> Loader<'a> {
     /// Finds room for a variable that is not on the stack.
     pub fn place(&mut self, variable: &'a Variable<'a>) -> Result<u64, Stop> {
         let (name, size, align) = (variable.name, variable.size(), variable.alignment());
-        if size > MAX_GLOBAL_BYTES {
-            return Err(unsupported(format!("a variable of {size} bytes")));
+        self.variable_bytes = self.variable_bytes.saturating_add(size);
+        if self.variable_bytes > MAX_VARIABLE_BYTES {
+            return Err(unsupported(TOO_MANY_VARIABLES));
         }
         let zeros = || Bytes::defined(vec![0; size as usize]);
         let memories = &mut self.memories;
