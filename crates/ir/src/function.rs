@@ -41,6 +41,15 @@ pub struct Inst {
 }
 
 impl Inst {
+    pub fn may_write_private(&self) -> bool {
+        match self.op {
+            Op::Store(access) | Op::Atomic(_, access) => {
+                matches!(access.space, crate::Space::Private | crate::Space::Flat)
+            }
+            op => matches!(op, Op::Call(_) | Op::CallIndirect(_)),
+        }
+    }
+
     #[inline]
     pub fn effects(&self) -> Effects {
         if !self.flags.intersects(Flags::VOLATILE | Flags::PURE) {

@@ -13,11 +13,19 @@ pub use bitcode::{Library, is_bitcode};
 pub use error::{Error, Position};
 pub use module::{
     Access, Architecture, AtomicOp, Attributes, BinaryOp, Block, Body, CallingConvention, CastOp,
-    Constant, ConstantId, ConstantKind, Flags, FloatPredicate, Function, Global, GlobalId,
-    GlobalKind, InlineAsm, Inst, IntPredicate, Intrinsic, Layout, Linkage, List, Location, Module,
-    Op, OpenClArgument, Ordering, Param, ParamFlags, Scope, SourceFile, Str, SyncScope, Type,
-    TypeKind, Types, Value, ValueKind, Variable, Visibility,
+    Constant, ConstantId, ConstantKind, Debug, Flags, FloatPredicate, Function, Global, GlobalId,
+    GlobalKind, InlineAsm, Inst, IntPredicate, Intrinsic, Layout, Linkage, List, Location, Mark,
+    Module, Op, OpenClArgument, Ordering, Param, ParamFlags, Record, Scope, SourceFile, Step, Str,
+    SyncScope, Type, TypeKind, Types, Value, ValueKind, Variable, Visibility,
 };
+
+/// How much debug information to read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    None,
+    Lines,
+    Variables,
+}
 
 /// Reads modules one after another, and keeps its buffers between them.
 #[derive(Default)]
@@ -34,6 +42,8 @@ pub struct Reader {
     pub contracts: bool,
     /// Lays buffer resources out as GFX12.5 does.
     pub wide_resources: bool,
+    /// Why some or all of the last module's debug information was dropped.
+    pub warning: Option<Error>,
     module: Module,
     text: text::Scratch,
     bitcode: bitcode::Scratch,
@@ -41,16 +51,31 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Parses and checks text or bitcode. `!dbg` attachments are read only if `debug_locations` is set.
+    /// Parses and checks text or bitcode. Debug information is read only if `debug_locations` is set.
     pub fn parse(&mut self, file: &[u8], debug_locations: bool) -> Result<&Module, Error> {
         let &mut Self { assumed, ref triple, short_pointers, ref mut module, .. } = self;
         let given = build::Given { assumed, triple, short_pointers };
-        let result = match is_bitcode(file) {
-            true => bitcode::parse(file, debug_locations, given, module, &mut self.bitcode),
-            false => text::parse(file, debug_locations, given, module, &mut self.text),
-        };
-        result.inspect_err(|_| module.clear())?;
-        Ok(module)
+        let mut detail = if debug_locations { Detail::Variables } else { Detail::None };
+        self.warning = None;
+        loop {
+            let result = match is_bitcode(file) {
+                true => bitcode::parse(file, detail, given, module, &mut self.bitcode),
+                false => text::parse(file, detail, given, module, &mut self.text),
+            };
+            let Err(error) = result else { return Ok(module) };
+            // A fault that a reading with less detail does not meet lies in the debug information.
+            let (less, lost) = match detail {
+                Detail::Variables => (Detail::Lines, "variables are"),
+                Detail::Lines => (Detail::None, "all of it is"),
+                Detail::None => {
+                    module.clear();
+                    self.warning = None;
+                    return Err(error);
+                }
+            };
+            let message = format!("the debug information is broken, so {lost} left out: {error}");
+            (detail, self.warning) = (less, Some(Error::new(error.offset(), message)));
+        }
     }
 
     /// Defines what the last module read only declares, from the first library that has it. An

@@ -292,7 +292,7 @@ impl Function {
             };
             let Some(RecipeData { op, ty, args: [base, offset, _], .. }) = recipe else { break };
             let offset = match (op, offset) {
-                (Op::SpaceCast { .. }, _) => Some(0),
+                (Op::SpaceCast { .. } | Op::ZExt, _) => Some(0),
                 (Op::PtrAdd | Op::Add, Term::Constant(bits)) => Some(bits),
                 (Op::PtrAdd | Op::Add, Term::Value(value)) => self.constant(value),
                 _ => None,

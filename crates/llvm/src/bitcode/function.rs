@@ -25,6 +25,7 @@ pub struct Local {
     /// What the function returns.
     pub result: Type,
     location: u32,
+    pub records: Vec<super::variables::Seen>,
 }
 
 impl Default for Local {
@@ -41,6 +42,7 @@ impl Default for Local {
             block_count: 0,
             result: Type::VOID,
             location: 0,
+            records: Vec::new(),
         }
     }
 }
@@ -53,6 +55,7 @@ impl Local {
         self.constants.clear();
         self.results.clear();
         self.forward.clear();
+        self.records.clear();
         self.metadata.nodes.clear();
         (self.block_count, self.location) = (0, 0);
     }
@@ -67,7 +70,7 @@ impl Importer<'_> {
 
     /// `None` for a value that is not defined yet.
     #[inline]
-    fn defined(&mut self, id: u32) -> Result<Option<Typed>> {
+    pub(super) fn defined(&mut self, id: u32) -> Result<Option<Typed>> {
         let local = &self.local;
         if let Some(index) = (id as usize).checked_sub(local.first_result) {
             return Ok(local.results.get(index).copied());
@@ -144,7 +147,8 @@ impl Importer<'_> {
         let checked = self.flow.check(self.module, function, has_forward_uses);
         checked.map_err(|error| Error::new(0, error.message))?;
         self.module.update_function(id, |stored| *stored = *function);
-        attachments.map_or(Ok(()), |extent| self.attachments(extent, id, function))
+        attachments.map_or(Ok(()), |extent| self.attachments(extent, id, function))?;
+        self.function_variables(id)
     }
 
     fn begin(&mut self, function: &Function) {
@@ -210,6 +214,9 @@ impl Importer<'_> {
                 if let Some(last) = self.module.insts[first_inst..].last_mut() {
                     last.location = self.local.location;
                 }
+            }
+            super::variables::VALUE_RECORD..=66 if self.map.debug.is_some() => {
+                self.see_record(code, fields)
             }
             // Operand bundles, which are hints, and the records of variables.
             LOCATION | SAME_LOCATION | 55 | 60..=66 => {}

@@ -273,7 +273,13 @@ impl Importer<'_> {
         for &param in signature.params {
             let ty = self.ty(param)?;
             operands.push(match ty {
-                Type::METADATA => fields.take().map(|_| Value::METADATA)?,
+                Type::METADATA => {
+                    let distance = fields.take()?;
+                    if self.map.debug.is_some() {
+                        self.see_argument(distance);
+                    }
+                    Value::METADATA
+                }
                 _ => self.operand(ty, fields)?.0,
             });
             self.calls.types.push(ty);

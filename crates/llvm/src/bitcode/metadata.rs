@@ -13,10 +13,10 @@ use crate::{Function, GlobalId, Location, Module, Scope, SourceFile, Str};
 const STRING: u64 = 35;
 /// Before LLVM 3.9. The same, but in `Metadata::characters`.
 const OLD_STRING: u64 = 1;
-const VALUE: u64 = 2;
-const TUPLE: u64 = 3;
-const DISTINCT_TUPLE: u64 = 5;
-const LOCATION: u64 = 7;
+pub const VALUE: u64 = 2;
+pub const TUPLE: u64 = 3;
+pub const DISTINCT_TUPLE: u64 = 5;
+pub const LOCATION: u64 = 7;
 const FILE: u64 = 16;
 
 #[derive(Default)]
@@ -27,9 +27,26 @@ pub struct Metadata {
     /// Named lists of ids.
     lists: Vec<(String, Vec<u64>)>,
     kinds: FxHashMap<u64, String>,
+    /// A global's number, a kind and a node.
+    attached: Vec<[u64; 3]>,
 }
 
 impl Metadata {
+    /// The nodes of a named list.
+    pub fn list(&self, name: &str) -> &[u64] {
+        self.lists.iter().find(|list| list.0 == name).map_or(&[], |list| &list.1)
+    }
+
+    /// The number and the node of each global that has `!dbg`.
+    pub fn described(&self) -> Vec<(u64, u64)> {
+        let is_debug = |kind| self.kinds.get(kind).is_some_and(|name| name == "dbg");
+        self.attached
+            .iter()
+            .filter(|[_, kind, _]| is_debug(kind))
+            .map(|&[global, _, node]| (global, node))
+            .collect()
+    }
+
     pub fn read(&mut self, bytes: &[u8], mut cursor: Block<'_>) -> Result<()> {
         let (mut name, mut fields) = (String::new(), Vec::new());
         while let Some(code) = cursor.record(&mut fields)? {
@@ -37,7 +54,10 @@ impl Metadata {
                 (4, _) => name = text(&fields)?,
                 (10, _) => self.lists.push((std::mem::take(&mut name), fields.clone())),
                 (6, [id, name @ ..]) => drop(self.kinds.insert(*id, text(name)?)),
-                // A global's attachments, and an index for lazy readers.
+                (36, &[global, ref pairs @ ..]) => {
+                    self.attached.extend(pairs.chunks_exact(2).map(|it| [global, it[0], it[1]]))
+                }
+                // An index for lazy readers.
                 (36 | 38 | 39, _) => {}
                 (OLD_STRING, _) => {
                     let start = self.characters.len() as u64;
@@ -94,13 +114,13 @@ impl<'a> Nodes<'a> for Importer<'a> {
             _ => (0, 0),
         };
         let file = self.file(file)?;
-        self.module.scopes.push(Scope { file, line: line as u32 });
+        self.module.scopes.push(Scope { file, line: line as u32, node: node as u32 });
         Ok(*self.map.scopes.entry(node).or_insert(self.module.scopes.len() as u32 - 1))
     }
 }
 
 impl<'a> Importer<'a> {
-    fn node(&self, id: u64) -> Result<(u64, Fields<'_>)> {
+    pub(super) fn node(&self, id: u64) -> Result<(u64, Fields<'_>)> {
         let shared = &self.index.metadata.nodes;
         let local = || self.local.metadata.nodes.get(id as usize - shared.len());
         shared
@@ -109,7 +129,7 @@ impl<'a> Importer<'a> {
             .ok_or_else(|| corrupt("a metadata node is undefined"))
     }
 
-    fn item(&mut self, field: u64) -> Result<Item<'a, u64>> {
+    pub(super) fn item(&mut self, field: u64) -> Result<Item<'a, u64>> {
         let Some(id) = field.checked_sub(1) else { return Ok(Item::Other) };
         Ok(match self.node(id)? {
             (code @ (STRING | OLD_STRING), Fields(&[start, end])) => {
@@ -125,7 +145,7 @@ impl<'a> Importer<'a> {
         })
     }
 
-    fn file(&mut self, field: u64) -> Result<u32> {
+    pub(super) fn file(&mut self, field: u64) -> Result<u32> {
         if let Some(&file) = self.map.files.get(&field) {
             return Ok(file);
         }
@@ -204,8 +224,11 @@ impl<'a> Importer<'a> {
 
     /// The compile unit's own file must come first.
     pub(super) fn compile_unit(&mut self) -> Result<()> {
-        let units = self.index.metadata.lists.iter().find(|list| list.0 == "llvm.dbg.cu");
-        units.and_then(|list| list.1.first()).map_or(Ok(()), |&unit| self.scope(unit).map(drop))
+        self.index
+            .metadata
+            .list("llvm.dbg.cu")
+            .first()
+            .map_or(Ok(()), |&unit| self.scope(unit).map(drop))
     }
 
     pub(super) fn named_lists(&mut self) -> Result<()> {

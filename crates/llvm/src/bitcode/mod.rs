@@ -20,6 +20,7 @@ mod metadata;
 mod operation;
 mod stream;
 mod types;
+mod variables;
 
 use rustc_hash::FxHashMap;
 
@@ -28,7 +29,7 @@ pub use self::library::{Library, link};
 use crate::build::{self, Calls};
 use crate::check::Flow;
 use crate::error::{Error, Result};
-use crate::{ConstantId, GlobalId, List, Module, Type, limits};
+use crate::{ConstantId, Detail, GlobalId, List, Module, Type, limits};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
@@ -60,6 +61,8 @@ struct Map {
     files: FxHashMap<u64, u32>,
     locations: FxHashMap<u64, u32>,
     alloca_space: u32,
+    /// Only while full debug information is read.
+    debug: Option<Box<build::debug::Builder>>,
 }
 
 impl Map {
@@ -93,7 +96,7 @@ struct Importer<'a> {
 
 pub fn parse(
     file: &[u8],
-    wants_locations: bool,
+    detail: Detail,
     given: build::Given<'_>,
     module: &mut Module,
     scratch: &mut Scratch,
@@ -110,6 +113,8 @@ pub fn parse(
     scratch.calls.clear();
 
     let mut map = Map::new(&index);
+    let wants_locations = detail != Detail::None;
+    scratch.local.clear();
     let mut importer =
         Importer { wants_locations, ..Importer::new(file, &index, &mut map, module, scratch) };
     // In the order in which LLVM prints them, which also numbers those that have no name.
@@ -125,10 +130,14 @@ pub fn parse(
     if wants_locations {
         importer.compile_unit()?;
     }
+    if detail == Detail::Variables {
+        importer.begin_variables()?;
+    }
     for (id, number) in (0..).map(GlobalId).zip(order) {
         importer.define(number, id)?;
     }
     importer.named_lists()?;
+    importer.finish_variables()?;
     build::finish(module)
 }
 

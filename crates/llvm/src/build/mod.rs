@@ -2,6 +2,7 @@
 //! its metadata means.
 
 mod call;
+pub mod debug;
 mod hints;
 mod rules;
 mod target;

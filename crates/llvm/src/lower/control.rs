@@ -51,6 +51,9 @@ impl Lowerer<'_> {
                 self.ir.switch_to(ir::Block::new(place));
             }
             for index in body.blocks[block as usize].insts.range() {
+                if self.ir.func.trace.is_some() {
+                    self.note_events(index);
+                }
                 self.lower(index)?;
             }
             self.scratch.blocks.origins.resize(self.ir.func.blocks.len(), block);

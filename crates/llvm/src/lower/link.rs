@@ -213,13 +213,14 @@ impl<'a> Linker<'a> {
 
     #[inline]
     pub fn location(&mut self, inst: &Inst) -> ir::Loc {
-        let source = match self.module.locations.get((inst.location as usize).wrapping_sub(1)) {
-            Some(&crate::Location { line, column, scope, .. }) => {
-                ir::SourceLine { file: self.module.scopes[scope as usize].file, line, column }
-            }
-            None => ir::SourceLine::default(),
-        };
-        self.add_location(inst.offset, source)
+        self.add_location(inst.offset, self.module.source_line(inst.location))
+    }
+
+    /// Copies the debug information, once every global that is reached has its symbol.
+    pub fn add_debug_tables(&mut self) {
+        let tables =
+            |debug| super::debug::tables(debug, self.out, |id| self.scratch.symbols[id.0 as usize]);
+        self.out.locations.debug = self.module.debug.as_deref().map(tables).map(Box::new);
     }
 
     pub fn named(&mut self, id: GlobalId, find: impl FnOnce() -> Option<Named>) -> Option<Named> {

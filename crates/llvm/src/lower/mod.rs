@@ -14,6 +14,7 @@ mod arithmetic;
 mod bulk;
 mod call;
 mod control;
+mod debug;
 mod emit;
 mod float;
 mod header;
@@ -63,6 +64,7 @@ struct FunctionScratch {
     /// Whether each local may be used other than as an address to read. Likewise.
     written: Vec<bool>,
     may_grow_stack: Option<bool>,
+    cursor: debug::Cursor,
     /// Kept for the whole module.
     nvvm: nvvm::Declarations,
 }
@@ -114,6 +116,7 @@ pub fn lower(
             }
         }
     }
+    linker.add_debug_tables();
     Ok(())
 }
 
@@ -157,6 +160,9 @@ fn lower_function(
         offset: module[id].offset,
         postponed: None,
     };
+    if let Some(debug) = &module.debug {
+        lowerer.begin_events(id, debug);
+    }
     let result = lowerer.blocks();
     (scratch.parts, scratch.rows) = (lowerer.parts, lowerer.rows);
     result

@@ -37,6 +37,12 @@ impl Part {
         self.0 & 7
     }
 
+    /// The value that holds it, and the byte there if it is a slice.
+    pub fn source(self) -> Option<(Value, Option<u8>)> {
+        (self != Self::UNDEF)
+            .then(|| (self.value(), (self.0 & Self::SLICE != 0).then_some(self.byte() as u8)))
+    }
+
     /// A narrower part, `byte` bytes into this one.
     #[inline]
     fn slice(self, byte: u32) -> Self {

@@ -3,11 +3,13 @@
 //! Everything lies in a few flat arrays of the [`Module`], named by `u32` ids. A module that a reader
 //! hands out is well typed, and every use is dominated by its definition.
 
+mod debug;
 mod global;
 mod inst;
 mod intrinsic;
 mod types;
 
+pub use debug::{Debug, Mark, Record, Step};
 pub use global::{
     Attributes, CallingConvention, Function, Global, GlobalId, GlobalKind, Linkage, OpenClArgument,
     Param, ParamFlags, Variable, Visibility,
@@ -176,6 +178,8 @@ pub struct Scope {
     /// An index into [`Module::files`].
     pub file: u32,
     pub line: u32,
+    /// As its reader knows it.
+    pub(crate) node: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -254,6 +258,8 @@ pub struct Module {
     pub scopes: Vec<Scope>,
     /// The compile unit's own file comes first.
     pub files: Vec<SourceFile>,
+    /// Only if the module has more than line tables.
+    pub debug: Option<Box<Debug>>,
     pub(crate) strings: String,
     /// The highest offset so far. What comes from bitcode is numbered on from the end of any text.
     pub(crate) end: u32,
@@ -303,6 +309,7 @@ impl Module {
         self.locations.clear();
         self.scopes.clear();
         self.files.clear();
+        self.debug = None;
         self.strings.clear();
         self.end = 0;
     }
@@ -414,6 +421,17 @@ impl Module {
         match self[id].kind {
             ConstantKind::Bits(bits) => Some(bits),
             _ => None,
+        }
+    }
+
+    /// The place that a location names, numbered as [`Inst::location`] is.
+    #[inline]
+    pub fn source_line(&self, location: u32) -> ir::SourceLine {
+        match self.locations.get((location as usize).wrapping_sub(1)) {
+            Some(&Location { line, column, scope, .. }) => {
+                ir::SourceLine { file: self.scopes[scope as usize].file, line, column }
+            }
+            None => ir::SourceLine::default(),
         }
     }
 

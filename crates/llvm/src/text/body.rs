@@ -166,6 +166,22 @@ impl Parser<'_> {
         }
     }
 
+    /// Notes that a debug record, or the first argument of a call that may be one, comes next.
+    pub(super) fn see_record(&mut self) {
+        if self.wants_variables {
+            self.scratch.records.seen.push((self.module.insts.len() as u32, self.at as u32));
+        }
+    }
+
+    /// Reads a type and a value, after the end of the function.
+    pub(super) fn defined_value(&mut self) -> Result<Value> {
+        let (offset, (_, value)) = (self.offset(), self.typed_value()?);
+        match value.kind() {
+            ValueKind::Local(FORWARD..) => Err(Error::new(offset, "this value is undefined")),
+            _ => Ok(value),
+        }
+    }
+
     /// Reads `{ blocks }`.
     pub(super) fn body(&mut self, function: &mut Function) -> Result<()> {
         self.expect(b'{')?;
@@ -192,6 +208,7 @@ impl Parser<'_> {
         function.insts = List::between(first_inst, self.module.insts.len());
         function.blocks = List::between(first_block, self.module.blocks.len());
         let has_forward_uses = !self.scratch.locals.forward.is_empty();
+        self.read_records()?;
         self.scratch
             .flow
             .check(self.module, function, has_forward_uses)
@@ -229,6 +246,7 @@ impl Parser<'_> {
                 name = Some(self.name()?);
                 self.expect(b'=')?;
             } else if self.looking_at(b"#dbg_") {
+                self.see_record();
                 self.skip_word_and_arguments(self.word_end(self.at + 1) - self.at)?;
                 continue;
             }

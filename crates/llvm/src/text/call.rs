@@ -82,6 +82,9 @@ impl Parser<'_> {
     fn argument(&mut self, inst: &Inst) -> Result<()> {
         let ty = self.ty()?;
         let value = if ty == Type::METADATA {
+            if self.scratch.calls.types.len() == 1 {
+                self.see_record();
+            }
             self.skip_metadata_operand()?;
             Value::METADATA
         } else {

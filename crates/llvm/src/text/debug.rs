@@ -41,10 +41,10 @@ impl Parser<'_> {
     }
 
     /// Skips to the comma or parenthesis that ends a field.
-    fn skip_field(&mut self) -> Result<()> {
+    pub(super) fn skip_field(&mut self) -> Result<()> {
         loop {
             match self.rest().first() {
-                Some(b',' | b')') => return Ok(()),
+                Some(b',' | b')' | b'}') => return Ok(()),
                 Some(b'"') => drop(self.quoted()?),
                 Some(b'(' | b'{') => self.skip_brackets()?,
                 Some(_) => self.seek(self.word_end(self.at + 1)),
@@ -75,7 +75,7 @@ impl Parser<'_> {
         if count == 0 {
             return Ok(());
         }
-        self.scratch.debug_indices.resize(count, [UNREAD; 2]);
+        self.scratch.debug_indices.resize(count, UNREAD);
         if let Some(units) = self.scratch.metadata.compile_units
             && let Some(&Item::Node(unit)) = self.items(units)?.first()
         {
@@ -101,7 +101,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn scope(&mut self, node: Node) -> Result<u32> {
-        self.read_once(node, 0, |parser, start| {
+        self.read_once(node, |parser, start| {
             let (mut file, mut line) = (None, None);
             parser.fields(start, |parser| {
                 if parser.eat_bytes(b"file:") && parser.peek() == b'!' {
@@ -113,40 +113,42 @@ impl Parser<'_> {
             })?;
             // A `!DIFile` is a scope too, and has no field that names a file.
             let file = parser.file(file.unwrap_or(node))?;
-            parser.module.scopes.push(Scope { file, line: line.unwrap_or(0) });
+            parser.module.scopes.push(Scope { file, line: line.unwrap_or(0), node: start });
             Ok(parser.module.scopes.len() - 1)
         })
     }
 
-    fn file(&mut self, node: Node) -> Result<u32> {
-        self.read_once(node, 1, |parser, start| {
-            let mut file = SourceFile::default();
-            parser.fields(start, |parser| {
-                if parser.eat_bytes(b"filename:") {
-                    file.name = parser.string()?;
-                } else if parser.eat_bytes(b"directory:") {
-                    file.directory = parser.string()?;
-                }
-                Ok(false)
-            })?;
-            parser.module.files.push(file);
-            Ok(parser.module.files.len() - 1)
-        })
+    pub(super) fn file(&mut self, node: Node) -> Result<u32> {
+        let start = self.find_node(node)?.1;
+        if let Some(&known) = self.scratch.files.get(&start) {
+            return Ok(known);
+        }
+
+        let mut file = SourceFile::default();
+        self.fields(start, |parser| {
+            if parser.eat_bytes(b"filename:") {
+                file.name = parser.string()?;
+            } else if parser.eat_bytes(b"directory:") {
+                file.directory = parser.string()?;
+            }
+            Ok(false)
+        })?;
+        self.module.files.push(file);
+        Ok(*self.scratch.files.entry(start).or_insert(self.module.files.len() as u32 - 1))
     }
 
-    /// Gives the index that `read` gave for this node in this role, and calls it only the first time.
+    /// Gives the index that `read` gave for this node, and calls it only the first time.
     #[inline]
     fn read_once(
         &mut self,
         node: Node,
-        role: usize,
         read: impl FnOnce(&mut Self, u32) -> Result<usize>,
     ) -> Result<u32> {
         let (number, start) = self.find_node(node)?;
         let Some(number) = number else { return Ok(read(self, start)? as u32) };
-        if self.scratch.debug_indices[number][role] == UNREAD {
-            self.scratch.debug_indices[number][role] = read(self, start)? as u32;
+        if self.scratch.debug_indices[number] == UNREAD {
+            self.scratch.debug_indices[number] = read(self, start)? as u32;
         }
-        Ok(self.scratch.debug_indices[number][role])
+        Ok(self.scratch.debug_indices[number])
     }
 }

@@ -143,7 +143,11 @@ impl Parser<'_> {
         };
         while self.eat(b',') {
             if self.peek() == b'!' {
-                self.attachment()?;
+                if let (b"dbg", node) = self.attachment()?
+                    && self.wants_variables
+                {
+                    self.scratch.records.attached.push((id, node));
+                }
             } else if self.eat_keyword(Keyword::Align) {
                 variable.align = 1 << self.alignment()?;
             } else if self.eat_keyword(Keyword::Section) {

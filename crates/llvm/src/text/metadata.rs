@@ -122,10 +122,18 @@ impl<'a> Parser<'a> {
         Ok(number)
     }
 
+    /// Skips a node that need not be defined unless debug information is read.
+    fn skip_debug_node(&mut self) -> Result<()> {
+        let is_ignored = !self.wants_locations
+            && self.peek() == b'!'
+            && self.byte_at(self.at + 1).is_ascii_digit();
+        if is_ignored { self.node_number().map(drop) } else { self.skip_node() }
+    }
+
     /// Skips an argument of type `metadata`, which may wrap a value.
     pub(super) fn skip_metadata_operand(&mut self) -> Result<()> {
         if self.peek() == b'!' {
-            return self.skip_node();
+            return self.skip_debug_node();
         }
         let ty = self.ty()?;
         if self.peek() == b'%' { self.name().map(drop) } else { self.constant(ty).map(drop) }
@@ -144,7 +152,12 @@ impl<'a> Parser<'a> {
     pub(super) fn attachment(&mut self) -> Result<(&'a [u8], Node)> {
         let name = self.metadata_name()?;
         let node = Node(self.offset());
-        self.skip_node().map(|()| (name, node))
+        if name == b"dbg" {
+            self.skip_debug_node()?
+        } else {
+            self.skip_node()?
+        }
+        Ok((name, node))
     }
 
     /// Reads each `, !name node` after an instruction.
@@ -163,8 +176,10 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn debug_attachment(&mut self, inst: &mut Inst) -> Result<()> {
-        let number = self.node_reference()?;
-        inst.location = if self.wants_locations { number + 1 } else { 0 };
+        if !self.wants_locations {
+            return self.node_number().map(drop);
+        }
+        inst.location = self.node_reference()? + 1;
         Ok(())
     }
 
@@ -232,7 +247,7 @@ impl<'a> Parser<'a> {
             let (purpose, node) = self.scratch.metadata.uses[index];
             build::apply(self, purpose, node)?;
         }
-        Ok(())
+        if self.wants_variables { self.resolve_variables() } else { Ok(()) }
     }
 }
 

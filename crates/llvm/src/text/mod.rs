@@ -20,12 +20,13 @@ mod metadata;
 mod names;
 mod operation;
 mod types;
+mod variables;
 
 use self::keyword::Keyword;
 use crate::build::Given;
 use crate::check::Flow;
 use crate::error::{BYTE_ORDER_MARK, Error, Result};
-use crate::{GlobalId, List, Module, Type, Value, build, limits};
+use crate::{Detail, GlobalId, List, Module, Type, Value, build, limits};
 
 /// The buffers that outlive one module.
 #[derive(Default)]
@@ -44,9 +45,12 @@ pub struct Scratch {
     /// Operands whose list is not complete: a constant among them may have a list of its own.
     stack: Vec<Value>,
     calls: build::Calls,
-    /// For each metadata node, its index as a scope and as a file.
-    debug_indices: Vec<[u32; 2]>,
+    /// For each metadata node, its index as a scope.
+    debug_indices: Vec<u32>,
+    /// The index of each file, by where its node starts.
+    files: rustc_hash::FxHashMap<u32, u32>,
     unescaped: Vec<u8>,
+    records: variables::Records,
 }
 
 impl Scratch {
@@ -61,6 +65,8 @@ impl Scratch {
         self.stack.clear();
         self.calls.clear();
         self.debug_indices.clear();
+        self.files.clear();
+        self.records.clear();
     }
 }
 
@@ -69,6 +75,7 @@ struct Parser<'a> {
     at: usize,
     module: &'a mut Module,
     scratch: &'a mut Scratch,
+    wants_variables: bool,
     wants_locations: bool,
     given: Given<'a>,
     /// Inside a constant expression, where no local may appear.
@@ -84,7 +91,7 @@ struct Parser<'a> {
 
 pub fn parse(
     text: &[u8],
-    wants_locations: bool,
+    detail: Detail,
     given: Given<'_>,
     module: &mut Module,
     scratch: &mut Scratch,
@@ -114,7 +121,8 @@ pub fn parse(
         at: 0,
         module,
         scratch,
-        wants_locations,
+        wants_locations: detail != Detail::None,
+        wants_variables: detail == Detail::Variables,
         given,
         fixed_parameters: None,
         in_constant: false,

@@ -23,7 +23,7 @@ fn syntax() {
     refuses("%a = add i32 %x, 1;next:;ret void", "3:1", "no terminator");
     refuses("%a = load i32, ptr %p, align 3;ret void", "2:30", "power of two");
     refuses("%a = fadd float %y, 0.1;ret void", "2:21", "exactly");
-    refuses("ret void, !dbg !7", "2:16", "`!7` is undefined");
+    refuses("ret void, !foo !7", "2:16", "`!7` is undefined");
     refuses("invoke void @f() to label %a unwind label %b", "2:1", "not supported");
     refuses_module("define void @f() {\n ret void", "2:10", "the text ends here");
     refuses_module("@\"é\" = global i8 \"", "1:18", "expected a value of type `i8`");
