@@ -121,6 +121,7 @@ fn compiled(input: Input<'_>) {
             (&kernel.name, kernel.arguments.iter().map(|it| of_size(it.size)).collect())
         }),
         Info::R600(info) => info.kernels.first().map(|kernel| (&kernel.name, vec![buffer(); 4])),
+        Info::Zebin(_) => None,
     };
     if let Some((name, args)) = first {
         run(input, name, args);

@@ -28,8 +28,8 @@ pub use compile::{CompileOptions, Compiler, CompilerPool, Emit, Inspect, compile
 pub use device::{CudaOptions, Measurement, run_on_cuda};
 pub use diagnostic::{Diagnostic, Location};
 pub use info::{
-    ArgumentInfo, Info, KernelInfo, ObjectInfo, ParameterInfo, PtxInfo, PtxKernelInfo, R600Info,
-    R600KernelInfo, info,
+    ArgumentInfo, Info, KernelInfo, ObjectInfo, ParameterInfo, PayloadInfo, PtxInfo, PtxKernelInfo,
+    R600Info, R600KernelInfo, ZebinInfo, ZebinKernelInfo, info,
 };
 pub use library::Library;
 pub use link::link;

@@ -5,6 +5,6 @@ mod target;
 
 pub use program::{
     Argument, ArgumentKind, Function, Image, ImageShape, Input, InputKind, Kernel, Program,
-    Variable, VariableAddress,
+    VERSION, Variable, VariableAddress,
 };
 pub use target::Target;

@@ -3,7 +3,7 @@
 use crate::Target;
 
 /// The first line of every file.
-const VERSION: &str = ".version 4.1\n";
+pub const VERSION: &str = ".version 4.1\n";
 
 pub struct Program {
     pub target: &'static Target,

@@ -1,0 +1,85 @@
+//! The vISA of one kernel or function, as the finalizer gets it.
+//!
+//! The finalizer writes no relocations. It says only which vISA instruction each native one came from, and it may
+//! give the two halves of an address any registers in any order. So each `faddr` becomes two, of a dword each.
+
+use std::fmt::Write;
+
+use super::Relocation;
+use super::listing::Instruction;
+use crate::container::RelocationKind;
+
+/// What the finalizer puts where the loader is to put an address, in an instruction's last dword.
+const PLACEHOLDER: u32 = 0x6e10_ca2e;
+const IMMEDIATE_OFFSET: u32 = 12;
+
+#[derive(Default)]
+pub struct Source<'a> {
+    /// By the finalizer's numbers, which count instructions and labels.
+    pub lines: Vec<Line<'a>>,
+}
+
+pub struct Line<'a> {
+    /// Its number in the text as it came.
+    pub original: u32,
+    half_of: Option<(&'a str, RelocationKind)>,
+}
+
+/// The symbol, the variable, and the offset in it.
+fn address_operands(line: &str, register_bytes: u32) -> Option<(&str, &str, u32)> {
+    let (symbol, target) = line.strip_prefix("faddr ")?.trim_start().split_once(' ')?;
+    let (variable, element) = target.trim_start().split_once('(')?;
+    let (row, column) = element.split_once(')')?.0.split_once(',')?;
+    Some((
+        symbol,
+        variable,
+        row.parse::<u32>().ok()? * register_bytes + column.parse::<u32>().ok()? * 8,
+    ))
+}
+
+impl<'a> Source<'a> {
+    /// Appends the finalizer's input to `out`.
+    pub fn write(text: &'a str, register_bytes: u32, out: &mut String) -> Self {
+        let mut lines = Vec::new();
+        let mut original = 0;
+        for line in text
+            .lines()
+            .map(str::trim_start)
+            .filter(|line| !line.is_empty() && !line.starts_with("//"))
+        {
+            let is_numbered = !line.starts_with('.');
+            if let Some((symbol, variable, offset)) = address_operands(line, register_bytes) {
+                let alias = format!("HALVES{original}");
+                let _ = writeln!(
+                    out,
+                    ".decl {alias} v_type=G type=d num_elts=2 alias=<{variable}, {offset}>"
+                );
+                for (element, half) in
+                    [RelocationKind::LowHalf, RelocationKind::HighHalf].into_iter().enumerate()
+                {
+                    let _ = writeln!(out, "faddr {symbol} {alias}(0,{element})<1>");
+                    lines.push(Line { original, half_of: Some((symbol, half)) });
+                }
+            } else {
+                out.extend([line, "\n"]);
+                lines.extend(is_numbered.then_some(Line { original, half_of: None }));
+            }
+            original += u32::from(is_numbered);
+        }
+        Self { lines }
+    }
+
+    /// Those in `instructions`, which were made of this source and are part of `code`.
+    pub fn relocations(
+        &self,
+        instructions: &[Instruction<'_>],
+        code: &[u8],
+    ) -> impl Iterator<Item = Relocation> {
+        instructions.iter().filter(|it| it.size > IMMEDIATE_OFFSET).filter_map(|instruction| {
+            let (symbol, kind) = self.lines.get(instruction.source? as usize)?.half_of?;
+            let offset = instruction.offset + IMMEDIATE_OFFSET;
+            let is_placeholder = code[offset as usize..].starts_with(&PLACEHOLDER.to_le_bytes());
+            is_placeholder.then(|| Relocation { offset, kind, symbol: symbol.to_owned() })
+        })
+    }
+}
