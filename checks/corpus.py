@@ -83,7 +83,7 @@ class Checker:
                 first = next((pair for pair in zip(code, theirs) if pair[0] != pair[1]), "its end")
                 raise Failure(f"the code {name} differs at {first}")
 
-    def opencl_launch(self, source: Path, inputs: Inputs, work: Path) -> Path:
+    def opencl_launch(self, source: Path, inputs: Inputs, work: Path, *flags: str) -> Path:
         """Writes a launch file that expects the known results, and otherwise the interpreter's."""
         buffers = {i: arg for i, arg in enumerate(inputs.args) if not isinstance(arg, str)}
         for index, array in buffers.items():
@@ -91,7 +91,7 @@ class Checker:
         for index, array in inputs.known.items():
             np.save(work / f"known{index}.npy", array)
         launch = {
-            "kernel": re.findall(r"_kernel void @(\w+)", source.read_text())[0],
+            "kernel": inputs.kernel or re.findall(r"_kernel void @(\w+)", source.read_text())[0],
             "groups": [*inputs.groups, 1],
             "group_size": [*inputs.group_size, 1],
             "args": [a if isinstance(a, str) else f"@in{i}.npy" for i, a in enumerate(inputs.args)],
@@ -101,7 +101,7 @@ class Checker:
         }
         path = work / "launch.json"
         path.write_text(json.dumps(launch))
-        run(self.lanelift, "run", source, "--launch", path, "--save", work)
+        run(self.lanelift, "run", source, "--launch", path, "--save", work, *flags)
         if all(np.array_equal(np.load(work / f"arg{i}.npy"), old) for i, old in buffers.items()):
             raise Failure("the launch changes no buffer")
         launch["expect"] = {i: f"arg{i}.npy" for i in buffers if i not in inputs.unordered}

@@ -30,6 +30,8 @@ class Inputs:
     known: dict[int, Array] = field(default_factory=dict)
     # Buffers whose contents depend on the order of the lanes.
     unordered: tuple[int, ...] = ()
+    # Where the module has more than one.
+    kernel: str = ""
 
 
 def ints(*values: int) -> list[str]:
@@ -192,6 +194,48 @@ def hashcat(rng: np.random.Generator) -> Iterator[tuple[str, Inputs]]:
     args[4] = rng.integers(0, 1 << 32, 7 * (36 + 1024), np.uint32)
     args[17] = rng.integers(0, 1 << 32, 142, np.uint32)
     yield "bcrypt_loop", Inputs((1, 1), (8, 1), args, 0)
+
+
+def image_inputs() -> dict[str, Inputs]:
+    """For the kernels that take images, which only run as spir64."""
+    rng = np.random.default_rng(0)
+
+    def image(channels: int = 4, scale: float = 1) -> Array:
+        return rng.uniform(0.05, scale, (HEIGHT, WIDTH, channels)).astype(np.float32)
+
+    def tiled(*args: Argument, tolerance: float = 1e-4) -> Inputs:
+        return Inputs((3, 2), (SIDE, SIDE), list(args), tolerance)
+
+    source = image()
+    exposure = tiled(source, image(), *SIZE, *floats(0.25, 2))
+    exposure.known = {1: np.dstack([(source[..., :3] - 0.25) * 2, source[..., 3]])}
+    grid: list[Argument] = [np.zeros(8 * 6 * 5, np.float32), *SIZE, *ints(8, 6, 5), *floats(7, 30)]
+    tiles = [f"shared:{4 * count * SIDE**2}" for count in (1, 8)]
+    # Mode 18 goes by way of polar coordinates.
+    blend: list[Argument] = [
+        image(4, 90),
+        image(4, 90),
+        image(1),
+        image(),
+        *SIZE,
+        "i32:18",
+        "f32:1",
+        "i32:2,1",
+    ]
+    matrix = np.array([[0.8, 0.15, 0.05], [0.2, 0.7, 0.1], [0.05, 0.15, 0.8]], np.float32)
+    padded = np.pad(matrix, ((0, 0), (0, 1)))
+    weights, ones = "f32:0.02,0.05,-0.03,0", "f32:1.1,0.9,1,1"
+    balance: list[Argument] = [image(), image(), *SIZE, np.zeros(1, np.float32), padded, padded]
+    balance += [np.full((1, 360, 1), 0.6, np.float32), *floats(2, 2, 2, 0.18, 0.1, 0.1), weights]
+    balance += ["f32:0.1", weights, ones, ones, ones, *floats(1, 1, 0.18, 1.1, 0.1), weights]
+    balance += ["f32:0.1", weights, *ints(0, 0, 8, 16), ones, ones, "f32:1", "i32:0"]
+    balance += [np.array([[0.9, 0.1, 0, 0], [0.1, 0.9, 0, 0], [0, 0.1, 0.9, 0]], np.float32)]
+    return {
+        "darktable/exposure": exposure,
+        "darktable/splat": tiled(image(4, 100), *grid, *tiles),
+        "darktable/blendop_Lab": tiled(*blend, "i32:0", tolerance=1e-3),
+        "darktable/colorbalancergb": tiled(*balance, tolerance=1e-3),
+    }
 
 
 def all_inputs() -> dict[str, Inputs]:

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use amd_object::CodeObject;
-use sim::{Launch, Outcome, Trace, interp, ptx};
+use sim::{Launch, Outcome, Trace, interp, ptx, visa};
 
 use crate::compile::read_error;
 use crate::{CompileOptions, Diagnostic, Input, compile};
@@ -16,16 +16,17 @@ pub struct RunOptions<'a> {
     pub trace: Option<Trace<'a>>,
 }
 
-/// Runs an object or PTX in its simulator, or LLVM IR there or in the reference interpreter.
+/// Runs an object, PTX or vISA in its simulator, or LLVM IR there or in the reference interpreter.
 pub fn run(
     input: Input<'_>,
     launch: &Launch,
     options: RunOptions<'_>,
 ) -> Result<Outcome, Diagnostic> {
     let RunOptions { compile: settings, trace } = options;
-    let is_compiled = amd_object::is_elf(input.bytes) || ptx::is_ptx(input.bytes);
+    let is_compiled =
+        [amd_object::is_elf, ptx::is_ptx, visa::is_visa].iter().any(|is| is(input.bytes));
     let code = match (is_compiled, &settings.target) {
-        (true, None) if settings.wave.is_none() => Cow::Borrowed(input.bytes),
+        (true, None) if settings.wave.or(settings.simd).is_none() => Cow::Borrowed(input.bytes),
         (true, _) => {
             return Err(input.error("compiled code has its own target and wave size: give neither"));
         }
@@ -38,6 +39,10 @@ pub fn run(
     if ptx::is_ptx(&code) {
         let text = String::from_utf8_lossy(&code);
         return ptx::run(&text, launch, trace).map_err(|error| input.error(error));
+    }
+    if visa::is_visa(&code) {
+        let text = String::from_utf8_lossy(&code);
+        return visa::run(&text, launch, trace).map_err(|error| input.error(error));
     }
     if r600_isa::is_object(&code) {
         let object = r600_isa::Object::from_elf(&code).map_err(|error| input.error(error))?;
@@ -58,7 +63,7 @@ fn interpret(
         let control = crate::compile::interpreter_controls(reader.module(), settings);
         reader.link(&settings.libraries, &control).map_err(|error| input.error(error))?;
     }
-    let (module, wave) = (reader.module(), settings.wave);
+    let (module, wave) = (reader.module(), settings.wave.or(settings.simd));
     let options = interp::Options { wave, ..interp::Options::default() };
     interp::run(module, input.bytes, launch, options).map_err(|error| input.error(error))
 }

@@ -76,6 +76,8 @@ pub struct Launch {
     /// Bytes of dynamic shared memory, after what the module declares.
     pub shared: u32,
     pub args: Vec<Arg>,
+    /// The indices of the images whose integers stand for fractions of their greatest value.
+    pub normalized: Vec<usize>,
     /// The most wave instructions that the whole run may execute.
     pub step_limit: u64,
 }
@@ -86,8 +88,8 @@ impl Launch {
     pub const MAX_GROUP_LANES: u32 = 1024;
 
     pub fn new(kernel: &str, groups: [u32; 3], group_size: [u32; 3], args: Vec<Arg>) -> Self {
-        let step_limit = Self::DEFAULT_STEP_LIMIT;
-        Self { kernel: kernel.to_owned(), groups, group_size, shared: 0, args, step_limit }
+        let (kernel, step_limit) = (kernel.to_owned(), Self::DEFAULT_STEP_LIMIT);
+        Self { kernel, groups, group_size, shared: 0, args, normalized: vec![], step_limit }
     }
 
     /// Refuses a grid that no GPU would take, or that has more workgroups than steps.
@@ -119,6 +121,11 @@ impl Launch {
             let (groups, lanes) = (self.groups[at % 3], self.group_size[at % 3]);
             [groups, groups * lanes, lanes][at / 3]
         })
+    }
+
+    /// Of a checked grid: its axes, up to the last that has more than one lane.
+    pub fn dimensions(&self) -> u32 {
+        (1..3).rfind(|&axis| self.sizes()[3 + axis] > 1).map_or(1, |axis| axis as u32 + 1)
     }
 
     /// The X, Y, Z id of the lane with this index in its workgroup.
@@ -189,6 +196,8 @@ struct LaunchJson {
     atol: f64,
     #[serde(default)]
     bf16: Vec<usize>,
+    #[serde(default)]
+    normalized: Vec<usize>,
 }
 
 impl LaunchFile {
@@ -202,7 +211,7 @@ impl LaunchFile {
 
         let args = json.args.iter().map(|arg| Arg::parse(arg, data)).collect::<Result<_, _>>()?;
         let mut launch = Launch::new(&json.kernel, json.groups, json.group_size, args);
-        launch.shared = json.shared;
+        (launch.shared, launch.normalized) = (json.shared, json.normalized);
 
         let mut arrays = BTreeMap::new();
         for (&index, file) in &json.expect {

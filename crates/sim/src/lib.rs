@@ -8,6 +8,7 @@ mod array;
 mod error;
 pub mod file;
 pub mod float;
+mod image;
 pub mod interp;
 mod launch;
 pub mod memory;
@@ -18,6 +19,7 @@ pub mod r600;
 mod shader;
 mod stop;
 mod value;
+pub mod visa;
 
 pub use array::{Array, Element};
 pub use error::Error;

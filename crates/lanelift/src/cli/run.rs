@@ -10,7 +10,7 @@ use super::files;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A code object, PTX, or LLVM IR. With --target, IR is compiled first; without, it is interpreted
+    /// A code object, PTX, vISA, or LLVM IR. With --target, IR is compiled first; without, it is interpreted
     file: PathBuf,
     /// A JSON file with the kernel, the grid, the arguments and the expected results
     #[arg(long, value_name = "FILE", conflicts_with_all = ["kernel", "groups", "group_size", "shared", "args"])]

@@ -140,7 +140,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn atomic(&self, op: AtomicOp, operand: &View, old: Scalar, value: Scalar) -> Scalar {
+    pub fn atomic(&self, op: AtomicOp, operand: &View, old: Scalar, value: Scalar) -> Scalar {
         if op == AtomicOp::Xchg {
             return value;
         }

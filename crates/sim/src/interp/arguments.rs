@@ -13,6 +13,8 @@ const IMPLICIT_BYTES: usize = 256;
 pub struct Arguments {
     /// One for each parameter.
     pub values: Vec<Datum>,
+    /// Those of [`Launch::allocate`].
+    pub addresses: Vec<u64>,
     pub segment: u64,
     pub implicit: u64,
     pub dispatch: u64,
@@ -66,6 +68,14 @@ impl Arguments {
                 {
                     bytes.clone()
                 }
+                // A sampler.
+                Arg::Value(bytes)
+                    if is_pointer
+                        && bytes.len() == 4
+                        && module.architecture == Architecture::Spir =>
+                {
+                    bytes.clone()
+                }
                 Arg::Value(bytes) => {
                     return Err(refusal(&format!("but {} bytes are given", bytes.len())));
                 }
@@ -98,9 +108,7 @@ impl Arguments {
         }
 
         let sizes = launch.group_size.map(|size| (size as u16).to_le_bytes());
-        let dimensions = (0..3)
-            .rfind(|&axis| launch.groups[axis] * launch.group_size[axis] > 1)
-            .map_or(1, |axis| axis as u16 + 1);
+        let dimensions = launch.dimensions() as u16;
         let implicit = segment.len().next_multiple_of(if is_r600 { 4 } else { 8 });
         segment.resize(implicit + IMPLICIT_BYTES, 0);
         // Before version 5 they begin with the global offsets, which are 0.
@@ -142,6 +150,12 @@ impl Arguments {
             datum
         };
         let values = params.iter().zip(offsets).map(value).collect();
-        Ok(Self { values, segment: address, implicit: address + implicit as u64, dispatch })
+        Ok(Self {
+            values,
+            addresses: addresses.to_vec(),
+            segment: address,
+            implicit: address + implicit as u64,
+            dispatch,
+        })
     }
 }

@@ -17,6 +17,7 @@ mod program;
 mod pure;
 mod r600;
 mod real;
+mod spir;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -42,7 +43,7 @@ const MAX_LDS_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    /// Lanes in a wave, 32 or 64. By default, what the module was written for.
+    /// Lanes in a wave: 32 or 64, or for spir64 8, 16 or 32. By default, what the module was written for.
     pub wave: Option<u32>,
     /// Makes the other choice wherever LLVM leaves one open: the order of workgroups, waves and
     /// lanes, the bits of a NaN, the result of `freeze`, whether to fuse a multiply and an add,
@@ -128,15 +129,21 @@ pub fn run(
         let params = module.params(kernel.function);
         (Arguments::new(module, params, launch, &addresses, &mut global, &mut lds)?, None)
     };
-    let wave_size =
-        match options.wave.unwrap_or_else(|| intended_wave_size(module, kernel.function)) {
-            64 if module.architecture == Architecture::Nvptx => {
-                return Err(Error::Launch("a warp has 32 lanes, not 64".into()));
-            }
-            16 if module.architecture == Architecture::R600 => 16,
-            size @ (32 | 64) => size as usize,
-            size => return Err(Error::Launch(format!("a wave has 32 or 64 lanes, not {size}"))),
-        };
+    let wave_size = match options
+        .wave
+        .unwrap_or_else(|| intended_wave_size(module, kernel.function))
+    {
+        64 if module.architecture == Architecture::Nvptx => {
+            return Err(Error::Launch("a warp has 32 lanes, not 64".into()));
+        }
+        size @ (8 | 16 | 32) if module.architecture == Architecture::Spir => size as usize,
+        size if module.architecture == Architecture::Spir => {
+            return Err(Error::Launch(format!("a sub-group has 8, 16 or 32 lanes, not {size}")));
+        }
+        16 if module.architecture == Architecture::R600 => 16,
+        size @ (32 | 64) => size as usize,
+        size => return Err(Error::Launch(format!("a wave has 32 or 64 lanes, not {size}"))),
+    };
 
     let contrary = options.contrary;
     let mut machine = Machine {

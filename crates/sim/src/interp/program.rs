@@ -50,6 +50,8 @@ pub struct Program<'m> {
     /// By global: the code of a defined function, or of an alias of one.
     routines: Vec<Option<Routine<'m>>>,
     pub constants: Vec<Datum>,
+    /// SPIR-V's, each with its name and address.
+    pub builtin_variables: Vec<(&'m str, u64, Shape)>,
 }
 
 impl<'m> Program<'m> {
@@ -103,8 +105,17 @@ impl<'m> Program<'m> {
             Some(Routine::new(module, &module[global.name], function, contrary))
         };
         let routines = (0..).zip(&module.globals).map(routine).collect();
-        let mut program =
-            Self { module, routines, constants: vec![Datum::default(); module.constants.len()] };
+        let builtin = |(global, &address): (&llvm::Global, &u64)| match global.kind {
+            GlobalKind::Variable(variable)
+                if module[global.name].starts_with("__spirv_BuiltIn") =>
+            {
+                Some((&module[global.name], address, Shape::of(types, variable.ty)))
+            }
+            _ => None,
+        };
+        let builtin_variables = module.globals.iter().zip(&addresses).filter_map(builtin).collect();
+        let constants = vec![Datum::default(); module.constants.len()];
+        let mut program = Self { module, routines, constants, builtin_variables };
 
         // An alias may stand for a later constant, so each round settles at least one more.
         let evaluator = Evaluator { module, flushes: [false; 2], contrary };

@@ -1,6 +1,6 @@
 //! Instructions whose result depends only on one lane's operands. Constant expressions use them too.
 
-use llvm::{BinaryOp, CastOp, Flags, Inst, Intrinsic, Module, Op, Type, TypeKind};
+use llvm::{Architecture, BinaryOp, CastOp, Flags, Inst, Intrinsic, Module, Op, Type, TypeKind};
 use rustc_apfloat::Round;
 
 use super::memory::{cast_pointer, is_in};
@@ -217,6 +217,12 @@ impl Evaluator<'_> {
                         (number >= 0 || !flags.contains(Flags::NNEG)).then(|| to.integer(false, a))
                     }
                     CastOp::SiToFp => Some(to.integer(number < 0, number.unsigned_abs())),
+                    // There, null is 0 in every space.
+                    CastOp::AddrSpaceCast
+                        if a == 0 && self.module.architecture == Architecture::Spir =>
+                    {
+                        Some(0)
+                    }
                     CastOp::AddrSpaceCast => {
                         cast_pointer(&self.module.types, a, space(from.ty), space(inst.ty))
                     }

@@ -8,7 +8,7 @@ use super::frame::{Frame, Lanes};
 use super::memory::{PRIVATE, Reach, Segment, flatten};
 use super::program::{Program, Routine};
 use super::value::{Datum, Scalar, View};
-use super::{Stop, lanes, matrix, nvvm, r600, require};
+use super::{Stop, lanes, matrix, nvvm, r600, require, spir};
 use crate::Launch;
 use crate::memory::{Memory, Span};
 use crate::printf::Printed;
@@ -121,6 +121,9 @@ impl<'p> Wave<'p> {
         if let Some(name) = nvvm::callee(frame) {
             return self.run_nvvm(name, machine);
         }
+        if let Some(symbol) = spir::callee(frame) {
+            return self.run_builtin(symbol, machine);
+        }
         if r600::handles(frame) {
             return self.run_r600(machine);
         }
@@ -148,6 +151,7 @@ impl<'p> Wave<'p> {
                     out.reset(frame.result_shape());
                     let args = frame.args(lane);
                     if touches_memory(op) {
+                        machine.set_builtin_variables(self.first + lane as u32)?;
                         let mut reach = Reach {
                             global: &mut machine.global,
                             lds: &mut machine.lds,

@@ -41,7 +41,7 @@ use crate::{Error, Launch, Outcome, Statistics, Trace};
 /// Whether a file starts as PTX must, with `.version`.
 pub fn is_ptx(file: &[u8]) -> bool {
     let text = file.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    syntax::skip_blanks(text).starts_with(".version")
+    syntax::skip_blanks(text).starts_with(".version") && !crate::visa::is_visa(file)
 }
 
 /// Checks a launch against its kernel, and gives each argument's bytes in the block of parameters.
