@@ -29,7 +29,6 @@ INSTRUMENT = [
     "-Cllvm-args=-sanitizer-coverage-level=3",
     "-Cllvm-args=-sanitizer-coverage-inline-8bit-counters",
     "-Cllvm-args=-sanitizer-coverage-pc-table",
-    "-Cllvm-args=-sanitizer-coverage-trace-compares",
 ]
 # The code whose string literals make each parser's dictionary.
 SOURCES = {
@@ -104,10 +103,14 @@ def seeds(parser: str, lanelift: Path, folders: list[Path]) -> Iterator[bytes]:
         case "ptx":
             yield from compiled(["sm_90"], "-g")
             start = ".version 8.7\n.target sm_90a\n.address_size 64\n.entry k(.param .u64 out) {\n"
-            start += ".reg .pred %p<9>; .reg .b16 %h<9>; .reg .b32 %r<33>, %f<33>; .reg .b64 %rd<9>;\n"
+            start += (
+                ".reg .pred %p<9>; .reg .b16 %h<9>; .reg .b32 %r<33>, %f<33>; .reg .b64 %rd<9>;\n"
+            )
             yield from (start.encode() + body + b"\nret; }" for body in written("sim/tests/ptx"))
         case "launch":
-            launch = re.sub(rb"y[.a-z]*\.npy", b"x.npy", Path("examples/saxpy.launch.json").read_bytes())
+            launch = re.sub(
+                rb"y[.a-z]*\.npy", b"x.npy", Path("examples/saxpy.launch.json").read_bytes()
+            )
             yield launch + Path("examples/x.npy").read_bytes()
 
 
@@ -118,11 +121,20 @@ def fuzz(binary: Path, parser: str, seconds: int) -> bool:
     shutil.rmtree(findings, ignore_errors=True)
     findings.mkdir()
     texts = literals(*SOURCES[parser])
-    words = {word for text in texts if "{" not in text for word in re.findall(r"[-.%!\w]{3,32}", text, re.ASCII)}
+    words = {
+        word
+        for text in texts
+        if "{" not in text
+        for word in re.findall(r"[-.%!\w]{3,32}", text, re.ASCII)
+    }
     words |= {str(2**bits + step) for bits in (16, 31, 32, 63, 64) for step in (-1, 0)}
     (folder / "words").write_text("".join(f'"{word}"\n' for word in sorted(words)))
     command: list[str | Path] = [binary, folder / "corpus", f"-dict={folder / 'words'}"]
-    command += [f"-max_len={MAX_BYTES}", f"-timeout={HANG_SECONDS}", f"-artifact_prefix={findings}/"]
+    command += [
+        f"-max_len={MAX_BYTES}",
+        f"-timeout={HANG_SECONDS}",
+        f"-artifact_prefix={findings}/",
+    ]
     command += ["-print_final_stats=1", "-report_slow_units=1000"]
     environment = {**os.environ, "LANELIFT_PARSER": parser, "LANELIFT_FINDINGS": str(findings)}
 
@@ -140,7 +152,12 @@ def fuzz(binary: Path, parser: str, seconds: int) -> bool:
             for finding in findings.iterdir():
                 (folder / "corpus" / finding.name.rpartition("-")[2]).unlink(missing_ok=True)
     found = sorted(str(path) for path in findings.iterdir() if path.suffix != ".txt")
-    print(f"{parser}: {used:.0f} s, {runs} runs, {edges} edges, {len(found)} findings", *found, sep="\n    ", flush=True)
+    print(
+        f"{parser}: {used:.0f} s, {runs} runs, {edges} edges, {len(found)} findings",
+        *found,
+        sep="\n    ",
+        flush=True,
+    )
     return not found
 
 
@@ -163,7 +180,9 @@ def main() -> int:
     arguments.add_argument("--bin", type=Path, default=Path("target/checked"), help="our binaries")
     arguments.add_argument("--seconds", type=int, default=600, help="of processor time for each")
     arguments.add_argument("--seeds", type=Path, action="append", default=[], help="more .ll files")
-    arguments.add_argument("--fuzzer", type=Path, help="an instrumented binary that is built already")
+    arguments.add_argument(
+        "--fuzzer", type=Path, help="an instrumented binary that is built already"
+    )
     options = arguments.parse_args()
     binary = options.fuzzer or build()
     clean = True

@@ -162,7 +162,15 @@ pub fn suggestion(near: Option<&str>) -> String {
 /// The candidate that a typing mistake most likely hides.
 pub fn nearest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let limit = (text.len() / 3).clamp(1, 3);
-    let close = names.filter(|name| name.len().abs_diff(text.len()) <= limit);
+    // An edit brings in at most one new letter, which is much cheaper to test than the distance.
+    let letters = |word: &str| word.bytes().fold(0u64, |set, byte| set | 1 << ((byte | 32) % 64));
+    let own = letters(text);
+    let close = names.filter(|name| {
+        name.len().abs_diff(text.len()) <= limit && {
+            let other = letters(name);
+            (own & !other).count_ones().max((other & !own).count_ones()) as usize <= limit
+        }
+    });
     let lower = text.to_ascii_lowercase();
     let scored = close.map(|name| (strsim::osa_distance(&lower, &name.to_ascii_lowercase()), name));
     scored.filter(|entry| entry.0 <= limit).min_by_key(|entry| entry.0).map(|entry| entry.1)

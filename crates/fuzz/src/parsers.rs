@@ -101,7 +101,8 @@ fn module(input: Input<'_>) {
 fn assembly(input: Input<'_>, targets: &[&str]) {
     let names_target = input.bytes.windows(7).any(|word| word == b"_target");
     let target = (!names_target).then(|| choose(targets, input));
-    let options = AssembleOptions { listing: true, ..AssembleOptions::default() };
+    let options =
+        AssembleOptions { listing: choose(&[true, false], input), ..AssembleOptions::default() };
     let Some(assembled) = shown(lanelift::assemble_named(input, target, options)) else { return };
     if let Some(object) = shown(assembled.object.map_err(|mut errors| errors.swap_remove(0))) {
         shown(lanelift::link(&[Input { bytes: &object, ..input }], Undefined::LeaveToLoader));

@@ -108,16 +108,17 @@ impl<'t> Cursor<'t> {
     pub fn name(&mut self) -> Result<Cow<'t, str>> {
         match self.peek() {
             Some(b'"') => {
-                // In a name, a backslash protects only a quote or another backslash.
+                // In a name, a backslash escapes only a quote, another backslash or a line break.
                 let quoted = self.quoted()?;
                 let mut name = String::new();
                 let mut characters = quoted.chars().peekable();
                 while let Some(character) = characters.next() {
-                    name.push(
-                        characters
-                            .next_if(|&next| character == '\\' && matches!(next, '"' | '\\'))
-                            .unwrap_or(character),
-                    );
+                    let is_escape = |next: &char| character == '\\' && "\"\\nr".contains(*next);
+                    name.push(match characters.next_if(is_escape) {
+                        Some('n') => '\n',
+                        Some('r') => '\r',
+                        escaped => escaped.unwrap_or(character),
+                    });
                 }
                 Ok(name.into())
             }

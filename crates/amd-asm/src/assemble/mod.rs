@@ -44,6 +44,9 @@ use symbols::{Definition, SymbolId, Symbols};
 
 use crate::Error;
 
+/// After so many, the file is most likely not assembly, or is for another processor.
+const MAX_ERRORS: usize = 1000;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options<'a> {
     /// By default, what the file's `.amdgcn_target` says.
@@ -236,6 +239,10 @@ impl<'a> Assembler<'a> {
             let mut cursor = Cursor::new(&source.text, lines.statement.clone());
             if let Err(fault) = self.statement(&mut cursor, &mut lines) {
                 self.errors.push(lines.position(fault.span).error(fault.message));
+                // A listing is wanted for every statement, however many are wrong.
+                if self.errors.len() >= MAX_ERRORS && !self.options.listing {
+                    self.flow = Flow::End;
+                }
             }
         }
     }

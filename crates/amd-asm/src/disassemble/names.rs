@@ -28,7 +28,7 @@ pub fn is_printed(symbol: &Symbol<'_>) -> bool {
     !symbol.name.is_empty() && !matches!(symbol.kind, SymbolKind::Section | SymbolKind::File)
 }
 
-/// `name`, in quotes unless it is a plain word. Assembly cannot hold a line break in a name, so that becomes `\n`.
+/// `name`, in quotes unless it is a plain word.
 pub fn spell(name: &str) -> Cow<'_, str> {
     let first = name.strip_prefix('.').unwrap_or(name).bytes().next();
     if first.is_some_and(|first| first.is_ascii_alphabetic() || first == b'_')

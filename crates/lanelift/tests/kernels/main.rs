@@ -15,6 +15,7 @@ mod matrix_formats;
 mod matrix_loops;
 mod memory_setup;
 mod modifiers;
+mod saved_files;
 mod shaders;
 mod tools;
 
