@@ -135,3 +135,23 @@ fn faults_with_libraries_name_their_cause() {
         Library::new(input(other.as_bytes())).unwrap_err().message.contains("must be LLVM bitcode")
     );
 }
+
+/// `checks/examples.py` looks here for the manual's example, letter for letter.
+#[test]
+fn the_example_of_embedding_runs() -> Result<(), lanelift::Diagnostic> {
+    let bitcode = LIBRARY.to_vec();
+    let text = include_bytes!("../../../../examples/saxpy.ll");
+    use lanelift::{CompileOptions, CompilerPool, Input, Library};
+
+    let ocml = Library::new(Input { name: "ocml.bc", bytes: &bitcode })?;
+    let options = CompileOptions {
+        target: Some("gfx1100".into()),
+        libraries: vec![ocml],
+        ..Default::default()
+    };
+    let compiler = CompilerPool::new();
+    let code_object: Vec<u8> =
+        compiler.compile(Input { name: "kernel.ll", bytes: text }, &options)?;
+    assert!(code_object.starts_with(b"\x7fELF"));
+    Ok(())
+}
