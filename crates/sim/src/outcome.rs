@@ -74,7 +74,7 @@ impl Output {
             },
         );
         let mut wrong = got.zip(expected.bits()).enumerate().filter(|&(_, (got, expected))| {
-            !got.is_some_and(|got| close(element, got, expected, tolerance))
+            !got.is_some_and(|got| got == expected || close(element, got, expected, tolerance))
         });
         let (index, (got, expected)) = wrong.next()?;
         let show = |bits| match element.float(bits) {

@@ -6,7 +6,7 @@ use llvm::{Inst, Op, Value, ValueKind};
 use smallvec::SmallVec;
 
 use super::program::{Program, Routine};
-use super::value::{Datum, Shape, View};
+use super::value::{Datum, Scalar, Shape, View, copy_bytes, mask, read_bits, write_bits};
 use crate::memory::Span;
 
 /// A set of lanes of one wave.
@@ -34,6 +34,25 @@ impl DoubleEndedIterator for Lanes {
         let lane = self.0.checked_ilog2()?;
         self.0 ^= 1 << lane;
         Some(lane as usize)
+    }
+}
+
+/// One operand of at most 128 bits in all lanes.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    span: Span<'a>,
+    /// In bits, and 0 for a constant.
+    stride: usize,
+    width: u32,
+}
+
+impl Column<'_> {
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> Scalar {
+        Scalar {
+            bits: read_bits(self.span.data, lane * self.stride, self.width),
+            undefined: read_bits(self.span.undefined, lane * self.stride, self.width),
+        }
     }
 }
 
@@ -93,13 +112,14 @@ impl<'p> Frame<'p> {
         self.routine.slots[self.next].0
     }
 
+    #[inline(always)]
     fn range(&self, index: usize, lane: usize) -> std::ops::Range<usize> {
         let (shape, offset) = self.routine.slots[index];
         let start = offset * self.width + lane * shape.bytes;
         start..start + shape.bytes
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(&self, value: Value, lane: usize) -> View<'_> {
         match value.kind() {
             ValueKind::Local(index) => {
@@ -116,13 +136,49 @@ impl<'p> Frame<'p> {
     /// One lane's operands of the next instruction.
     #[inline]
     pub fn args(&self, lane: usize) -> SmallVec<[View<'_>; 4]> {
-        self.operands().iter().map(|&value| self.view(value, lane)).collect()
+        let view = |value| self.view(value, lane);
+        match *self.operands() {
+            [a] => SmallVec::from_buf_and_len([view(a); 4], 1),
+            [a, b] => {
+                let (a, b) = (view(a), view(b));
+                SmallVec::from_buf_and_len([a, b, b, b], 2)
+            }
+            ref operands => operands.iter().copied().map(view).collect(),
+        }
     }
 
+    #[inline]
     pub fn set(&mut self, index: usize, lane: usize, value: Span) {
         let range = self.range(index, lane);
-        self.data[range.clone()].copy_from_slice(value.data);
-        self.undefined[range].copy_from_slice(value.undefined);
+        copy_bytes(&mut self.data[range.clone()], value.data);
+        copy_bytes(&mut self.undefined[range], value.undefined);
+    }
+
+    /// An operand that is one [`Scalar`], in all lanes.
+    pub fn column(&self, value: Value) -> Column<'_> {
+        match value.kind() {
+            ValueKind::Local(index) => {
+                let (shape, start) =
+                    (self.routine.slots[index as usize].0, self.range(index as usize, 0).start);
+                let span = Span { data: &self.data[start..], undefined: &self.undefined[start..] };
+                Column { span, stride: 8 * shape.bytes, width: shape.width }
+            }
+            _ => {
+                let View { shape, span } = self.view(value, 0);
+                Column { span, stride: 0, width: shape.width }
+            }
+        }
+    }
+
+    /// Gives the next instruction, whose result is one [`Scalar`], its value in the active lanes.
+    pub fn set_column(&mut self, results: &[Scalar]) {
+        let (shape, start) = (self.result_shape(), self.range(self.next, 0).start);
+        let (bits, kept) = (8 * shape.bytes, mask(shape.width));
+        for (lane, result) in self.active.zip(results) {
+            let at = 8 * start + lane * bits;
+            write_bits(&mut self.data, at, bits as u32, result.bits & kept);
+            write_bits(&mut self.undefined, at, bits as u32, result.undefined & kept);
+        }
     }
 
     /// Sends `lanes` along the edge to `to`, whose phis all take their values at once.
@@ -132,26 +188,34 @@ impl<'p> Frame<'p> {
             .insts
             .range()
             .take_while(|&index| body.insts[index].op == Op::Phi);
-        let (mut data, mut undefined) = (vec![], vec![]);
+        let (mut data, mut undefined, mut sources) = (vec![], vec![], vec![]);
         for index in phis.clone() {
             let mut edges = module.operands(body.insts[index].operands).chunks_exact(2);
             let value = edges
                 .find(|edge| edge[1].index() == self.block as usize)
                 .map_or(Value::local(index as u32), |edge| edge[0]);
-            for span in lanes.map(|lane| self.view(value, lane).span) {
+            // The values of all lanes lie side by side.
+            if let ValueKind::Local(_) = value.kind() {
+                let (Column { span, .. }, size) =
+                    (self.column(value), self.range(index, 0).len() * self.width);
+                data.extend_from_slice(&span.data[..size]);
+                undefined.extend_from_slice(&span.undefined[..size]);
+            } else {
+                let span = self.view(value, 0).span;
                 data.extend_from_slice(span.data);
                 undefined.extend_from_slice(span.undefined);
             }
+            sources.push((data.len(), matches!(value.kind(), ValueKind::Local(_))));
         }
-        let mut end = 0;
-        for (index, lane) in phis.flat_map(|index| lanes.map(move |lane| (index, lane))) {
-            let range = end..end + self.routine.slots[index].0.bytes;
-            end = range.end;
-            self.set(
-                index,
-                lane,
-                Span { data: &data[range.clone()], undefined: &undefined[range] },
-            );
+        let mut start = 0;
+        for (index, (end, differs)) in phis.zip(sources) {
+            let bytes = self.routine.slots[index].0.bytes;
+            for lane in lanes {
+                let at = if differs { start + lane * bytes } else { start };
+                let (data, undefined) = (&data[at..at + bytes], &undefined[at..at + bytes]);
+                self.set(index, lane, Span { data, undefined });
+            }
+            start = end;
         }
         self.waiting.entry(self.routine.order.after(self.block, to)).or_default().0 |= lanes.0;
     }

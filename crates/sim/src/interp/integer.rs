@@ -8,16 +8,19 @@ use super::Stop;
 use super::value::{Scalar, mask, signed};
 
 /// The wrapped result, and whether it overflowed as unsigned and as signed.
+#[inline]
 pub fn overflowing(op: BinaryOp, width: u32, a: u128, b: u128) -> (u128, bool, bool) {
     let (x, y) = (signed(a, width), signed(b, width));
     let ((bits, carry), (exact, overflow)) = match op {
         BinaryOp::Add => (a.overflowing_add(b), x.overflowing_add(y)),
         BinaryOp::Sub => (a.overflowing_sub(b), x.overflowing_sub(y)),
+        _ if width <= 64 => ((a.wrapping_mul(b), false), (x.wrapping_mul(y), false)),
         _ => (a.overflowing_mul(b), x.overflowing_mul(y)),
     };
     (bits & mask(width), carry || bits > mask(width), overflow || exact != signed(bits, width))
 }
 
+#[inline]
 pub fn binary(
     op: BinaryOp,
     flags: Flags,

@@ -3,9 +3,10 @@
 use llvm::{Architecture, BinaryOp, CastOp, Flags, Inst, Intrinsic, Module, Op, Type, TypeKind};
 use rustc_apfloat::Round;
 
+use super::frame::Frame;
 use super::memory::{cast_pointer, is_in};
 use super::real::Real;
-use super::value::{Datum, SCALAR_BITS, Scalar, View, mask, signed};
+use super::value::{Datum, SCALAR_BITS, Scalar, Shape, View, mask, signed};
 use super::{Stop, integer, memory, wide};
 use crate::float::{F16, Rounding};
 use crate::memory::Span;
@@ -93,9 +94,9 @@ impl Evaluator<'_> {
                 if self.reshaping_intrinsic(intrinsic, args, out)? => {}
             _ => {
                 for index in 0..out.shape.count {
-                    let operands = [0, 1, 2]
-                        .map(|at| args.get(at).map_or(Scalar::default(), |arg| arg.get(index)));
-                    let result = self.element(inst, args, out, operands)?;
+                    let mut operands = [Scalar::default(); 3];
+                    operands.iter_mut().zip(args).for_each(|(to, arg)| *to = arg.get(index));
+                    let result = self.element(inst, args, out.shape, operands)?;
                     out.set(index, result);
                 }
             }
@@ -105,6 +106,40 @@ impl Evaluator<'_> {
             self.check_promises(inst, args, out);
         }
         Ok(())
+    }
+
+    /// Computes the next instruction in all active lanes at once, if it is arithmetic on scalars.
+    /// `lane` follows the work, for messages.
+    pub fn evaluate_scalars(&self, frame: &mut Frame, lane: &mut usize) -> Result<bool, Stop> {
+        let (inst, to) = (frame.inst(), frame.result_shape());
+        let is_scalar = |shape: Shape| shape.count == 1 && (1..=SCALAR_BITS).contains(&shape.width);
+        let is_plain = match inst.op {
+            Op::Cast(op) => op != CastOp::Bitcast,
+            op => matches!(op, Op::Binary(_) | Op::ICmp(_) | Op::FCmp(_) | Op::FNeg | Op::Select),
+        };
+        let has_promises = self.contrary && inst.flags.intersects(Flags::NNAN | Flags::NINF);
+        if !is_plain || has_promises || !is_scalar(to) {
+            return Ok(false);
+        }
+        let args = frame.args(*lane);
+        if !args.iter().all(|arg| is_scalar(arg.shape)) {
+            return Ok(false);
+        }
+        let operands = frame.operands();
+        let [a, b, c] = [0, 1, 2].map(|at| frame.column(operands[at.min(operands.len() - 1)]));
+        let mut results = [Scalar::default(); 64];
+        for (active, result) in frame.active.zip(&mut results) {
+            *lane = active;
+            let first = a.get(active);
+            *result = match (inst.op, first.defined()) {
+                (Op::Select, Some(bit)) => if bit == 1 { b } else { c }.get(active),
+                (Op::Select, None) => Scalar::strict([first], |_| None),
+                _ => self.element(inst, &args, to, [first, b.get(active), Scalar::default()])?,
+            };
+        }
+        drop(args);
+        frame.set_column(&results);
+        Ok(true)
     }
 
     fn check_promises(&self, inst: &Inst, args: &[View], out: &mut Datum) {
@@ -175,11 +210,12 @@ impl Evaluator<'_> {
         Scalar::of(base & !mask(width) | address)
     }
 
+    #[inline(always)]
     fn element(
         &self,
         inst: &Inst,
         args: &[View],
-        out: &Datum,
+        out: Shape,
         [a, b, c]: [Scalar; 3],
     ) -> Result<Scalar, Stop> {
         // Metadata has no bits.
@@ -203,14 +239,13 @@ impl Evaluator<'_> {
                 | CastOp::SExt
                 | CastOp::PtrToInt
                 | CastOp::IntToPtr),
-            ) => integer::resize(op, flags, from.width, out.shape.width, a),
+            ) => integer::resize(op, flags, from.width, out.width, a),
             Op::Cast(op) => Scalar::strict([a], |[a]| {
-                let (to, number) = (self.real(out.shape.element), signed(a, from.width));
+                let (to, number) = (self.real(out.element), signed(a, from.width));
                 let space = |ty| self.module.types.address_space(ty).unwrap_or_default();
                 match op {
                     CastOp::FpToUi | CastOp::FpToSi => {
-                        let (bits, fits) =
-                            real.to_integer(a, out.shape.width, op == CastOp::FpToSi);
+                        let (bits, fits) = real.to_integer(a, out.width, op == CastOp::FpToSi);
                         fits.then_some(bits)
                     }
                     CastOp::UiToFp => {
@@ -260,10 +295,10 @@ impl Evaluator<'_> {
         &self,
         intrinsic: Intrinsic,
         args: &[View],
-        out: &Datum,
+        to: Shape,
         [a, b, c]: [u128; 3],
     ) -> Option<Option<u128>> {
-        let (from, to) = (args[0].shape, out.shape);
+        let from = args[0].shape;
         let real = self.real(from.element);
         let second = || signed(b, args[1].shape.width);
         Some(Some(match intrinsic {
@@ -400,7 +435,7 @@ impl Evaluator<'_> {
                 }),
                 Ok(op) => integer::binary(op, Flags::empty(), width, total, next)?,
                 Err(choice) => Scalar::strict([total, next], |[a, b]| {
-                    self.intrinsic(choice, args, out, [a, b, 0])
+                    self.intrinsic(choice, args, out.shape, [a, b, 0])
                         .flatten()
                         .map(|bits| bits & mask(width))
                 }),

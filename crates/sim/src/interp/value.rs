@@ -66,32 +66,49 @@ impl Scalar {
     }
 }
 
-#[inline]
-fn read_bits(plane: &[u8], offset: usize, width: u32) -> u128 {
-    match (offset % 8, width, &plane[offset / 8..]) {
-        (0, 32, &[a, b, c, d, ..]) => u32::from_le_bytes([a, b, c, d]).into(),
-        (0, _, bytes) => {
-            let bytes = bytes[..width.div_ceil(8) as usize].iter().rev();
-            bytes.fold(0, |bits, &byte| bits << 8 | u128::from(byte)) & mask(width)
-        }
-        _ => (offset..offset + width as usize)
-            .rev()
-            .fold(0, |bits, at| bits << 1 | u128::from(plane[at / 8] >> (at % 8) & 1)),
+/// Copies a value. Most are too short to be worth a call.
+#[inline(always)]
+pub fn copy_bytes(to: &mut [u8], from: &[u8]) {
+    match from.len() {
+        0 => {}
+        1 => to[..1].copy_from_slice(from),
+        2 => to[..2].copy_from_slice(from),
+        4 => to[..4].copy_from_slice(from),
+        8 => to[..8].copy_from_slice(from),
+        length => to[..length].copy_from_slice(from),
     }
 }
 
-#[inline]
-fn write_bits(plane: &mut [u8], offset: usize, width: u32, bits: u128) {
-    if offset.is_multiple_of(8) && width.is_multiple_of(8) {
-        plane[offset / 8..][..width as usize / 8]
-            .iter_mut()
-            .zip(bits.to_le_bytes())
-            .for_each(|(to, from)| *to = from);
-    } else {
-        for (index, at) in (offset..offset + width as usize).enumerate() {
-            plane[at / 8] =
-                plane[at / 8] & !(1 << (at % 8)) | ((bits >> index) as u8 & 1) << (at % 8);
+#[inline(always)]
+pub fn read_bits(plane: &[u8], offset: usize, width: u32) -> u128 {
+    match (offset % 8, width, &plane[offset / 8..]) {
+        (0, 32, &[a, b, c, d, ..]) => u32::from_le_bytes([a, b, c, d]).into(),
+        (0, 64, bytes) if let Some(&bytes) = bytes.first_chunk() => {
+            u64::from_le_bytes(bytes).into()
         }
+        (0, 16, &[a, b, ..]) => u16::from_le_bytes([a, b]).into(),
+        (0, 8, &[a, ..]) => a.into(),
+        (bit, 1, &[a, ..]) => (a >> bit & 1).into(),
+        _ => read_odd_bits(plane, offset, width),
+    }
+}
+
+fn read_odd_bits(plane: &[u8], offset: usize, width: u32) -> u128 {
+    if offset.is_multiple_of(8) {
+        let bytes = plane[offset / 8..][..width.div_ceil(8) as usize].iter().rev();
+        return bytes.fold(0, |bits, &byte| bits << 8 | u128::from(byte)) & mask(width);
+    }
+    let positions = (offset..offset + width as usize).rev();
+    positions.fold(0, |bits, at| bits << 1 | u128::from(plane[at / 8] >> (at % 8) & 1))
+}
+
+#[inline(always)]
+pub fn write_bits(plane: &mut [u8], offset: usize, width: u32, bits: u128) {
+    let whole = if offset.is_multiple_of(8) { width as usize / 8 } else { 0 };
+    copy_bytes(&mut plane[offset / 8..], &bits.to_le_bytes()[..whole]);
+    for index in 8 * whole..width as usize {
+        let at = offset + index;
+        plane[at / 8] = plane[at / 8] & !(1 << (at % 8)) | ((bits >> index) as u8 & 1) << (at % 8);
     }
 }
 
@@ -152,11 +169,15 @@ pub struct Datum {
 
 impl Datum {
     /// Becomes the zero of `shape`.
+    #[inline]
     pub fn reset(&mut self, shape: Shape) {
         self.shape = shape;
         for plane in [&mut self.data, &mut self.undefined] {
-            plane.clear();
             plane.resize(shape.bytes, 0);
+            match [0; 8].get(..shape.bytes) {
+                Some(zeros) => copy_bytes(plane, zeros),
+                None => plane.fill(0),
+            }
         }
     }
 
@@ -174,9 +195,10 @@ impl Datum {
         self.undefined.fill(scalar.undefined as u8);
     }
 
+    #[inline]
     pub fn copy(&mut self, offset: usize, from: Span) {
-        self.data[offset..][..from.data.len()].copy_from_slice(from.data);
-        self.undefined[offset..][..from.data.len()].copy_from_slice(from.undefined);
+        copy_bytes(&mut self.data[offset..], from.data);
+        copy_bytes(&mut self.undefined[offset..], from.undefined);
     }
 
     #[inline]

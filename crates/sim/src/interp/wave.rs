@@ -140,6 +140,7 @@ impl<'p> Wave<'p> {
                 let module = machine.program.module;
                 matrix::multiply(&module[module[id].name], frame, machine.wave_size)?;
             }
+            _ if frame.routine.evaluator.evaluate_scalars(frame, &mut self.lane)? => {}
             op => {
                 // Asked for by every lane, but the same for all.
                 let ballot = lanes::ballot(frame, machine.wave_size)?;
