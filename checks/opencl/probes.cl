@@ -116,7 +116,17 @@ kernel void sub_groups(BUFFERS) {
     PUT(sub_group_scan_inclusive_add(a)), PUT(sub_group_scan_exclusive_max(a));
     PUT_FLOAT(sub_group_reduce_max(x)), PUT(sub_group_any((a & 15) == 0));
     PUT(sub_group_shuffle(a, b & 7)), PUT(sub_group_shuffle_xor(a, 1));
-    if (a & 1) PUT(sub_group_ballot(b & 1).x), PUT(sub_group_non_uniform_reduce_add(b));
+    if (a & 1) PUT(sub_group_ballot(b & 1).x), PUT(sub_group_broadcast_first(b));
+}
+
+kernel void work_groups(BUFFERS) {
+    START;
+    local uint2 copied[16];
+    PUT(work_group_reduce_add(a)), PUT(work_group_scan_exclusive_min((int)a));
+    PUT(work_group_broadcast(b, 41)), PUT(work_group_any((a & 63) == 0) != 0);
+    event_t copy = async_work_group_strided_copy(copied, (global const uint2 *)words, 16, 3, 0);
+    wait_group_events(1, &copy);
+    PUT(copied[a & 15].y);
 }
 
 kernel void private_arrays(BUFFERS) {

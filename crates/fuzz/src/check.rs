@@ -50,6 +50,9 @@ impl Setup {
         if Family::of(target) == Family::Nvidia {
             return vec![setup((32, false))];
         }
+        if let Some(intel) = visa::Target::named(target) {
+            return intel.simd_widths.iter().map(|&width| setup((width, false))).collect();
+        }
         if let Some(processor) = r600_isa::Processor::named(target) {
             return vec![setup((processor.wave_size, false))];
         }
@@ -174,8 +177,10 @@ fn compile(case: &Case, setup: &Setup, emit: Emit) -> Result<Vec<u8>, String> {
         max_vgprs: setup.tight.then_some(FEW_VGPRS),
         ..Inspect::default()
     };
-    let (target, wave) = (Some(setup.target.clone()), Some(setup.wave));
-    let options = CompileOptions { target, wave, inspect, emit, ..CompileOptions::default() };
+    let (target, width) = (Some(setup.target.clone()), Some(setup.wave));
+    let (wave, simd) =
+        if Family::of(&setup.target) == Family::Intel { (None, width) } else { (width, None) };
+    let options = CompileOptions { target, wave, simd, inspect, emit, ..CompileOptions::default() };
     let input = Input { name: "case", bytes: case.text.as_bytes() };
     lanelift::compile(input, &options).map_err(|diagnostic| diagnostic.message.clone())
 }
@@ -224,6 +229,7 @@ fn compile_with_llc(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
             "prlimit",
             &["--cpu=10", "llc-22", "-O3", &processor, "-filetype=obj", "k.ll", "-o", "code"],
         )],
+        Family::Intel => return Err("llc makes no vISA".to_owned()),
         Family::Amd => &[("llc-22", &llc), ("ld.lld-22", &["-shared", "k.o", "-o", "code"])],
     };
     run_tools(("k.ll", text.as_bytes()), steps)

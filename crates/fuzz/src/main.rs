@@ -86,8 +86,8 @@ enum Registers {
 struct Options {
     #[arg(long, default_value = "gfx1100")]
     target: String,
-    /// Only this wave size
-    #[arg(long, value_parser = ["32", "64"])]
+    /// Only this wave size, or SIMD width
+    #[arg(long, alias = "simd", value_parser = ["8", "16", "32", "64"])]
     wave: Option<String>,
     /// Only this register budget
     #[arg(long)]
@@ -244,21 +244,17 @@ fn optimized_by_llvm(text: &str, target: &str) -> Result<String, String> {
 
 fn expectations(text: &str) -> Result<String, String> {
     let case = Case::parse(text)?;
-    if text.contains("ptx_kernel") {
-        let outcome = reference(&case, 32).map_err(|failure| failure.to_string())?;
-        return Ok(case.expectations(&outcome, None));
+    let waves: &[u32] = match () {
+        () if text.contains("ptx_kernel") => &[32],
+        () if text.contains("spir_kernel") => &[8, 16, 32],
+        () => &[32, 64],
+    };
+    let outcomes = waves.iter().map(|&wave| reference(&case, wave).map_err(|it| it.to_string()));
+    let outcomes = outcomes.collect::<Result<Vec<_>, _>>()?;
+    if outcomes.iter().all(|outcome| outcome.buffers == outcomes[0].buffers) {
+        return Ok(case.expectations(&outcomes[0], None));
     }
-    let [narrow, wide] =
-        [32, 64].map(|wave| reference(&case, wave).map_err(|failure| failure.to_string()));
-    Ok(match (narrow, wide) {
-        (Ok(narrow), Ok(wide)) if narrow.buffers == wide.buffers => {
-            case.expectations(&narrow, None)
-        }
-        (Ok(narrow), Ok(wide)) => {
-            case.expectations(&narrow, Some(32)) + &case.expectations(&wide, Some(64))
-        }
-        (Err(error), _) | (_, Err(error)) => return Err(error),
-    })
+    Ok(outcomes.iter().zip(waves).map(|(it, &wave)| case.expectations(it, Some(wave))).collect())
 }
 
 fn execute(command: Command) -> Result<(), String> {

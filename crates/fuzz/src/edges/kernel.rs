@@ -69,8 +69,7 @@ pub fn kernel(
     let mut text = format!(
         "target triple = \"{}\"
          define {} void @k(ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %in) {} {{
-         %lane = call i32 @llvm.{}()
-         %group = call i32 @llvm.{}()
+         {}
          %first = mul i32 %group, {lanes}
          %id = add i32 %first, {}
          %row = mul i32 %id, {width}
@@ -79,8 +78,7 @@ pub fn kernel(
         dialect.triple,
         dialect.kernel_convention,
         operation.attributes,
-        dialect.lane_id,
-        dialect.group_id,
+        dialect.ids.join("\n"),
         if lanes == 1 { "0" } else { "%lane" },
     );
     for first in (0..rows.len()).step_by(length) {
@@ -137,5 +135,6 @@ pub fn kernel(
     let buffers = [vec![0; CELL_BYTES * rows.len()], operands];
     let args = buffers.map(|bytes| Arg::Buffer(Array::flat(Element::U8, bytes)));
     let groups = (length / form.group_rows()) as u32;
-    (text + "ret void\n}\n", Launch::new("k", [groups, 1, 1], [lanes as u32, 1, 1], args.into()))
+    let text = text + "ret void\n}\n" + &dialect.declarations.join("\n");
+    (text, Launch::new("k", [groups, 1, 1], [lanes as u32, 1, 1], args.into()))
 }

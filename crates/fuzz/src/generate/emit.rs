@@ -88,10 +88,17 @@ impl Generator {
     }
 
     pub(super) fn flat(&mut self, pointer: &Value) -> Value {
-        self.cast("addrspacecast", pointer, Ty::ptr(FLAT))
+        self.cast("addrspacecast", pointer, self.flat_type())
+    }
+
+    pub(super) fn flat_type(&self) -> Ty {
+        Ty::ptr(self.family.dialect().flat)
     }
 
     pub(super) fn alloca(&mut self, ty: &str) -> Value {
+        if self.family == Family::Intel {
+            return self.emit(Ty::ptr(0), format!("alloca {ty}, align 16"));
+        }
         if self.family == Family::Nvidia {
             let generic = self.emit(Ty::ptr(FLAT), format!("alloca {ty}, align 16"));
             let space = self.pick(&[FLAT, FLAT, FLAT, PRIVATE]);

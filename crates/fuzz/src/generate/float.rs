@@ -107,6 +107,7 @@ impl Generator {
                     false => self.modified(ty),
                 }
             }
+            13 if self.family == Family::Intel => self.modified(ty),
             13 if ty == HALF.vector(2) && self.has(Feature::TargetIntrinsics) => {
                 let (a, b) = (self.modified(FLOAT), self.second_float(FLOAT));
                 self.intrinsic(ty, "amdgcn.cvt.pkrtz", &[&a, &b])

@@ -261,6 +261,8 @@ impl Generator {
     fn target_integer(&mut self) -> Value {
         if self.family == Family::Nvidia {
             return self.nvvm_integer();
+        } else if self.family == Family::Intel {
+            return self.opencl_integer();
         }
         let (a, b, c) = (self.operand(I32), self.second(I32), self.second(I32));
         match self.rng.u32(..4) {

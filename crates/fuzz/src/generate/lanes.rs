@@ -17,6 +17,8 @@ impl Generator {
         }
         if self.family == Family::Nvidia {
             return self.warp_operation(ty);
+        } else if self.family == Family::Intel {
+            return Some(self.sub_group_operation(ty));
         }
         let whole_waves = self.all_lanes_present() && self.group_size.is_multiple_of(64);
         let divergent = self.body.spread == Spread::Divergent;
@@ -99,6 +101,9 @@ impl Generator {
     }
 
     fn barrier(&mut self) {
+        if self.family == Family::Intel {
+            return self.opencl_barrier();
+        }
         if self.family == Family::Nvidia {
             let name =
                 self.pick(&["nvvm.barrier.cta.sync.aligned.all", "nvvm.barrier.cta.sync.all"]);

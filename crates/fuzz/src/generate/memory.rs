@@ -5,8 +5,7 @@
 //! single commutative operation whose result is dropped.
 
 use super::types::{
-    BUFFER, CONSTANT, FLAT, FLOAT, GLOBAL, I1, I8, I16, I32, I64, LDS, PRIVATE, Scalar, Ty, Value,
-    list,
+    BUFFER, FLAT, FLOAT, GLOBAL, I1, I8, I16, I32, I64, LDS, PRIVATE, Scalar, Ty, Value, list,
 };
 use super::{Family, Feature, Generator, INPUT_BYTES, Spread};
 
@@ -31,7 +30,7 @@ impl Generator {
         };
         let bias = self.pick(&[1, 3, 100, 1024, 5000, 1 << 20]);
         // Hardware checks or classifies the other spaces' addresses before it adds the offset.
-        let may_stray = matches!(base.ty.scalar, Scalar::Ptr(GLOBAL | CONSTANT))
+        let may_stray = [GLOBAL, self.family.dialect().constant].map(Ty::ptr).contains(&base.ty)
             || self.has(Feature::StrayPointers);
         match self.rng.u32(..10) {
             // A negative index, made good by a constant.
@@ -115,7 +114,8 @@ impl Generator {
         {
             return None;
         }
-        let (count, space) = (self.rng.u32(1..20), self.pick(&[CONSTANT, CONSTANT, GLOBAL]));
+        let constant = self.family.dialect().constant;
+        let (count, space) = (self.rng.u32(1..20), self.pick(&[constant, constant, GLOBAL]));
         let elements = list((0..count).map(|_| self.constant(ty)));
         let (name, align) = (format!("@table{}", self.globals.len()), alignment(ty));
         self.globals.push(format!(
@@ -165,7 +165,7 @@ impl Generator {
     /// The type of a pointer to one of the areas, if there are any.
     pub(super) fn area_type(&mut self) -> Option<Ty> {
         let ty = self.rng.choice(&self.body.areas)?.ty;
-        Some(if self.sometimes(Feature::Flat, 3) { Ty::ptr(FLAT) } else { ty })
+        Some(if self.sometimes(Feature::Flat, 3) { self.flat_type() } else { ty })
     }
 
     /// A pointer of a type that `area_type` gave.
@@ -175,7 +175,7 @@ impl Generator {
         {
             return pointer;
         }
-        let areas = self.body.areas.iter().filter(|area| area.ty == ty || ty == Ty::ptr(FLAT));
+        let areas = self.body.areas.iter().filter(|area| area.ty == ty || ty == self.flat_type());
         let areas: Vec<Value> = areas.cloned().collect();
         let one = |this: &mut Self| {
             let area = &areas[this.rng.usize(..areas.len())];

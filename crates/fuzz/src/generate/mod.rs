@@ -17,6 +17,7 @@ mod lanes;
 mod memory;
 pub(crate) mod numbers;
 mod nvidia;
+mod opencl;
 mod shader;
 pub(crate) mod types;
 
@@ -184,6 +185,7 @@ pub fn generate(seed: u64, target: &str, without: &[Feature]) -> String {
             | Feature::Jumps
             | Feature::Float
             | Feature::Intrinsics => 50 + percent / 2,
+            Feature::Helpers if Family::of(target) == Family::Intel => 100,
             Feature::Pressure | Feature::Slots | Feature::I128 | Feature::Frem => percent / 3,
             _ => percent,
         };
@@ -285,10 +287,8 @@ impl Generator {
         self.body =
             Body { is_kernel: true, place, fuel: self.pick(&[4, 10, 20, 40]), ..Body::default() };
         let dialect = self.family.dialect();
-        let lane = self.call_text("i32", dialect.lane_id, &[]);
-        let group = self.call_text("i32", dialect.group_id, &[]);
-        self.line(format!("%lane = {lane}"));
-        self.line(format!("%group = {group}"));
+        dialect.ids.iter().for_each(|&line| self.line(line.to_owned()));
+        self.declarations.extend(dialect.declarations.iter().map(|&line| line.to_owned()));
         self.line(format!("%first = mul i32 %group, {}", self.group_size));
         self.line("%id = add i32 %first, %lane".to_owned());
         for scalar in scalars {
@@ -346,6 +346,12 @@ impl Generator {
         }
         let (blocks, attribute) =
             (self.blocks(), self.pick(&["", "", "alwaysinline ", "noinline "]));
+        // Intel has two kinds of call, so each of its kernels keeps at least one.
+        let attribute = if self.family == Family::Intel && self.helpers.is_empty() {
+            "noinline "
+        } else {
+            attribute
+        };
         let (result, parameters) = (helper.result, list(Self::environment().chain(own)));
         let mut text = format!(
             "define internal {{ {result}, i32 }} {}({parameters}) {attribute}{{\n{blocks}}}",
@@ -360,9 +366,14 @@ impl Generator {
 
     fn call_helper(&mut self) -> Option<()> {
         let helper = self.rng.choice(&self.helpers)?.clone();
+        self.call(&helper);
+        Some(())
+    }
+
+    fn call(&mut self, helper: &Helper) {
         let args: Vec<Value> = helper.parameters.iter().map(|&ty| self.second(ty)).collect();
         let (callee, first) = match self.sometimes(Feature::Recursion, 2) {
-            true => self.enter_recursion(&helper),
+            true => self.enter_recursion(helper),
             false => (helper.name.clone(), String::new()),
         };
         let call = format!(
@@ -374,7 +385,6 @@ impl Generator {
             self.remember(&result, Spread::Divergent);
             self.observe(&result);
         }
-        Some(())
     }
 
     fn blocks(&mut self) -> String {
@@ -395,6 +405,11 @@ impl Generator {
         (self.body.spread, self.body.depth) = (Spread::Divergent, 1);
         while self.body.fuel > 0 {
             self.statement();
+        }
+        if let Some(kept) =
+            self.helpers.first().filter(|_| in_kernel && self.family == Family::Intel)
+        {
+            self.call(&kept.clone());
         }
         self.leave(true);
         std::mem::take(&mut self.body.function).finish(&mut self.rng)

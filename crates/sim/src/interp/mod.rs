@@ -157,6 +157,7 @@ pub fn run(
         lds: lds.clone(),
         group: [0; 3],
         votes: [0; 2],
+        contributions: vec![],
         printed: Default::default(),
     };
     let mut statistics = Statistics::default();
@@ -203,10 +204,16 @@ fn run_group<'p>(
         waves.retain(|wave| wave.state != State::Finished);
         if waves.iter().all(|wave| wave.state == State::AtBarrier) {
             let votes = std::mem::take(&mut machine.votes);
+            let mut contributions = std::mem::take(&mut machine.contributions);
+            contributions.sort_unstable_by_key(|&(lane, _)| lane);
             for wave in &mut waves {
                 wave.state = State::Running;
                 if std::mem::take(&mut wave.awaits_votes) {
-                    wave.take_votes(votes).map_err(|stop| stop.at(place(wave, machine, text)))?;
+                    let ended = match contributions.is_empty() {
+                        true => wave.take_votes(votes),
+                        false => wave.take_contributions(&contributions, machine.launch),
+                    };
+                    ended.map_err(|stop| stop.at(place(wave, machine, text)))?;
                 }
             }
         }

@@ -34,6 +34,8 @@ pub struct Machine<'p> {
     pub group: [u32; 3],
     /// The lanes at a reducing barrier whose predicate is false, and those whose is true.
     pub votes: [u32; 2],
+    /// The operands of a work-group function, by the lane's index in the workgroup.
+    pub contributions: Vec<(usize, Scalar)>,
     pub printed: Printed,
 }
 
@@ -54,7 +56,7 @@ pub struct Wave<'p> {
     /// Of all frames, for one lane.
     frame_bytes: usize,
     pub stacks: Vec<Segment>,
-    /// Its barrier reduces a predicate.
+    /// Its barrier reduces a predicate, or is a work-group function.
     pub awaits_votes: bool,
     /// The pixels that export nothing more.
     pub killed: u64,

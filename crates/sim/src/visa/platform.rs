@@ -8,7 +8,7 @@ pub struct Platform {
     pub shared_bytes: u64,
     /// Arithmetic on 64-bit integers, and doubles.
     pub has_64_bits: bool,
-    /// The `lsc_*` messages, `add3`, `bfn` and `bf`.
+    /// The `lsc_*` messages, `add3`, `bfn` and `bf`, and no more division of integers.
     pub is_high_performance: bool,
     /// The bits of `%sr0` that together number a thread. Without any, `%hw_id` does.
     pub thread_bits: u32,

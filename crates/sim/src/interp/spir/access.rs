@@ -2,12 +2,13 @@
 
 use llvm::{AtomicOp, Type};
 
-use super::super::memory::Reach;
+use super::super::memory::{LDS, Reach, is_in};
 use super::super::value::{Datum, Scalar, Shape, View};
 use super::super::{Stop, require};
 use super::vectors::{rounded, rounding};
 use super::{Call, Evaluated, math};
 use crate::float::Rounding;
+use crate::memory::Span;
 
 fn aligned(address: u64, width: u32) -> Result<(u64, usize), Stop> {
     match u64::from(width / 8) {
@@ -38,11 +39,12 @@ struct Layout {
 }
 
 impl Call<'_> {
-    /// `lane` is the lane's place in its sub-group, and the sub-group's width.
+    /// `lane` counts through the workgroup, and a sub-group has `width` lanes.
     pub(super) fn access(
         &self,
         memory: &mut Reach,
-        lane: [usize; 2],
+        lane: usize,
+        width: usize,
         out: &mut Datum,
     ) -> Evaluated {
         let name = self.name;
@@ -53,7 +55,12 @@ impl Call<'_> {
                 out,
             );
         }
-        let block = || Ok(Layout { first: lane[0] as u64, stride: lane[1] as u64, halves: None });
+        if name.contains("async") && name.ends_with("copy") && self.args.len() >= 4 {
+            let size = self.builtin.pointee_size()?;
+            return Some(if lane == 0 { self.copy(memory, size) } else { Ok(()) });
+        }
+        let block =
+            || Ok(Layout { first: (lane % width) as u64, stride: width as u64, halves: None });
         let (pointer, value, layout) = match self.args {
             [offset, pointer, ..] if name.starts_with("vload") => {
                 (pointer, None, self.layout(offset, out.shape))
@@ -68,6 +75,20 @@ impl Call<'_> {
             _ => return self.two_results(memory, out),
         };
         Some(layout.and_then(|layout| self.transfer(memory, pointer, &layout, value, out)))
+    }
+
+    /// The workgroup's copy of elements of this size, whose stride is that in global memory.
+    fn copy(&self, memory: &mut Reach, size: u64) -> Result<(), Stop> {
+        let [to, from] = [0, 1].map(|at| self.evaluator.pointer(&self.args[at], 0));
+        let [count, stride] = [2, 3].map(|at| require(self.args[at].scalar(), "the size"));
+        let (to, from, stride) = (to?, from?, if self.args.len() > 4 { stride? as u64 } else { 1 });
+        let strides = if is_in(to.into(), LDS) { [1, stride] } else { [stride, 1] };
+        (0..count? as u64).try_for_each(|index| {
+            let [there, here] = strides.map(|stride| index.wrapping_mul(stride).wrapping_mul(size));
+            let source = memory.read(from.wrapping_add(here), size as usize)?;
+            let (data, undefined) = (source.data.to_vec(), source.undefined.to_vec());
+            memory.write(to.wrapping_add(there), Span { data: &data, undefined: &undefined })
+        })
     }
 
     fn layout(&self, offset: &View, shape: Shape) -> Result<Layout, Stop> {
@@ -153,7 +174,8 @@ impl Call<'_> {
             ("compare_exchange_strong" | "compare_exchange_weak", [expected, new, ..]) => {
                 return Some(self.compare_exchange(memory, [pointer, expected, new], out));
             }
-            ("load" | "inc" | "dec", _) | ("cmpxchg", [_, _]) => None,
+            ("load" | "inc" | "dec" | "flag_clear" | "flag_test_and_set", _)
+            | ("cmpxchg", [_, _]) => None,
             (_, []) => return None,
             ("xchg" | "exchange" | "store" | "init", _) => Some(AtomicOp::Xchg),
             ("add", _) if is_float => Some(AtomicOp::FAdd),
@@ -169,13 +191,22 @@ impl Call<'_> {
             ("xor", _) => Some(AtomicOp::Xor),
             _ => return None,
         };
-        let width = if op.is_some() { values[0].shape.width } else { out.shape.width };
+        let width = match op {
+            Some(_) => values[0].shape.width,
+            None if name.starts_with("flag") => 32,
+            None => out.shape.width,
+        };
         let update = || {
             let address = self.evaluator.pointer(pointer, 0)?;
             let old = load(memory, address, width)?;
             out.set(0, old);
             let new = match (op, name) {
                 (Some(op), _) => self.evaluator.atomic(op, &values[0], old, values[0].scalar()),
+                (None, "flag_clear") => Scalar::of(false),
+                (None, "flag_test_and_set") => {
+                    out.set(0, Scalar::strict([old], |[old]| Some((old != 0).into())));
+                    Scalar::of(true)
+                }
                 (None, "inc") => Scalar::strict([old], |[old]| Some(old.wrapping_add(1))),
                 (None, "dec") => Scalar::strict([old], |[old]| Some(old.wrapping_sub(1))),
                 (None, "cmpxchg") => {

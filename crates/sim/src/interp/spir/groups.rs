@@ -1,4 +1,4 @@
-//! The functions through which the lanes of a sub-group, which is a wave, see each other.
+//! The functions through which the lanes of a sub-group, which is a wave, or of a workgroup see each other.
 
 use llvm::{BinaryOp, Flags, Intrinsic};
 
@@ -61,7 +61,10 @@ impl Call<'_> {
                 out.set(0, Scalar::strict([votes()], |votes| Some(holds(votes).into())));
                 return Some(Ok(()));
             }
-            _ => return self.reduction(name, frame, lane, out),
+            _ => {
+                let values = |index| active.map(|lane| (lane, own(lane).get(index))).collect();
+                return self.reduction(name, &values, lane, out);
+            }
         };
         Some(source.map(|source| match source {
             (at, from) if at < operands.len().max(2) - 1 && active.contains(from) => {
@@ -71,7 +74,48 @@ impl Call<'_> {
         }))
     }
 
-    fn reduction(&self, name: &str, frame: &Frame, lane: usize, out: &mut Datum) -> Evaluated {
+    /// `all` has each lane's operand, in order.
+    pub(super) fn work_group(
+        &self,
+        all: &[(usize, Scalar)],
+        lane: usize,
+        size: [u32; 3],
+        out: &mut Datum,
+    ) -> Option<()> {
+        let name = self
+            .name
+            .strip_prefix("work_group_")
+            .filter(|_| self.args.first().is_some_and(|it| it.shape.count == 1))?;
+        let name = match name {
+            "all" => "reduce_logical_and",
+            "any" => "reduce_logical_or",
+            "broadcast" => {
+                let ids = self.args[1..]
+                    .iter()
+                    .flat_map(|arg| (0..arg.shape.count).map(|at| arg.get(at)));
+                let ids: Vec<(Scalar, u32)> = ids.zip(size).collect();
+                let from = ids.iter().rev().try_fold(0, |index, &(id, size)| {
+                    Some(
+                        index * size as usize
+                            + id.defined().filter(|&id| id < size.into())? as usize,
+                    )
+                });
+                out.set(0, from.map_or(Scalar::POISON, |from| all[from].1));
+                return Some(());
+            }
+            _ => name,
+        };
+        self.reduction(name, &|_| all.to_vec(), lane, out)?.ok()
+    }
+
+    /// `values` gives one element of each lane's operand.
+    fn reduction(
+        &self,
+        name: &str,
+        values: &dyn Fn(u32) -> Vec<(usize, Scalar)>,
+        lane: usize,
+        out: &mut Datum,
+    ) -> Evaluated {
         let (kind, operation) = name.rsplit_once('_')?;
         let cluster = self.elements::<2>(0)[1].bits.max(1) as usize;
         let lanes = match kind.trim_end_matches("_logical") {
@@ -108,11 +152,9 @@ impl Call<'_> {
                 _ => a ^ b,
             })
         };
-        let operand = frame.operands()[self.builtin.skipped];
         out.set_all(|index| {
-            let members = frame.active.filter(|lane| lanes.contains(lane));
-            let mut values: Vec<Scalar> =
-                members.map(|lane| frame.view(operand, lane).get(index)).collect();
+            let members = values(index).into_iter().filter(|(lane, _)| lanes.contains(lane));
+            let mut values: Vec<Scalar> = members.map(|(_, value)| value).collect();
             if kind.ends_with("logical") {
                 values
                     .iter_mut()

@@ -80,6 +80,8 @@ impl Call<'_> {
             ("image_size", _) => {
                 out.set_all(|axis| Scalar::of(extent(axis as usize, image.geometry.axes())))
             }
+            // SPIR-V counts the orders and the types from 0.
+            (_, Some(number)) if self.builtin.is_spirv => out.set(0, Scalar::of(number & 15)),
             (_, Some(number)) => out.set(0, Scalar::of(number)),
             (_, None) => return Err(Stop::unsupported(format!("`{}`", self.name))),
         }

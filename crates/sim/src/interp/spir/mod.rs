@@ -17,6 +17,7 @@ use super::pure::Evaluator;
 use super::value::{Datum, Scalar, View};
 use super::wave::{Machine, State, Wave};
 use super::{Stop, require};
+use crate::Launch;
 
 /// The symbol that the next instruction calls, if it belongs here.
 pub fn callee<'p>(frame: &Frame<'p>) -> Option<&'p str> {
@@ -69,8 +70,20 @@ impl<'p> Wave<'p> {
         let builtin = Builtin::new(symbol, &frame.args(self.lane));
         let (name, evaluator) = (builtin.name.as_str(), &frame.routine.evaluator);
         let (mut rest, mut out) = (frame.active, Datum::default());
-        if matches!(name, "barrier" | "work_group_barrier") {
+        if matches!(
+            name,
+            "barrier" | "work_group_barrier" | "wait_group_events" | "work_group_wait_events"
+        ) {
             (self.state, rest.0) = (State::AtBarrier, 0);
+        } else if name.starts_with("work_group_") && !name.ends_with("copy") {
+            let operand =
+                |lane| frame.args(lane).get(builtin.skipped).map(View::scalar).unwrap_or_default();
+            machine
+                .contributions
+                .extend(rest.map(|lane| (self.first as usize + lane, operand(lane))));
+            // The instruction ends when the barrier does.
+            (self.state, self.awaits_votes) = (State::AtBarrier, true);
+            return Ok(());
         } else if name.ends_with("_fence") || matches!(name, "sub_group_barrier" | "prefetch") {
             rest.0 = 0;
         }
@@ -89,9 +102,39 @@ impl<'p> Wave<'p> {
                 .or_else(|| {
                     let Machine { global, lds, .. } = machine;
                     let reach = &mut Reach { global, lds, stack: &mut self.stacks[lane] };
-                    call.access(reach, [lane, width], &mut out)
+                    call.access(reach, index as usize, width, &mut out)
                 });
             evaluated.ok_or_else(|| Stop::unsupported(format!("`{symbol}`")))??;
+            drop(args);
+            frame.set(frame.next, lane, out.span());
+        }
+        frame.next += 1;
+        Ok(())
+    }
+
+    /// Ends a work-group function, now that every lane has given its operand.
+    pub(super) fn take_contributions(
+        &mut self,
+        all: &[(usize, Scalar)],
+        launch: &Launch,
+    ) -> Result<(), Stop> {
+        let Some(frame) = self.frames.last_mut() else { return Ok(()) };
+        let (symbol, mut out) = (callee(frame).unwrap_or_default(), Datum::default());
+        let builtin = Builtin::new(symbol, &frame.args(self.lane));
+        if all.len() != launch.group_lanes() as usize {
+            return Err(Stop::fault("not every lane of the workgroup reaches this function"));
+        }
+        for lane in frame.active {
+            out.reset(frame.result_shape());
+            let (args, evaluator) = (frame.args(lane), &frame.routine.evaluator);
+            let call = Call {
+                builtin: &builtin,
+                name: &builtin.name,
+                evaluator,
+                args: &args[builtin.skipped..],
+            };
+            (call.work_group(all, self.first as usize + lane, launch.group_size, &mut out))
+                .ok_or_else(|| Stop::unsupported(format!("`{symbol}`")))?;
             drop(args);
             frame.set(frame.next, lane, out.span());
         }

@@ -15,7 +15,7 @@ pub struct Builtin<'p> {
 
 const SUBGROUP_SCOPE: u128 = 3;
 
-const SPIRV: [(&str, &str); 59] = [
+const SPIRV: &[(&str, &str)] = &[
     ("BuiltInGlobalInvocationId", "get_global_id"),
     ("BuiltInLocalInvocationId", "get_local_id"),
     ("BuiltInWorkgroupId", "get_group_id"),
@@ -39,6 +39,8 @@ const SPIRV: [(&str, &str); 59] = [
     ("AtomicExchange", "atomic_xchg"),
     ("AtomicCompareExchange", "atomic_cmpxchg"),
     ("AtomicCompareExchangeWeak", "atomic_cmpxchg"),
+    ("AtomicFlagClear", "atomic_flag_clear"),
+    ("AtomicFlagTestAndSet", "atomic_flag_test_and_set"),
     ("AtomicIIncrement", "atomic_inc"),
     ("AtomicIDecrement", "atomic_dec"),
     ("SubgroupShuffleINTEL", "intel_sub_group_shuffle"),
@@ -53,6 +55,8 @@ const SPIRV: [(&str, &str); 59] = [
     ("ImageWrite", "write_image"),
     ("ImageQuerySize", "get_image_size"),
     ("ImageQuerySizeLod", "get_image_size"),
+    ("ImageQueryFormat", "get_image_channel_data_type"),
+    ("ImageQueryOrder", "get_image_channel_order"),
     ("Dot", "dot"),
     ("Any", "any"),
     ("All", "all"),
@@ -122,6 +126,21 @@ impl<'p> Builtin<'p> {
             builtin.name = builtin.translate(name, args).unwrap_or_default();
         }
         builtin
+    }
+
+    /// The bytes of what the first pointer, such as `PU3AS3Dv4_f`, points to.
+    pub fn pointee_size(&self) -> Option<u64> {
+        let qualified = self.parameters.split_once("PU")?.1;
+        let ty = counted(qualified)?.1.trim_start_matches(['K', 'V']);
+        let vector = ty.strip_prefix("Dv").and_then(|rest| rest.split_once('_'));
+        let (count, element) = vector.unwrap_or(("1", ty));
+        let size = match element.bytes().next()? {
+            b'a' | b'c' | b'h' => 1,
+            b's' | b't' | b'D' => 2,
+            b'i' | b'j' | b'f' => 4,
+            _ => 8,
+        };
+        Some(size * u64::from(count.parse::<u8>().ok()?).next_power_of_two())
     }
 
     fn translate(&mut self, name: &str, args: &[View]) -> Option<String> {

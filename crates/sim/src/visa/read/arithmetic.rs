@@ -209,6 +209,9 @@ impl<'a> Reader<'a> {
         match self.platform.is_high_performance {
             false if matches!(name, "add3" | "bfn") => Err(self.lacks(&format!("`{name}`"))),
             false if types().any(|ty| ty == Type::Float(BF16)) => Err(self.lacks("`bf`")),
+            true if matches!(name, "div" | "mod") && sources[0].ty().is_integer() => {
+                Err(self.lacks("division of integers"))
+            }
             _ => Ok(()),
         }
     }
