@@ -153,7 +153,7 @@ def mangled(ty: str) -> str:
 def all_calls(tools: Tools) -> list[Call]:
     include = tools.args.include.resolve()
     command = [tools.args.tblgen, "--dump-json", f"-I{include}"]
-    records = json.loads(tools.cached(command, 'include "llvm/IR/Intrinsics.td"'))
+    records = json.loads(tools.cache.output(command, 'include "llvm/IR/Intrinsics.td"'))
     keys = [key for key in records["!instanceof"]["Intrinsic"] if key.startswith("int_nvvm_")]
     calls = [call for key in keys for call in calls_of(key, records)]
     for result, name, *operands in map(str.split, RETIRED.split(";")):

@@ -45,7 +45,7 @@ class Checker:
 
     def measure(self, ptx: str) -> Figures:
         command = ["sh", "-c", MEASURE, self.tools.assembler(self.target), self.target]
-        text = self.tools.cached(command, ptx)
+        text = self.tools.cache.output(command, ptx)
         functions = set(re.findall(r"(?m)(\d+) FUNC .* (\S+)$", text))
         return Figures(
             code=sum(int(size) for size, _ in functions),

@@ -17,7 +17,7 @@ from pathlib import Path
 import ptx_tools
 import ptx_trace
 from ptx_tools import Target, Tools
-from tools import Failure, run
+from tools import Failure, run, run_lines
 
 # The flags that decide whether llc's PTX is valid.
 KEPT = re.compile(r"--?(mtriple|march|mcpu|mattr|nvptx-short-ptr|nvptx-approx-log2f32)(=|$)")
@@ -31,23 +31,18 @@ class Outcome:
     differences: dict[str, str] = field(default_factory=dict)
 
 
-def commands(text: str) -> list[str]:
-    joined = "\n".join(re.findall(r"\bRUN:(.*)", text))
-    return re.sub(r"\\\s*\n", " ", joined).splitlines()
-
-
 def modules(path: Path) -> list[str]:
     text = path.read_text()
     if path.suffix == ".ll":
         return [text]
-    calls = [re.match(r"\s*%python %s([^>]*)>", line) for line in commands(text)]
+    calls = [re.match(r"\s*%python %s([^>]*)>", line) for line in run_lines(text)]
     flags = [[it for it in call[1].split() if "gen-list" not in it] for call in calls if call]
     return [run(sys.executable, "-B", path, *it) for it in flags]
 
 
 def configurations(text: str) -> list[list[str]]:
     found = set()
-    for line in commands(text):
+    for line in run_lines(text):
         call = re.search(r"(?<!not )(?<!--crash )\bllc\b([^|]*)", line)
         if call:
             words = shlex.split(re.sub(r"(-mtriple|-mcpu|-march|-mattr)\s+", r"\1=", call[1]))

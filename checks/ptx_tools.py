@@ -1,13 +1,10 @@
 """Compiling one module to PTX with llc and with lanelift, and asking ptxas about the result."""
 
 import argparse
-import hashlib
-import json
 import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,41 +42,20 @@ class Target:
 class Tools:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
-        # llc refuses by crashing, and takes long to name the functions on its stack.
-        os.environ["LLVM_DISABLE_SYMBOLIZATION"] = "1"
-        args.cache.mkdir(parents=True, exist_ok=True)
+        self.cache = tools.Cache(args.cache)
         self.assemblers = [
             (shutil.which(path) or path, set(re.findall(r"'(sm_\w+)'", tools.run(path, "--help"))))
             for path in args.ptxas or ["ptxas"]
         ]
 
-    def cached(self, command: Sequence[str], text: str) -> str:
-        """The output of a command that is given a file with this text."""
-        key = hashlib.sha256(json.dumps([command, text]).encode()).hexdigest()
-        entry = self.args.cache / key
-        if not entry.exists():
-            with tempfile.TemporaryDirectory(dir=self.args.cache) as folder:
-                source = Path(folder, "input")
-                source.write_text(text)
-                done = subprocess.run(
-                    [*command, "input"], cwd=folder, capture_output=True, text=True, check=False
-                )
-                source.write_text(json.dumps([done.returncode, done.stdout, done.stderr[:4000]]))
-                source.replace(entry)
-        status, output, errors = json.loads(entry.read_text())
-        if status:
-            lines = [line for line in errors.splitlines() if "warning" not in line]
-            raise Failure(f"{Path(command[0]).name}: {lines[0] if lines else status}")
-        return str(output)
-
     def llc(self, module: str, flags: Sequence[str]) -> str:
-        return self.cached([self.args.llc, *flags, "-o", "-"], module)
+        return self.cache.output([self.args.llc, *flags, "-o", "-"], module)
 
     def ptxas(self, ptx: str) -> None:
         name = Target.of(ptx).name
         if int(re.sub(r"\D", "", name)) < 50:
             name = "sm_50"
-        self.cached([self.assembler(name), "-c", f"-arch={name}", "-o", os.devnull], ptx)
+        self.cache.output([self.assembler(name), "-c", f"-arch={name}", "-o", os.devnull], ptx)
 
     def assembler(self, target: str) -> str:
         path = next((path for path, targets in self.assemblers if target in targets), None)

@@ -1,8 +1,12 @@
 """What the checks share: running tools, and reporting on many inputs."""
 
 import argparse
+import hashlib
+import json
 import os
+import re
 import subprocess
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -25,6 +29,41 @@ def run(*command: str | Path, quiet: bool = False) -> str:
         message = "\n    ".join((done.stdout[:400] + done.stderr).splitlines()[:4])
         raise Failure(f"{Path(command[0]).name} (status {done.returncode}): {message}")
     return done.stdout
+
+
+class Cache:
+    """Remembers what the oracles said."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        # llc refuses by crashing, and takes long to name the functions on its stack.
+        os.environ["LLVM_DISABLE_SYMBOLIZATION"] = "1"
+
+    def output(self, command: Sequence[str], text: str) -> str:
+        """The output of a command that is given a file with this text."""
+        key = hashlib.sha256(json.dumps([command, text]).encode()).hexdigest()
+        entry = self.folder / key
+        if not entry.exists():
+            with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+                source = Path(folder, "input")
+                source.write_text(text)
+                done = subprocess.run(
+                    [*command, "input"], cwd=folder, capture_output=True, text=True, check=False
+                )
+                source.write_text(json.dumps([done.returncode, done.stdout, done.stderr[:4000]]))
+                source.replace(entry)
+        status, output, errors = json.loads(entry.read_text())
+        if status:
+            lines = [line for line in errors.splitlines() if "warning" not in line]
+            raise Failure(f"{Path(command[0]).name}: {lines[0] if lines else status}")
+        return str(output)
+
+
+def run_lines(text: str) -> list[str]:
+    """The commands of one of LLVM's tests."""
+    joined = "\n".join(re.findall(r"RUN:(.*)", text))
+    return re.sub(r"\\\s*\n", " ", joined).splitlines()
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
