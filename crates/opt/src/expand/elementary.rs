@@ -12,6 +12,9 @@ use Type::{F16, F32, I1, I32};
 pub fn evaluate(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { op, ty, args: [value, exponent, _], .. } = request;
     if ty == Type::F64 {
+        if let Some(result) = super::series::evaluate(x, op, value) {
+            return result;
+        }
         let name = format!("{op:?}").to_lowercase();
         let message = format!(
             "`llvm.{name}` has no instruction on double; call a device library's `{name}` instead"

@@ -13,6 +13,7 @@ pub mod divide;
 pub mod elementary;
 pub mod integer;
 pub mod promote;
+pub mod series;
 
 use ir::{Access, AtomicOp, Builder, Error, Flags, Function, Op, Type, Value};
 

@@ -1,10 +1,11 @@
 //! Exponentials, logarithms, powers, sines and cosines. PTX has only approximations, in `F32`.
-//! All but that of `exp2` are too rough to use without the `afn` flag.
+//! All but that of `exp2` are too rough to use without the `afn` flag, so exponentials and
+//! logarithms are then computed as doubles.
 
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
 use ir::{Flags, Op, Type, Value};
-use opt::expand::{Expander, Request};
+use opt::expand::{Expander, Request, series};
 
 use Type::{F32, F64};
 
@@ -12,6 +13,10 @@ pub(super) fn evaluate(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { op, ty, args: [value, ..], .. } = request;
     // A logarithm gives no power of a negative base.
     if ty == F64 || op == Op::Pow || op != Op::Exp2 && !request.approximate() {
+        let wide = x.convert(ty, F64, value);
+        if let Some(result) = series::evaluate(x, op, wide) {
+            return x.convert(F64, ty, result);
+        }
         let name = format!("{op:?}").to_lowercase();
         let suffix = if ty == F64 { "" } else { "f" };
         let when = match op {

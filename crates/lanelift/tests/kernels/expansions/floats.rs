@@ -83,9 +83,13 @@ fn exponentials_and_logarithms() {
         ("log2", f64::log2),
         ("log10", f64::log10),
     ];
-    for ty in [Float::Half, Float::Bfloat, Float::Single] {
+    for ty in [Float::Half, Float::Bfloat, Float::Single, Float::Double] {
         let mut operands = ty.operands();
         operands.extend(operands_between(ty, -155.0, 130.0));
+        if ty.bits() == 64 {
+            operands.extend(operands_between(ty, -1100.0, 1100.0));
+            operands.extend(operands_between(ty, 0.4, 2.5));
+        }
         for (name, function) in functions {
             check(ty, &call(ty, name, "", 1), &operands, 2, |[a, ..]| function(a));
         }

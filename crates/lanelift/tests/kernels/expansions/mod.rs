@@ -174,7 +174,7 @@ impl<'a> Operation<'a> {
 
     /// PTX has only rough forms of these.
     fn needs_libdevice(&self) -> bool {
-        let names = ["exp.", "exp10.", "log", "pow.", "sin.", "cos."];
+        let names = ["pow.", "sin.", "cos."];
         !self.body.contains(" afn ")
             && names.iter().any(|name| self.body.contains(&format!("llvm.{name}")))
     }
