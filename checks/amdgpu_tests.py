@@ -13,13 +13,17 @@ import subprocess
 import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import tools
 from tools import Cache, Failure
 
-KEPT = re.compile(r"(?<!\S)--?(mtriple|march|mcpu|mattr|amdhsa-code-object-version)[= ](\S+)")
+KEPT = re.compile(r"(?<!\S)--?(mtriple|march|mcpu|mattr|amdhsa-code-object-version)[= ]([^\s<]+)")
+# What `sed` replaces on the way.
+EDIT = re.compile(r"\bs/(\w+)/([^/]*)/")
+OBJECT = ["-filetype=obj", "-o", os.devnull]
 SECONDS = 120
 Flags = dict[str, str]
 
@@ -49,24 +53,35 @@ def flags_of(command: str, text: str) -> Flags:
     return flags
 
 
-def configurations(text: str) -> list[Flags]:
-    """The targets given to llc, or else those given to opt."""
+def configurations(text: str) -> list[tuple[Flags, str]]:
+    """The targets given to llc, or else those given to opt, each with the text that it gets."""
     for tool in ("llc", "opt"):
-        calls = [re.search(rf"(?<!\S){tool} ([^|]*)", line) for line in tools.run_lines(text)]
-        found = [flags_of(call[1], text) for call in calls if call]
+        found = {}
+        for line in tools.run_lines(text):
+            if call := re.search(rf"(?<!\S){tool} ([^|]*)", line):
+                flags, edits = flags_of(call[1], text), EDIT.findall(line[: call.start()])
+                found[str((sorted(flags.items()), edits))] = (flags, edits)
         if found:
-            return list({str(sorted(it.items())): it for it in found}.values())
+            return [(flags, edited(text, edits)) for flags, edits in found.values()]
     return []
 
 
-def spell(flags: Flags, *names: str) -> list[str]:
-    return [f"-{name}={flags[name]}" for name in names or sorted(flags) if name in flags]
+def edited(text: str, edits: list[tuple[str, str]]) -> str:
+    for old, new in edits:
+        text = text.replace(old, new.replace('\\"', '"'))
+    return text
 
 
-def compile_with(lanelift: Path, path: Path, flags: Flags) -> str:
-    command: list[str | Path] = [lanelift, "llc", *spell(flags), path, "-o", "-"]
+def spell(flags: Flags) -> list[str]:
+    return [f"-{name}={value}" for name, value in sorted(flags.items())]
+
+
+def compile_with(lanelift: Path, module: str, flags: Flags) -> str:
+    command: list[str | Path] = [lanelift, "llc", *spell(flags)]
     try:
-        done = subprocess.run(command, capture_output=True, timeout=SECONDS, check=False)
+        done = subprocess.run(
+            command, input=module.encode(), capture_output=True, timeout=SECONDS, check=False
+        )
     except subprocess.TimeoutExpired as error:
         raise Fault("no end") from error
     message = " ".join(done.stderr.decode(errors="replace").strip().split("\n")[:2])
@@ -77,27 +92,38 @@ def compile_with(lanelift: Path, path: Path, flags: Flags) -> str:
     return done.stdout.decode(errors="replace")
 
 
-def assemble(cache: Cache, assembly: str, flags: Flags) -> None:
-    wave = re.search(r"\.amdhsa_wavefront_size32 0|wavefront_size: +0x40\b", assembly)
-    features = [it for it in flags.get("mattr", "").split(",") if re.search("wave|xnack|ecc", it)]
-    if wave and re.search(r"gfx1\d", flags["mcpu"]):
-        features.append("+wavefrontsize64")
-    target = [f"-triple={flags['mtriple']}", *spell(flags, "mcpu"), f"-mattr={','.join(features)}"]
-    cache.output(["llvm-mc-22", *target, "-filetype=obj", "-o", os.devnull], assembly)
+def assemble(cache: Cache, assembly: str, flags: Flags, text: str) -> None:
+    """llvm-mc must be told the triple as the assembly spells it, and the wave size."""
+    triple = re.search(r'\.amd(?:gcn_target|_amdgpu_isa) "(.*?)--gfx', assembly)
+    features = re.findall(
+        r"[+-](?:wavefrontsize\d+|xnack|sramecc|architected-flat-scratch)", flags.get("mattr", "")
+    )
+    sizes = re.findall(r'(?m)^[^;\n]*"target-features"="[^"]*(\+wavefrontsize\d+)', text)
+    if not any("+wavefrontsize" in it for it in features):
+        features += sizes[:1]
+    target = [f"-triple={triple[1] if triple else flags['mtriple']}", f"-mcpu={flags['mcpu']}"]
+    command = ["llvm-mc-22", *target, f"-mattr={','.join(features)}", *OBJECT]
+    cache.output(command, assembly)
+
+
+def llc_compiles(cache: Cache, flags: Flags, text: str) -> bool:
+    """With either instruction selector, if the file asks for the newer one."""
+    for selector in ["0", "1"] if "-global-isel" in text else ["0"]:
+        with suppress(Failure):
+            cache.output(["llc-22", *spell(flags), f"-global-isel={selector}", *OBJECT], text)
+            return True
+    return False
 
 
 def check(path: Path, lanelift: Path, cache: Cache) -> Outcome:
     outcome, text = Outcome(), path.read_text(errors="replace")
-    for flags in configurations(text):
+    for flags, module in configurations(text):
         try:
-            assembly = compile_with(lanelift, path, flags)
+            assembly = compile_with(lanelift, module, flags)
             if not flags["mtriple"].startswith("r600"):
-                assemble(cache, assembly, flags)
+                assemble(cache, assembly, flags, module)
         except Failure as failure:
-            try:
-                if not isinstance(failure, Fault):
-                    cache.output(["llc-22", *spell(flags), "-filetype=null"], text)
-            except Failure:
+            if not isinstance(failure, Fault) and not llc_compiles(cache, flags, module):
                 continue
             outcome.failures.append((failure, " ".join(spell(flags))))
         outcome.accepted += 1
@@ -106,7 +132,9 @@ def check(path: Path, lanelift: Path, cache: Cache) -> Outcome:
 
 def cause(failure: Failure) -> str:
     """A failure without the places, names and numbers in it."""
-    return re.sub(r"-->.*|input:\S+|`[^`]*`|\b(gfx)?\d+\w*", "_", str(failure)).strip(" _")
+    return re.sub(
+        r"-->.*|; these have it.*|input:\S+|`[^`]*`|\b(gfx)?\d+\w*", "_", str(failure)
+    ).strip(" _")
 
 
 def main() -> int:

@@ -134,6 +134,7 @@ pub struct Resources {
     pub scratch_bytes: u32,
     /// Whether recursion, indirect calls or `alloca` may need more than `scratch_bytes`.
     pub dynamic_stack: bool,
+    pub named_barriers: u32,
     pub vgpr_spills: u32,
     pub sgpr_spills: u32,
     /// The descriptor asks for enough VGPRs to keep further waves off a SIMD, as far as it can.
@@ -605,6 +606,7 @@ impl<'a> Kernel<'a> {
             (Field::DYNAMIC_STACK, metadata.dynamic_stack.into()),
             (Field::ENABLE_SCRATCH, self.uses_scratch().into()),
             (Field::SCRATCH_WAVE_OFFSET, self.uses_scratch().into()),
+            (Field::NAMED_BARRIERS, self.resources.named_barriers.div_ceil(4)),
             (Field::VGPR_BLOCKS, vgpr_blocks),
             (Field::SGPR_BLOCKS, sgpr_blocks),
             (Field::ACCUM_OFFSET, self.arch_vgprs(limits).div_ceil(4) - 1),

@@ -88,6 +88,7 @@ fn finish(
             lds_bytes: frame.lds_bytes,
             scratch_bytes: summary.stack_bytes,
             dynamic_stack: summary.has_dynamic_stack,
+            named_barriers: module.named_barriers,
             vgpr_spills: registers.spilled_vgprs,
             sgpr_spills: registers.spilled_sgprs,
             // A limit that would leave no room for a workgroup is raised.

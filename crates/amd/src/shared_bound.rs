@@ -11,7 +11,7 @@ use ir::EntityRef;
 use crate::mir::{BlockId, Effects, Function, Inst, Op, Operand};
 
 fn is_bounded(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Machine(opcode) if opcode.class() == Class::Ds && opcode.is(Traits::LOAD | Traits::STORE))
+    matches!(inst.op, Op::Machine(opcode) if opcode.class() == Class::Ds && opcode.is(Traits::LOAD | Traits::STORE) && !opcode.is(Traits::READS_M0))
 }
 
 fn changes_m0(func: &Function, inst: &Inst) -> bool {

@@ -32,6 +32,8 @@ pub struct Module {
     /// The lines of `module asm`.
     pub assembly: Vec<(String, Loc)>,
     pub locations: Locations,
+    /// How many barriers its workgroups have beside the usual one, on GFX12.5.
+    pub named_barriers: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

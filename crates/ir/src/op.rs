@@ -300,6 +300,8 @@ bitflags! {
         const NOT_REMOTE = 1 << 21;
         /// An atomic operation may flush or keep denormals.
         const ANY_DENORMALS = 1 << 22;
+        /// An atomic operation through a flat pointer touches no private memory.
+        const NOT_PRIVATE = 1 << 23;
 
         /// An `Fma` may round its product first.
         const UNFUSED = 1 << 27;

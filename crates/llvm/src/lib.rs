@@ -40,8 +40,8 @@ pub struct Reader {
     pub compute_capability: u32,
     /// Gives every floating-point operation the flag `contract`.
     pub contracts: bool,
-    /// Lays buffer resources out as GFX12.5 does.
-    pub wide_resources: bool,
+    /// Of an AMD target, its major and minor version as one number: 125 for gfx1250.
+    pub amd_generation: u32,
     /// Why some or all of the last module's debug information was dropped.
     pub warning: Option<Error>,
     module: Module,
@@ -92,7 +92,7 @@ impl Reader {
     /// Replaces `out` with the last module read: its kernels, what it exports and all that they reach.
     pub fn lower(&mut self, out: &mut ir::Module) -> Result<(), Error> {
         self.lower.contracts = self.contracts;
-        self.lower.wide_resources = self.wide_resources;
+        self.lower.amd_generation = self.amd_generation;
         lower::lower(&self.module, self.compute_capability, out, &mut self.lower)
     }
 

@@ -39,7 +39,10 @@ fn intrinsic_divergence(op: Op, flags: Flags) -> Option<bool> {
             Some(true)
         }
         Op::Amd(AmdOp::StackPointer | AmdOp::GrowStack { .. } | AmdOp::Discard) => Some(false),
-        Op::Amd(AmdOp::Instruction(it)) if it.row.family().kind == ir::amd::Kind::Control => {
+        Op::Amd(AmdOp::SignalFirst | AmdOp::ExitingWave) => Some(false),
+        Op::Amd(AmdOp::Instruction(it))
+            if matches!(it.row.family().kind, ir::amd::Kind::Control | ir::amd::Kind::Scalar) =>
+        {
             Some(false)
         }
         Op::Result(_) if flags.contains(Flags::UNIFORM) => Some(false),

@@ -32,6 +32,7 @@ pub const INPUTS: [(Inputs, u16); 7] = [
 /// of the whole wave.
 pub fn has_scratch_resource(target: &Target) -> bool {
     !target.has(Feature::ArchitectedFlatScratch)
+        && !(target.has(Feature::EnableFlatScratch) && target.has(Feature::FlatScratchInsts))
 }
 
 /// By how many bits the stack pointer is shifted against a private address.

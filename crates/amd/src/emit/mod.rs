@@ -135,6 +135,9 @@ impl Emitter {
                     out.bytes.extend_from_slice(&fragment.bytes);
                 } else {
                     out.put(program.inst(node))?;
+                    if node.is(Kind::HWREG) {
+                        out.restore_high_bits(program.inst(node))?;
+                    }
                 }
                 ends[node.detail as usize] = out.offset();
             }

@@ -74,9 +74,11 @@ impl Lowering<'_> {
                 let mut request = Counts::NO_WAIT;
                 if vm < none.vm {
                     request.limit(Counter::Load, vm);
+                    request.limit(Counter::Sample, vm);
                 }
                 if lgkm < none.lgkm {
                     request.limit(Counter::Shared, lgkm);
+                    request.limit(Counter::Scalar, lgkm);
                 }
                 self.marker(request, loc);
             }
@@ -87,6 +89,9 @@ impl Lowering<'_> {
             }
             Op::Machine(opcode) if opcode.class() == Class::LdsDirect => {
                 self.load_attribute(opcode, inst)
+            }
+            Op::Machine(opcode) if inst.memory.flags.contains(MemoryFlags::ORDERED) => {
+                self.guarded(opcode, inst)
             }
             Op::Machine(opcode) => self.machine(opcode, inst),
             Op::Start if func.stack.is_callee => {
@@ -129,6 +134,7 @@ impl Lowering<'_> {
                     (WaitFor::LOADS, Counter::Sample),
                     (WaitFor::STORES, Counter::Store),
                     (WaitFor::SHARED, Counter::Shared),
+                    (WaitFor::SCALARS, Counter::Scalar),
                 ];
                 for (_, counter) in counters.into_iter().filter(|entry| what.contains(entry.0)) {
                     request.limit(counter, 0);
@@ -215,6 +221,41 @@ impl Lowering<'_> {
         self.push(wait, source.loc);
     }
 
+    /// An instruction with the waits that it needs whatever is around it.
+    fn guarded(&mut self, opcode: Opcode, source: &mir::Inst) {
+        /// Hardware registers. The latter tell of exceptions, which may still be on their way.
+        const MODE: u16 = 1;
+        const STATUS: [u16; 4] = [2, 4, 17, 18];
+        let (loc, register) = (source.loc, source.modifiers.imm & 63);
+        let is_gfx1250 = self.target.has(Feature::GFX1250Insts);
+        let wait = |this: &mut Self, counts: u16| {
+            _ = this.push(Inst::new(op::S_WAITCNT_DEPCTR).imm(counts), loc)
+        };
+        match opcode {
+            // GDS answers out of order with LDS, and reads its data late.
+            _ if source.modifiers.has(amd_isa::Flags::GDS) => {
+                self.marker(Counts::NO_WAIT, loc);
+                self.machine(opcode, source);
+                self.push(Inst::new(op::S_WAITCNT), loc);
+                return;
+            }
+            op::DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64 => {
+                let counts =
+                    amd_isa::DepCtr { vm_vsrc: 0, ..amd_isa::DepCtr::NONE }.pack(self.target);
+                wait(self, counts);
+                self.machine(opcode, source);
+                return wait(self, counts);
+            }
+            op::S_GETREG_B32 if is_gfx1250 && STATUS.contains(&register) => wait(self, 0),
+            op::S_SETREG_B32 | op::S_SETREG_IMM32_B32 if is_gfx1250 && register == MODE => {
+                self.marker(Counts::NO_WAIT, loc);
+                (0..2).for_each(|_| _ = self.push(Inst::new(op::V_NOP), loc));
+            }
+            _ => {}
+        }
+        self.machine(opcode, source);
+    }
+
     fn machine(&mut self, opcode: Opcode, source: &mir::Inst) {
         let is_alu = matches!(opcode.class(), Class::Valu | Class::Salu);
         // It is large, so it is made in its place.
@@ -247,7 +288,11 @@ impl Lowering<'_> {
             (def, read) = (whole_def, read.or(whole_source));
         } else if inst.mods.row_mask != 0 {
             inst.form = Form::Dpp16;
-        } else if inst.mods.src0_sel != 0 || inst.mods.dst_sel != 0 {
+        } else if inst.mods.src0_sel != 0
+            || inst.mods.dst_sel != 0
+            || matches!(opcode, op::V_CVT_F32_FP8 | op::V_CVT_F32_BF8)
+                && self.target.has(Feature::CvtFP8VOP1Bug)
+        {
             inst.form = Form::Sdwa;
         } else if inst.mods.dpp != 0 {
             (inst.form, inst.mods.dpp) = (Form::Dpp8, inst.mods.dpp & 0xff_ffff);
@@ -276,7 +321,9 @@ impl Lowering<'_> {
                 Class::Ds | Class::Flat if self.loads_into_shared => {
                     read = read.or(Some(Span::SHARED_MEMORY))
                 }
-                Class::Global | Class::Buffer if opcode.is(Traits::READS_M0) => {
+                Class::Global | Class::Buffer
+                    if opcode.is(Traits::READS_M0) && self.loads_into_shared =>
+                {
                     def = Some(Span::SHARED_MEMORY)
                 }
                 _ => {}
@@ -298,6 +345,7 @@ impl Lowering<'_> {
             let sources = &mut self.program.insts[node.detail as usize].src;
             *sources = sources.map(|it| if it == Reg::M0.into() { Operand::None } else { it });
         } else if node.is(Kind::VMEM) {
+            mir::place_shared_address(&mut self.program.insts[node.detail as usize]);
             let flags = source.memory.flags;
             let is_global =
                 !self.target.has(Feature::FlatGlobalInsts) && !flags.contains(MemoryFlags::SHARED);

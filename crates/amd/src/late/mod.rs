@@ -63,7 +63,7 @@ pub fn finish<'cx>(
         waits.run(program, target);
         true
     })?;
-    if !counted {
+    if !counted || target.has(amd_isa::Feature::PreciseMemory) {
         waits::wait_after_every_access(program);
     }
     if sources::are_read_late(program, target) {

@@ -406,6 +406,7 @@ fn kind_of(inst: &Inst, traits: Traits) -> Kind {
         Class::Salu => match inst.op {
             // The answer comes back as a scalar load's does.
             op::S_SENDMSG_RTN_B32 | op::S_SENDMSG_RTN_B64 => Kind::SMEM | Kind::FENCE,
+            op::S_BARRIER_SIGNAL_ISFIRST | op::S_GET_BARRIER_STATE => Kind::SMEM | Kind::FENCE,
             op::S_GETREG_B32 | op::S_SETREG_B32 | op::S_SETREG_IMM32_B32 => {
                 Kind::SALU | Kind::HWREG | Kind::FENCE
             }
@@ -417,6 +418,8 @@ fn kind_of(inst: &Inst, traits: Traits) -> Kind {
         Class::Valu | Class::Interp => valu_kind(inst, traits),
         Class::Smem => Kind::SMEM,
         Class::Ds => Kind::LDS,
+        Class::Tensor => Kind::VMEM | Kind::FENCE,
+        Class::Control if inst.op == op::S_BARRIER_LEAVE => Kind::SMEM | Kind::FENCE,
         class if class.is_vector_memory() => Kind::VMEM,
         _ => Kind::CONTROL | Kind::FENCE,
     };
@@ -435,6 +438,8 @@ fn valu_kind(inst: &Inst, traits: Traits) -> Kind {
         op::V_READLANE_B32 | op::V_READFIRSTLANE_B32 | op::V_WRITELANE_B32 => Kind::LANE,
         op::V_PERMLANE16_B32 | op::V_PERMLANEX16_B32 | op::V_PERMLANE64_B32 => Kind::PERMLANE,
         op::V_PERMLANE16_VAR_B32 | op::V_PERMLANEX16_VAR_B32 => Kind::PERMLANE,
+        op::V_PERMLANE_UP_B32 | op::V_PERMLANE_DOWN_B32 | op::V_PERMLANE_XOR_B32 => Kind::PERMLANE,
+        op::V_PERMLANE_BCAST_B32 | op::V_PERMLANE_IDX_GEN_B32 => Kind::PERMLANE,
         op::V_PERMLANE16_SWAP_B32 | op::V_PERMLANE32_SWAP_B32 => Kind::PERMLANE,
         _ => Kind::empty(),
     };
@@ -445,7 +450,11 @@ fn valu_kind(inst: &Inst, traits: Traits) -> Kind {
     kind.set(Kind::DPP, matches!(inst.form, Form::Dpp16 | Form::Dpp8));
     let selects = inst.form == Form::Sdwa && inst.mods.dst_sel != sdwa::DWORD;
     let writes_high = inst.mods.op_sel & 8 != 0 || inst.op == op::V_FMA_MIXHI_F16;
-    kind.set(Kind::SHIFTS_RESULT, selects || writes_high || inst.mods.byte_sel != 0);
+    // With 8-bit floats, bit 2 picks a byte of the result. Pairs of 4-bit ones are always merged late.
+    let writes_byte = traits.contains(Traits::ACCUMULATES)
+        && !traits.contains(Traits::HAS_E32)
+        && (inst.mods.op_sel & 4 != 0 || inst.op.name().contains("pk_fp4"));
+    kind.set(Kind::SHIFTS_RESULT, selects || writes_high || writes_byte || inst.mods.byte_sel != 0);
     kind | Kind::VALU
 }
 

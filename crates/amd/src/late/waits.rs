@@ -376,7 +376,10 @@ impl Tracker {
             Class::Flat if node.is(Kind::ONLY_GLOBAL) => Queue::Load.bit(),
             Class::Flat if returns => Queue::FlatLoad.bit() | Queue::FlatShared.bit(),
             Class::Flat => Queue::FlatStore.bit() | Queue::FlatShared.bit(),
-            Class::Image if program.inst(node).src[amd_isa::slot::SAMPLER].reg().is_some() => {
+            Class::Image
+                if program.inst(node).src[amd_isa::slot::SAMPLER].reg().is_some()
+                    || node.op == op::IMAGE_MSAA_LOAD =>
+            {
                 Queue::Sample.bit()
             }
             // Cache control is not counted on to keep a place in line.

@@ -3,7 +3,7 @@
 use amd_isa::{Feature, Target};
 use ir::{Access, AmdOp, AtomicOp, Flags, Function, IntCmp, Op, Scope, Space, Type, Value};
 
-use opt::expand::atomic::{atomically, unshared};
+use opt::expand::atomic::{atomically, by_exchanges, unshared};
 
 use super::{Expander, Request};
 
@@ -65,12 +65,58 @@ pub(super) fn is_direct(
     ty: Type,
     flags: Flags,
 ) -> bool {
-    !may_be_private(func, access) && has_atomic(target, op, access, ty, with_mode(func, flags))
+    !may_be_private(func, access, ty, flags)
+        && has_atomic(target, op, access, ty, with_mode(func, flags))
 }
 
-/// A flat atomic instruction does nothing to private memory.
-fn may_be_private(func: &Function, access: Access) -> bool {
-    access.space == Space::Flat && func.slots.values().any(|slot| slot.size > 0)
+/// A flat atomic instruction of 64 bits does nothing to private memory. A function may be given
+/// some, and a kernel whose stack grows has some beside its slots.
+fn may_be_private(func: &Function, access: Access, ty: Type, flags: Flags) -> bool {
+    let has_more = func.kernel.is_none() || func.inlining == ir::Inlining::Never;
+    access.space == Space::Flat
+        && !flags.contains(Flags::NOT_PRIVATE)
+        && (has_more && ty.bits() == 64 || func.slots.values().any(|slot| slot.size > 0))
+}
+
+/// An intrinsic has no scope, and stands for the instruction with all its limits.
+pub(super) fn is_direct_on_buffer(
+    func: &Function,
+    target: &Target,
+    (op, scope): (AtomicOp, Option<Scope>),
+    ty: Type,
+    flags: Flags,
+) -> bool {
+    let reaches = |scope| {
+        let access = Access { scope, ..Access::plain(Space::Global, 2) };
+        has_atomic(target, op, access, ty, with_mode(func, flags))
+    };
+    crate::select::has_buffer_atomic(target, op, ty) && scope.is_none_or(reaches)
+}
+
+pub(super) fn expand_on_buffer(x: &mut Expander<'_, '_>, request: Request) -> Value {
+    let Op::Amd(AmdOp::BufferAtomic { indexed, op, scope }) = request.op else {
+        unreachable!("the rule is for buffer atomics")
+    };
+    let (args, offset) = (x.builder.func.args(x.original).to_vec(), 4 + usize::from(indexed));
+    let (place, data) = args.split_at(offset + 3);
+    let request = Request { args: [place[offset], data[0], data[data.len() - 1]], ..request };
+    by_exchanges(x, request, op, 0, &|x, ty, operands| {
+        let mut args = [place, &operands[1..]].concat();
+        args[offset] = operands[0];
+        if operands.len() > 1 {
+            let exchange = AmdOp::BufferAtomic { indexed, op: AtomicOp::CompareExchange, scope };
+            return x.builder.emit_with(Op::Amd(exchange), ty, &args, request.flags);
+        }
+        // An atomic operation's policy means something else to a load.
+        args[offset + 2] = x.word(0);
+        let low = x.amd(AmdOp::BufferLoad { indexed, count: 1 }, I32, &args);
+        if ty == I32 {
+            return low;
+        }
+        args[offset] = x.immediate(Op::Add, operands[0], 4);
+        let high = x.amd(AmdOp::BufferLoad { indexed, count: 1 }, I32, &args);
+        x.op(Op::Pack, ty, &[low, high])
+    })
 }
 
 pub(super) fn with_mode(func: &Function, flags: Flags) -> Flags {
@@ -83,7 +129,7 @@ pub(super) fn expand(x: &mut Expander<'_, '_>, request: Request) -> Value {
     if access.space == Space::Private {
         return unshared(x, request, op, access);
     }
-    if !may_be_private(x.builder.func, access) {
+    if !may_be_private(x.builder.func, access, request.ty, request.flags) {
         return atomically(x, request, op, access);
     }
     let [_, high] = x.split(address);

@@ -140,6 +140,16 @@ fn rule(
         {
             atomic::expand
         }
+        Op::Amd(ir::AmdOp::BufferAtomic { op, scope, .. })
+            if !atomic::is_direct_on_buffer(func, target, (op, scope), ty, flags) =>
+        {
+            atomic::expand_on_buffer
+        }
+        Op::Amd(ir::AmdOp::Instruction(it))
+            if !target.has(Feature::GFX9Insts) && it.row.name().starts_with("ds.gws.") =>
+        {
+            older::retry_wave_sync
+        }
         _ if target.has(Feature::GloballyAddressableScratch) => {
             return flat_scratch::rule(func, op, args);
         }

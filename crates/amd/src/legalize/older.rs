@@ -124,3 +124,19 @@ fn atomic_as_global(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let op = Op::Atomic(op, Access { space: Space::Global, ..access });
     x.op_with(op, request.ty, &request.args[..request.count], request.flags)
 }
+
+/// A request to the global wave sync is lost if the wave is swapped out meanwhile, which then shows
+/// as a memory violation. From GFX9 on, the hardware repeats it.
+pub(super) fn retry_wave_sync(x: &mut Expander<'_, '_>, request: Request) -> Value {
+    /// Bit 8 of the hardware register `TRAPSTS`.
+    const VIOLATION: i32 = 3 | 8 << 6;
+    let named = |name, results| ir::AmdOp::Instruction(ir::amd::Instruction::named(name, results));
+    let (field, zero, mut sent) = (x.word(VIOLATION), x.word(0), x.original);
+    x.repeat([], |x, []| {
+        x.amd(named("s.setreg", 0), Type::Void, &[field, zero]);
+        sent = x.builder.emit(request.op, Type::Void, &request.args[..request.count]);
+        let is_lost = x.amd(named("s.getreg", 1), Type::I32, &[field]);
+        ([], x.compare(ir::IntCmp::Ne, is_lost, zero))
+    });
+    sent
+}

@@ -48,7 +48,8 @@ impl Function {
         effects.set(Effects::READS_SCC, traits.contains(Traits::READS_SCC));
         effects.set(Effects::WRITES_SCC, traits.contains(Traits::WRITES_SCC));
         // With three sources, an interpolation finds the attribute in a register.
-        let is_in_quad = opcode.class() == amd_isa::Class::Interp && self.uses(inst).len() == 3;
+        let is_in_quad = opcode.class() == amd_isa::Class::Interp
+            && matches!(self.uses(inst), [_, second, _] if second.kind != Kind::Off);
         effects.set(Effects::READS_M0, traits.contains(Traits::READS_M0) && !is_in_quad);
         let is_access = inst.memory.flags.intersects(MemoryFlags::WRITES | MemoryFlags::ORDERED);
         if is_access || traits.contains(Traits::STORE) {
@@ -57,6 +58,7 @@ impl Function {
         // With no result and no access to show for it, it is there for some other effect.
         let is_mute = inst.def_count == 0 && !is_access && !traits.contains(Traits::WRITES_SCC);
         if is_mute
+            || matches!(opcode, op::S_SETREG_B32 | op::S_SETREG_IMM32_B32)
             || traits.intersects(Traits::WRITES_EXEC | Traits::CALL)
             || opcode.class() == Class::Export
         {

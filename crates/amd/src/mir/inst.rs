@@ -58,6 +58,7 @@ bitflags! {
         const LOADS = 1;
         const STORES = 1 << 1;
         const SHARED = 1 << 2;
+        const SCALARS = 1 << 3;
     }
 }
 

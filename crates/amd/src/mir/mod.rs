@@ -39,7 +39,7 @@ pub use effects::Effects;
 pub use inst::{Inst, Memory, MemoryFlags, Op, WaitFor};
 pub use operand::{Bank, Kind, Operand, OperandFlags, Temp, groups};
 pub use queries::{VCC, mask_register, scalar_group};
-pub use split::split_groups;
+pub use split::{needs_even_register, place_shared_address, split_groups};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BlockId(u32);

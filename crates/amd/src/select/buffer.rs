@@ -1,9 +1,10 @@
 //! Accesses through buffer resources.
 
 use amd_isa::{
-    Cache, Feature, Flags, Generation, Modifiers, Opcode, Target, is_inline, offset_range, op,
+    Cache, Feature, Flags, Generation, Inst, Modifiers, Opcode, OperandInfo, Reg, Target, encode,
+    is_inline, offset_range, op, slot,
 };
-use ir::{AtomicOp, Error, Op, Space, Type, Value};
+use ir::{AtomicOp, Error, Op, Scope, Space, Type, Value};
 
 use super::Selector;
 use super::atomic::{self, Unit};
@@ -48,6 +49,7 @@ struct Operands<'a> {
     is_volatile: bool,
     /// Of a typed access.
     format: u8,
+    has_status: bool,
     data: &'a [Value],
 }
 
@@ -74,6 +76,7 @@ impl<'a> Selector<'a> {
             policy,
             is_volatile: self.func[value].flags.contains(ir::Flags::VOLATILE),
             format: 0,
+            has_status: false,
             data: &rest[3..],
         })
     }
@@ -90,7 +93,7 @@ impl<'a> Selector<'a> {
         while dwords.len() < count {
             let width = self.buffer_chunk(count - dwords.len());
             let loaded =
-                self.buffer(BUFFER.load(bits, width), operands, dwords.len(), width, &mut []);
+                self.buffer(BUFFER.load(bits, width), operands, dwords.len(), width, &mut [])?;
             dwords.extend(loaded);
         }
         Ok(self.result_of(value, &dwords))
@@ -112,7 +115,7 @@ impl<'a> Selector<'a> {
                 done,
                 0,
                 &mut data.dwords[done..done + width],
-            );
+            )?;
             done += width;
         }
         Ok(Val::NONE)
@@ -123,7 +126,8 @@ impl<'a> Selector<'a> {
         value: Value,
         operation: ir::AmdOp,
     ) -> Result<Val, Error> {
-        let ir::AmdOp::FormattedBuffer { indexed, stores, channels, is_short, format } = operation
+        let ir::AmdOp::FormattedBuffer { indexed, stores, channels, is_short, format, has_status } =
+            operation
         else {
             unreachable!("the caller has matched it")
         };
@@ -137,30 +141,51 @@ impl<'a> Selector<'a> {
         if !self.target.has(opcode) {
             return Err(self.missing(opcode));
         }
-        let operands =
-            Operands { format: format.unwrap_or(0), ..self.buffer_operands(value, indexed)? };
+        let operands = Operands {
+            format: format.unwrap_or(0),
+            has_status,
+            ..self.buffer_operands(value, indexed)?
+        };
         let mut data = self.dwords(operands.data);
         // The first processors with 16-bit formats give each channel a dword.
         let is_spread = is_short && self.target.has(Feature::UnpackedD16VMem);
         let count =
             usize::from(if is_short && !is_spread { channels.div_ceil(2) } else { channels });
         if is_spread && stores {
-            data = (0..count)
-                .map(|at| self.shift(super::integer::LSHR, data[at / 2], 16 * (at as u32 % 2)))
-                .collect();
+            data = self.spread_halves(&data, count);
         }
-        let mut loaded =
-            self.buffer(opcode, operands, 0, if stores { 0 } else { count }, &mut data);
-        if is_spread {
-            let join = |pair: &[Operand]| {
-                self.valu(
-                    op::V_PERM_B32,
-                    [pair[pair.len() - 1], pair[0], Operand::constant(0x0504_0100)],
-                )
-            };
-            loaded = loaded.chunks(2).map(join).collect();
+        let results = if stores { 0 } else { count + usize::from(has_status) };
+        let mut loaded = self.buffer(opcode, operands, 0, results, &mut data)?;
+        if is_spread && !stores {
+            loaded = self.join_halves(&loaded, count);
         }
         Ok(self.result_of(value, &loaded))
+    }
+
+    /// Gives each of so many 16-bit channels a dword.
+    pub(super) fn spread_halves(&mut self, pairs: &[Operand], count: usize) -> Dwords {
+        (0..count)
+            .map(|at| self.shift(super::integer::LSHR, pairs[at / 2], 16 * (at as u32 % 2)))
+            .collect()
+    }
+
+    /// The reverse. Any status after the channels stays as it is.
+    pub(super) fn join_halves(&mut self, dwords: &[Operand], count: usize) -> Dwords {
+        let join = |pair: &[Operand]| {
+            self.valu(
+                op::V_PERM_B32,
+                [pair[pair.len() - 1], pair[0], Operand::constant(0x0504_0100)],
+            )
+        };
+        dwords[..count].chunks(2).map(join).chain(dwords[count..].iter().copied()).collect()
+    }
+
+    /// An access that fails writes only its status, and one that succeeds may not write that.
+    pub(super) fn results_on_failure(&mut self, count: usize) -> Dwords {
+        let mut zeros: Dwords =
+            (0..count).map(|_| self.copy(Bank::Vector, Operand::constant(0))).collect();
+        zeros[0].flags |= OperandFlags::TIED;
+        zeros
     }
 
     pub(super) fn buffer_atomic(
@@ -168,8 +193,10 @@ impl<'a> Selector<'a> {
         value: Value,
         indexed: bool,
         operation: AtomicOp,
+        scope: Option<Scope>,
     ) -> Result<Val, Error> {
-        let operands = self.buffer_operands(value, indexed)?;
+        let mut operands = self.buffer_operands(value, indexed)?;
+        operands.policy |= scope.map_or(0, |scope| self.atomic_cache_bits(scope).bits().into());
         let (ty, returns) = (self.func[value].ty, self.prepared.uses(value) > 0);
         let opcode =
             atomic::opcode(Unit::Buffer, operation, ty, returns).filter(|&it| self.target.has(it));
@@ -179,7 +206,7 @@ impl<'a> Selector<'a> {
             opcode.filter(|_| !(returns && is_mute)).ok_or_else(|| self.unsupported(value))?;
         let mut data = self.atomic_data(operands.data);
         let results = if returns { data.len() } else { 0 };
-        let old = self.buffer(opcode, operands, 0, results, &mut data);
+        let old = self.buffer(opcode, operands, 0, results, &mut data)?;
         Ok(Val::of(&old[..results.min(ty.bits() as usize / 32)]))
     }
 
@@ -311,7 +338,7 @@ impl<'a> Selector<'a> {
         skipped: usize,
         results: usize,
         data: &mut [Operand],
-    ) -> Dwords {
+    ) -> Result<Dwords, Error> {
         let (mut lane, constant) = self.buffer_offset(operands.offset);
         let constant = constant.wrapping_add(4 * skipped as u32);
         let offset = constant & *offset_range(self.target, opcode).end() as u32;
@@ -335,12 +362,44 @@ impl<'a> Selector<'a> {
         } else if is_volatile {
             modifiers.cache |= self.caches().volatile[usize::from(!data.is_empty())];
         }
+        if operands.policy != 0 {
+            self.check_policy(opcode, modifiers.cache)?;
+        }
+        if !is_atomic && !data.is_empty() {
+            self.before_store(modifiers.cache);
+        }
+        modifiers.flags.set(Flags::TFE, operands.has_status);
+        let zeros = operands.has_status.then(|| self.results_on_failure(results));
         let def = self.temp_group(Bank::Vector, results);
-        let inst = self.emit_groups(opcode, &def, &[&address, data, &resource, &scalar_offset]);
+        let uses =
+            [&address[..], data, &resource, &scalar_offset, zeros.as_deref().unwrap_or_default()];
+        let inst = self.emit_groups(opcode, &def, &uses[..4 + usize::from(operands.has_status)]);
         (inst.modifiers, inst.memory.flags) = (modifiers, flags);
         if is_volatile {
             self.wait(if results > 0 { WaitFor::LOADS } else { WaitFor::STORES });
         }
-        def
+        Ok(def)
     }
+
+    /// Whether the instruction takes these cache bits, the encoder decides on a trial copy.
+    fn check_policy(&self, opcode: Opcode, cache: Cache) -> Result<(), Error> {
+        let vgprs = |info: Option<OperandInfo>| info.map(|it| Reg::vgprs(0, it.count).into());
+        let mut plain = Inst::new(opcode);
+        plain.src[slot::SBASE] = Reg::sgprs(0, 4).into();
+        match vgprs(opcode.src(slot::VDATA)) {
+            Some(data) => plain.src[slot::VDATA] = data,
+            None => plain.dst[0] = vgprs(opcode.dst(0)).unwrap_or(amd_isa::Operand::None),
+        }
+        let trial = Inst { mods: Modifiers { cache, ..plain.mods }, ..plain };
+        match encode(self.target, &trial) {
+            Err(error) if encode(self.target, &plain).is_ok() => {
+                Err(self.error(format!("`{opcode}` cannot have this policy: {}", error.rule)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn has_buffer_atomic(target: &Target, operation: AtomicOp, ty: Type) -> bool {
+    atomic::opcode(Unit::Buffer, operation, ty, true).is_some_and(|it| target.has(it))
 }

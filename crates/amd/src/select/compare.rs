@@ -67,7 +67,7 @@ impl Selector<'_> {
         self.func.known(a).fits(bits) && self.func.known(b).fits(bits)
     }
 
-    fn mask_from_scc(&mut self) -> Val {
+    pub(super) fn mask_from_scc(&mut self) -> Val {
         self.mask_op(MaskOp::Choose, self.mask_constant(true), self.mask_constant(false))
     }
 

@@ -107,16 +107,27 @@ impl Frame {
             let message = "a shader that has a stack can have at most 23 SGPRs of arguments, and no helper or discarded lanes";
             return Err(Error::new(func.loc, message));
         }
+        if self.stack.has_pointer
+            && convention::registers(&self.boundary.layout.results).any(|(bank, reg)| {
+                bank == Bank::Scalar && convention::reserved_sgprs(target) >> reg & 1 != 0
+            })
+        {
+            return Err(Error::new(
+                func.loc,
+                "a shader that has a stack cannot give results in the SGPRs that serve it",
+            ));
+        }
         self.lay_out_shared(id, around, target, &limits)
     }
 
     fn place_kernel_inputs(&mut self, kernel: &ir::Kernel, target: &Target) {
         // Whether the allocator will spill is not known yet.
-        if matches!(self.os, Os::Hsa | Os::Mesa) && convention::has_scratch_resource(target) {
+        if matches!(self.os, Os::Hsa | Os::Mesa) && !target.has(Feature::ArchitectedFlatScratch) {
             self.inputs.set(Inputs::FLAT_SCRATCH_INIT, target.has(Feature::FlatAddressSpace));
             self.inputs.set(
                 Inputs::PRIVATE_SEGMENT_BUFFER,
-                self.stack.has_pointer || !target.has(Feature::FlatScratchInsts),
+                self.stack.has_pointer && convention::has_scratch_resource(target)
+                    || !target.has(Feature::FlatScratchInsts),
             );
         }
         self.preloaded =
@@ -187,7 +198,9 @@ impl Frame {
             let inputs = match inst.op {
                 Op::WorkItemId(1) => Inputs::WORKITEM_ID_Y,
                 Op::WorkItemId(2) => Inputs::WORKITEM_ID_Y | Inputs::WORKITEM_ID_Z,
-                Op::WorkGroupId(axis) => GROUP_IDS[usize::from(axis)],
+                Op::WorkGroupId(axis) | Op::Amd(AmdOp::ClusterId(axis)) => {
+                    GROUP_IDS[usize::from(axis)]
+                }
                 Op::Amd(AmdOp::ImplicitArguments) => Inputs::KERNARG_SEGMENT_PTR,
                 Op::Amd(AmdOp::DispatchPointer) => Inputs::DISPATCH_PTR,
                 Op::Amd(AmdOp::QueuePointer) => Inputs::QUEUE_PTR,
@@ -468,7 +481,7 @@ impl Selector<'_> {
         let start = self.out.inst(mir::Op::Start, &defs, &[], self.loc);
         self.out.blocks[self.block].insts.push(start);
         if self.frame.lacks_shared {
-            self.control(op::S_TRAP, 2);
+            self.trap();
         }
     }
 
@@ -498,19 +511,29 @@ impl Selector<'_> {
     }
 
     pub(super) fn work_group_id(&mut self, axis: usize) -> Operand {
+        let id = self.cluster_id(axis);
+        if self.target.has(Feature::Clusters) { self.place_in_cluster(id, axis as u32) } else { id }
+    }
+
+    pub(super) fn trap_temporary(&mut self, number: u16) -> Operand {
+        self.copy(
+            Bank::Scalar,
+            Operand::new(mir::Kind::Special, (Reg::TTMP0.index + number).into()),
+        )
+    }
+
+    pub(super) fn cluster_id(&mut self, axis: usize) -> Operand {
         if !self.target.has(Feature::ArchitectedSGPRs) {
             return self.registers.group_ids[axis];
         }
         // X is in trap temporary 9. Y and Z share number 7, where Z is zero unless asked for.
-        let register = Reg::TTMP0.index + if axis == 0 { 9 } else { 7 };
-        let ids = self.copy(Bank::Scalar, Operand::new(mir::Kind::Special, register.into()));
-        let id = match axis > 0
+        let ids = self.trap_temporary(if axis == 0 { 9 } else { 7 });
+        match axis > 0
             && (self.frame.inputs.contains(Inputs::WORKGROUP_ID_Z) || self.frame.stack.is_callee)
         {
             true => self.bit_field(ids, 16 * (axis as u32 - 1), 16, false),
             false => ids,
-        };
-        if self.target.has(Feature::Clusters) { self.place_in_cluster(id, axis as u32) } else { id }
+        }
     }
 
     /// In a launch with clusters, `id` is the cluster's. Trap temporary 6 then has four bits for each
@@ -518,8 +541,7 @@ impl Selector<'_> {
     fn place_in_cluster(&mut self, id: Operand, axis: u32) -> Operand {
         /// Bits 6 to 9 of the hardware register `IB_STS2`, which are zero without clusters.
         const CLUSTER: u16 = 28 | 6 << 6 | 3 << 11;
-        let places = self
-            .copy(Bank::Scalar, Operand::new(mir::Kind::Special, (Reg::TTMP0.index + 6).into()));
+        let places = self.trap_temporary(6);
         let [place, last] = [0, 12].map(|first| self.bit_field(places, first + 4 * axis, 4, false));
         let size = self.add(last, Operand::constant(1));
         let first = self.salu(op::S_MUL_I32, [id, size]);

@@ -1,33 +1,17 @@
 //! The instructions that the input asks for by name: matrix products, conversions, images and so on.
-//!
-//! `ir::amd` gives each operand's role. Whether the target has the instruction, with these widths
-//! and modifiers, the encoder decides on a trial copy.
 
-use amd_isa::{
-    Feature, Flags, Form, Generation, Inst, Modifiers, Opcode, Processor, Reg, Target, encode, op,
-    sdwa,
-};
-use ir::amd::{Field, ImageForm, Instruction, Kind, Role};
+use amd_isa::{Class, Feature, Flags, Opcode, Processor, Target, op};
+use ir::amd::{Instruction, Kind, Role};
 use ir::{Error, Space, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::buffer::cache_policy;
+use super::plan::Plan;
 use super::value::{Dwords, Val};
-use crate::mir::{self, Bank, MemoryFlags, Operand, OperandFlags};
+use crate::mir::{Bank, MemoryFlags, Operand, OperandFlags};
 
-/// An instruction as one target spells it.
-struct Plan<'a> {
-    opcode: Opcode,
-    modifiers: Modifiers,
-    /// In the order of their slots.
-    sources: SmallVec<[(Role, &'a [Value]); 5]>,
-    kept: SmallVec<[Value; 16]>,
-    results: u8,
-    m0: Option<Value>,
-    /// How many undefined dwords make an image's addresses a tuple that exists.
-    padding: u8,
-}
+/// Bits 2 and 3 of the hardware register `MODE`: the rounding of `half` and `double`.
+const SHORT_ROUNDING: u16 = 1 | 2 << 6 | 1 << 11;
 
 impl<'a> Selector<'a> {
     pub(super) fn named_instruction(
@@ -40,8 +24,10 @@ impl<'a> Selector<'a> {
             .plan(self.target, value, instruction)
             .map_err(|rule| self.refusal(value, instruction, rule))?;
         match kind {
-            Kind::Load(space) => return Ok(self.transposing_load(value, &plan, space)),
-            Kind::Control => return Ok(self.wave_control(value, &plan)),
+            Kind::Load(space) | Kind::Access(space) => {
+                return self.named_access(value, &plan, space, kind);
+            }
+            Kind::Control | Kind::Scalar => return Ok(self.wave_control(value, &plan, kind)),
             Kind::AttributeLoad | Kind::QuadInterpolation => {
                 if let Some(result) = self.with_attributes(value)? {
                     return Ok(result);
@@ -53,16 +39,22 @@ impl<'a> Selector<'a> {
         if kind.is_image() {
             groups[0].extend((0..plan.padding).map(|_| Operand::undef(Bank::Vector)));
         }
+        if let Some(channels) = plan.spread.filter(|_| plan.results == 0) {
+            groups[1] = self.spread_halves(&groups[1], channels.into());
+            self.gather(Bank::Vector, &mut groups[1]);
+        }
         if plan.modifiers.flags.intersects(Flags::TFE | Flags::LWE) {
-            // An access that fails writes only the status.
-            let mut zeros: Dwords =
-                (0..plan.results).map(|_| self.copy(Bank::Vector, Operand::constant(0))).collect();
-            zeros[0].flags |= OperandFlags::TIED;
-            groups.push(zeros);
+            groups.push(self.results_on_failure(plan.results.into()));
+        }
+        if kind == Kind::Image && plan.results == 0 {
+            self.before_store(plan.modifiers.cache);
         }
         plan.m0.into_iter().for_each(|m0| self.set_m0(m0));
+        if matches!(plan.opcode, op::V_INTERP_P1LL_F16 | op::V_INTERP_P2_F16) {
+            return Ok(self.interpolate_half(&plan, groups));
+        }
         let mut def = self.temp_group(Bank::Vector, plan.results.into());
-        let result = self.result_of(value, &def);
+        let mut results = def.clone();
         // One that takes several passes writes its first results before it has read all its sources.
         let is_long = def.len() > 1 || groups.iter().any(|group| group.len() > 1);
         // With 16 banks of LDS, so does the first step of an interpolation.
@@ -82,141 +74,32 @@ impl<'a> Selector<'a> {
             };
             inst.memory.flags = access | MemoryFlags::GLOBAL;
         }
-        Ok(result)
+        if let Some(channels) = plan.spread.filter(|_| plan.results != 0) {
+            results = self.join_halves(&results, channels.into());
+        }
+        results.extend(plan.lacks_status.then_some(Operand::constant(0)));
+        Ok(self.result_of(value, &results))
     }
 
-    /// Fails with the rule that the instruction would break.
-    fn plan(
-        &self,
-        target: &Target,
-        value: Value,
-        instruction: Instruction,
-    ) -> Result<Plan<'a>, &'static str> {
-        let kind = instruction.row.family().kind;
-        let opcode = Opcode::from_name(instruction.row.mnemonic()).ok_or("it has no opcode")?;
-        let (modifiers, results) = (Inst::new(opcode).mods, instruction.results);
-        let mut plan = Plan {
-            opcode,
-            modifiers,
-            sources: SmallVec::new(),
-            kept: SmallVec::new(),
-            results,
-            m0: None,
-            padding: 0,
-        };
-        for (role, values) in instruction.operands(self.func.args(value)) {
-            match role {
-                Role::Set(Field::Form) => set_form(
-                    &mut plan,
-                    ImageForm::from_bits_retain(self.immediate(values[0]) as u8),
-                    target,
-                )?,
-                Role::M0 => plan.m0 = values.first().copied(),
-                Role::Set(field) => {
-                    set(&mut plan.modifiers, field, self.immediate(values[0]), target)?
-                }
-                Role::Kept => plan.kept.extend_from_slice(values),
-                _ => plan.sources.push((role, values)),
-            }
+    /// These round as they should only toward zero.
+    fn interpolate_half(&mut self, plan: &Plan<'_>, mut groups: SmallVec<[Dwords; 6]>) -> Val {
+        let mut opcode = plan.opcode;
+        if opcode == op::V_INTERP_P1LL_F16 && self.target.has(Feature::LDSBankCount16) {
+            // With 16 banks, the first vertex's value takes a read of its own.
+            const FIRST_VERTEX: u16 = 2;
+            let (first, amd_isa::Modifiers { attr, attr_chan, .. }) =
+                (self.temp(Bank::Vector), plan.modifiers);
+            let read = &mut self.emit(op::V_INTERP_MOV_F32, &[first.into()], &[]).modifiers;
+            (read.imm, read.attr, read.attr_chan) = (FIRST_VERTEX, attr, attr_chan);
+            groups.extend([Dwords::new(), Dwords::from_slice(&[first])]);
+            opcode = op::V_INTERP_P1LV_F16;
         }
-        match opcode {
-            _ if kind == Kind::ScaledMatrix => self.fit_scaled(&mut plan),
-            // Where only the mixed form exists, negating makes both factors signed.
-            op::V_DOT4_I32_I8 if !target.has(opcode) => {
-                (plan.opcode, plan.modifiers.neg) = (op::V_DOT4_I32_IU8, 3)
-            }
-            op::V_DOT8_I32_I4 if !target.has(opcode) => {
-                (plan.opcode, plan.modifiers.neg) = (op::V_DOT8_I32_IU4, 3)
-            }
-            _ => {}
-        }
-        // The tables leave the products of RDNA 4 to GFX12.5, whose manual has none of them.
-        let is_rdna4s = || target.with_feature(Feature::GFX1250Insts, false).has(opcode);
-        if kind == Kind::Matrix && target.has(Feature::GFX1250Insts) && is_rdna4s() {
-            return Err("it is not among the processor's products");
-        }
-        if !plan.kept.is_empty() && plan.kept.len() != usize::from(results) {
-            return Err("the old value must be as wide as the result");
-        }
-        if kind == Kind::ImageAtomic {
-            // The bit asks for the old value, and follows from there being a result.
-            plan.modifiers.cache.remove(amd_isa::Cache::GLC);
-        }
-        if kind.is_image() && !target.since(Generation::Gfx10) {
-            // The resource knows the dimension. The instruction tells only whether there are layers.
-            let has_layers = matches!(std::mem::take(&mut plan.modifiers.dim), 3..=5 | 7);
-            plan.modifiers.flags.set(Flags::DA, has_layers);
-        }
-        if kind.is_image() && plan.sources.get(3).is_none() && !target.since(Generation::Gfx12) {
-            plan.modifiers.flags |= Flags::UNORM;
-        }
-        let exact =
-            encode(target, &self.trial(target, &plan, kind)).map(drop).map_err(|error| error.rule);
-        let mut fits = exact.is_ok();
-        while !fits && kind.is_image() && plan.padding < 7 {
-            plan.padding += 1;
-            fits = encode(target, &self.trial(target, &plan, kind)).is_ok();
-        }
-        // From GFX10 on the encoder knows how many addresses there must be, and only 16 are padded to.
-        if !fits
-            || plan.padding > 0 && target.since(Generation::Gfx10) && plan.sources[0].1.len() < 13
-        {
-            exact?;
-        }
-        Ok(plan)
-    }
-
-    /// Drops the dwords that narrow formats leave unused. Two scales of constant zero mean no scaling.
-    fn fit_scaled(&self, plan: &mut Plan<'a>) {
-        for (source, format) in
-            plan.sources.iter_mut().zip([plan.modifiers.cbsz, plan.modifiers.blgp])
-        {
-            let dwords = [8, 8, 6, 6, 4].get(usize::from(format)).copied().unwrap_or(0);
-            source.1 = source.1.get(..dwords).unwrap_or(source.1);
-        }
-        if plan.sources[3..].iter().all(|(_, scale)| self.func.constant(scale[0]) == Some(0)) {
-            plan.sources.truncate(3);
-            plan.opcode = match plan.opcode {
-                op::V_MFMA_SCALE_F32_16X16X128_F8F6F4 => op::V_MFMA_F32_16X16X128_F8F6F4,
-                _ => op::V_MFMA_F32_32X32X64_F8F6F4,
-            };
-            let Modifiers { cbsz, blgp, .. } = plan.modifiers;
-            plan.modifiers = Modifiers { cbsz, blgp, ..Inst::new(plan.opcode).mods };
-        }
-    }
-
-    /// The instruction, in registers that are far enough apart.
-    fn trial(&self, target: &Target, plan: &Plan<'_>, kind: Kind) -> Inst {
-        let mut inst = Inst::new(plan.opcode);
-        inst.mods = plan.modifiers;
-        if plan.results != 0 {
-            inst.dst[0] = if kind == Kind::Control {
-                Reg::sgprs(0, plan.results)
-            } else {
-                Reg::vgprs(0, plan.results)
-            }
-            .into();
-        }
-        for (slot, &(role, values)) in (0..).zip(&plan.sources) {
-            let width = values.len() as u8 + if slot == 0 { plan.padding } else { 0 };
-            inst.src[usize::from(slot)] = match role {
-                Role::Absent => continue,
-                Role::Constant => amd_isa::Operand::imm32(self.immediate(values[0])),
-                Role::Scalar => Reg::sgprs(16 * slot, width).into(),
-                Role::Address => Reg::vgprs(32, self.func[values[0]].ty.bits() as u8 / 32).into(),
-                Role::KeptSum => Reg::vgprs(0, width).into(),
-                _ => Reg::vgprs(32 * (slot + 1), width).into(),
-            };
-        }
-        if inst.mods.src0_sel != 0 {
-            inst.form = Form::Sdwa;
-        }
-        if plan.opcode.is(amd_isa::Traits::MFMA) && crate::stand_ins::has_separate_agprs(target) {
-            inst.dst[0] = Reg::agprs(0, plan.results).into();
-            inst.src[2] = inst.dst[0];
-        }
-        mir::split_groups(target, &mut inst);
-        inst
+        self.ordered(op::S_SETREG_IMM32_B32, SHORT_ROUNDING, 0, &[3.into()]);
+        let def = self.temp(Bank::Vector);
+        let uses: SmallVec<[&[Operand]; 6]> = groups.iter().map(|group| &group[..]).collect();
+        self.emit_groups(opcode, &[def], &uses).modifiers = plan.modifiers;
+        self.ordered(op::S_SETREG_IMM32_B32, SHORT_ROUNDING, 0, &[0.into()]);
+        def.into()
     }
 
     #[cold]
@@ -260,6 +143,8 @@ impl<'a> Selector<'a> {
         for (slot, &(role, values)) in plan.sources.iter().enumerate() {
             let mut dwords = self.dwords(values);
             match role {
+                Role::Address => {}
+                Role::First => self.first_lane(&mut dwords),
                 Role::Source if dwords.len() == 1 && plan.modifiers.src0_sel == 0 => {
                     loose[slot] = dwords[0].into()
                 }
@@ -274,6 +159,9 @@ impl<'a> Selector<'a> {
                     self.gather(Bank::Scalar, &mut dwords);
                 }
                 _ => self.gather(Bank::Vector, &mut dwords),
+            }
+            if role == Role::Vector && crate::mir::needs_even_register(self.target, plan.opcode) {
+                dwords.push(Operand::undef(Bank::Vector));
             }
             match role {
                 Role::Sum if dwords[0].bank().is_some() => {
@@ -303,23 +191,66 @@ impl<'a> Selector<'a> {
         Ok(groups)
     }
 
-    fn transposing_load(&mut self, value: Value, plan: &Plan<'_>, space: Space) -> Val {
-        let address = self.address(space, plan.sources[0].1[0]);
-        let (vector, scalar, offset) = self.address_operands(space, plan.opcode, address);
-        let [vector, scalar] = [vector, scalar].map(|val| val.dwords().collect::<Dwords>());
-        let def = self.temp_group(Bank::Vector, plan.results.into());
-        let inst = self.emit_groups(plan.opcode, &def, &[&vector, &[], &scalar]);
-        let place = if space == Space::Shared { MemoryFlags::SHARED } else { MemoryFlags::GLOBAL };
-        (inst.modifiers.offset, inst.memory.flags) = (offset, MemoryFlags::READS | place);
-        self.result_of(value, &def)
+    /// A copy from before a loop would be that of another first lane.
+    fn first_lane(&mut self, dwords: &mut [Operand]) {
+        for dword in dwords.iter_mut().filter(|dword| dword.is_vector()) {
+            *dword = self.copy(Bank::Scalar, *dword);
+        }
+        self.gather(Bank::Scalar, dwords);
     }
 
-    fn wave_control(&mut self, value: Value, plan: &Plan<'_>) -> Val {
-        let constant = |&(_, values): &(Role, &[Value])| Val::from(self.immediate(values[0]));
-        let constant = plan.sources.first().map(constant);
+    fn named_access(
+        &mut self,
+        value: Value,
+        plan: &Plan<'_>,
+        space: Space,
+        kind: Kind,
+    ) -> Result<Val, Error> {
+        let (mut groups, mut modifiers) = (self.place_sources(plan)?, plan.modifiers);
+        if let Some(&(Role::Address, &[pointer])) = plan.sources.first() {
+            let mut address = self.address(space, pointer);
+            // The offset of a copy moves both its ends.
+            if plan.opcode.name().contains("_lds_") && address.offset != 0 {
+                address = self.rebase(address, 1);
+            }
+            let (vector, scalar, offset) = self.address_operands(space, plan.opcode, address);
+            groups.resize(3, Dwords::new());
+            [groups[0], groups[2]] = [vector, scalar].map(|val| val.dwords().collect());
+            modifiers.offset += offset;
+        }
         plan.m0.into_iter().for_each(|m0| self.set_m0(m0));
-        let result =
-            self.ordered(plan.opcode, plan.modifiers.imm, plan.results, constant.as_slice());
+        let flags = match (kind, plan.opcode.class()) {
+            (Kind::Load(_), Class::Ds) => MemoryFlags::READS | MemoryFlags::SHARED,
+            (Kind::Load(_), _) => MemoryFlags::READS | MemoryFlags::GLOBAL,
+            _ => MemoryFlags::all(),
+        };
+        if flags.contains(MemoryFlags::WRITES) {
+            self.unpaired.clear();
+        }
+        let def = self.temp_group(Bank::Vector, plan.results.into());
+        let uses: SmallVec<[&[Operand]; 6]> = groups.iter().map(|group| &group[..]).collect();
+        let inst = self.emit_groups(plan.opcode, &def, &uses);
+        (inst.modifiers, inst.memory.flags) = (modifiers, flags);
+        Ok(self.result_of(value, &def))
+    }
+
+    fn wave_control(&mut self, value: Value, plan: &Plan<'_>, kind: Kind) -> Val {
+        let source = plan.sources.first().map(|&(role, values)| match role {
+            Role::Constant => self.immediate(values[0]).into(),
+            Role::NamedM0 => Operand::M0.into(),
+            _ => {
+                let mut dwords = self.dwords(values);
+                self.first_lane(&mut dwords);
+                Val::of(&dwords)
+            }
+        });
+        plan.m0.into_iter().for_each(|m0| self.set_m0(m0));
+        let result = match source {
+            Some(source) if kind == Kind::Scalar => {
+                self.salu_sized(plan.opcode, plan.results == 2, [source])
+            }
+            _ => self.ordered(plan.opcode, plan.modifiers.imm, plan.results, source.as_slice()),
+        };
         self.result_of(value, &result.dwords().collect::<Dwords>())
     }
 
@@ -331,104 +262,5 @@ impl<'a> Selector<'a> {
         inst.modifiers.imm = imm;
         inst.memory.flags = MemoryFlags::ORDERED | MemoryFlags::ALL_SPACES;
         def.unwrap_or(Val::NONE)
-    }
-}
-
-fn set_form(plan: &mut Plan<'_>, form: ImageForm, target: &Target) -> Result<(), &'static str> {
-    for (bit, flag) in [
-        (ImageForm::FAILURE, Flags::TFE),
-        (ImageForm::LEVEL_WARNING, Flags::LWE),
-        (ImageForm::SHORT_DATA, Flags::D16),
-        (ImageForm::SHORT_ADDRESSES, Flags::A16),
-    ] {
-        plan.modifiers.flags.set(flag, form.contains(bit));
-    }
-    let is_short = form.contains(ImageForm::SHORT_ADDRESSES);
-    if form.contains(ImageForm::SHORT_GRADIENTS) && target.has(Feature::G16) {
-        plan.opcode = Opcode::from_name(&format!("{}_g16", plan.opcode.name()))
-            .ok_or("it has no 16-bit gradients")?;
-    } else if !target.has(Feature::G16)
-        && form.contains(if is_short {
-            ImageForm::LONG_GRADIENTS
-        } else {
-            ImageForm::SHORT_GRADIENTS
-        })
-    {
-        return Err("gradients and coordinates must have the same width");
-    }
-    Ok(())
-}
-
-fn set(
-    modifiers: &mut Modifiers,
-    field: Field,
-    bits: u32,
-    target: &Target,
-) -> Result<(), &'static str> {
-    let limit = match field {
-        Field::Policy => u32::MAX,
-        Field::Immediate => 0xffff,
-        Field::TruthTable => 0xff,
-        Field::Attribute => 63,
-        Field::AttributeChannel => 3,
-        Field::Cbsz | Field::Abid | Field::Blgp | Field::Channels | Field::Dimension => 15,
-        Field::AddendSign
-        | Field::OpSel(0 | 2)
-        | Field::SourceByte
-        | Field::ResultByte
-        | Field::ScaleByte(_) => 3,
-        _ => 1,
-    };
-    if bits > limit {
-        return Err("a constant is out of range");
-    }
-    let (byte, selects_bytes) = (bits as u8, target.since(Generation::Gfx12));
-    match field {
-        Field::Clamp => modifiers.flags.set(Flags::CLAMP, bits != 0),
-        Field::FetchInactive => modifiers.flags.set(Flags::FI, bits != 0),
-        Field::BoundControl => modifiers.flags.set(Flags::BOUND_CTRL, bits != 0),
-        Field::Unnormalized => modifiers.flags.set(Flags::UNORM, bits != 0),
-        Field::Negate(source) => modifiers.neg |= byte << source,
-        Field::AddendSign => {
-            modifiers.neg |= (byte & 1) << 2;
-            modifiers.neg_hi |= (byte & 2) << 1;
-        }
-        Field::Reuse => {}
-        Field::OpSel(first) => modifiers.op_sel |= byte << first,
-        Field::SourceByte | Field::SourceWord if bits == 0 => {}
-        Field::SourceByte | Field::SourceWord if target.has(Feature::SDWA) => {
-            let first = if field == Field::SourceByte { sdwa::BYTE_0 } else { sdwa::WORD_0 };
-            modifiers.src0_sel = first + byte;
-        }
-        Field::SourceWord => modifiers.op_sel = byte,
-        Field::ResultByte if !selects_bytes => modifiers.op_sel = byte << 2,
-        Field::SourceByte | Field::ResultByte => modifiers.byte_sel = byte,
-        Field::TruthTable => modifiers.bitop3 = byte,
-        Field::Cbsz => modifiers.cbsz = byte,
-        Field::Abid => modifiers.abid = byte,
-        Field::Blgp => modifiers.blgp = byte,
-        Field::ScaleByte(factor) => {
-            modifiers.op_sel |= (byte & 1) << factor;
-            modifiers.op_sel_hi = modifiers.op_sel_hi & !(1 << factor) | (byte >> 1) << factor;
-        }
-        Field::Immediate => modifiers.imm = bits as u16,
-        Field::Channels => modifiers.dmask = byte,
-        Field::Dimension => modifiers.dim = byte,
-        Field::Attribute => modifiers.attr = bits as u16,
-        Field::AttributeChannel => modifiers.attr_chan = bits as u16,
-        Field::HighHalves(mask) => modifiers.op_sel |= byte * mask,
-        Field::Form => return Err("only images have a form"),
-        Field::Policy => modifiers.cache = cache_policy(target, bits),
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_row_has_an_opcode() {
-        let unknown =
-            ir::amd::Row::all().filter(|row| amd_isa::Opcode::from_name(row.mnemonic()).is_none());
-        assert_eq!(unknown.collect::<Vec<_>>(), []);
     }
 }

@@ -1,6 +1,6 @@
 //! Operations that only AMD processors have.
 
-use amd_isa::{Feature, Opcode, Target, op};
+use amd_isa::{Feature, Generation, Opcode, Target, op};
 use ir::{AmdOp, Error, Space, Type, Value};
 
 use super::Selector;
@@ -13,7 +13,9 @@ impl Selector<'_> {
         let selected = match operation {
             AmdOp::BufferLoad { indexed, count } => return self.buffer_load(value, indexed, count),
             AmdOp::BufferStore { indexed, .. } => return self.buffer_store(value, indexed),
-            AmdOp::BufferAtomic { indexed, op } => return self.buffer_atomic(value, indexed, op),
+            AmdOp::BufferAtomic { indexed, op, scope } => {
+                return self.buffer_atomic(value, indexed, op, scope);
+            }
             AmdOp::BufferLoadToShared { indexed, bytes } => {
                 return self.buffer_load_to_shared(value, indexed, bytes);
             }
@@ -40,6 +42,15 @@ impl Selector<'_> {
             }
             AmdOp::MovDpp8 if !self.target.has(Feature::DPP8) => {
                 return Err(self.without("DPP8", Feature::DPP8));
+            }
+            AmdOp::WaveId if !self.target.has(Feature::ArchitectedSGPRs) => {
+                return Err(self.without("the wave's index", Feature::ArchitectedSGPRs));
+            }
+            AmdOp::ClusterPlaces if !self.target.has(Feature::Clusters) => {
+                return Err(self.without("clusters", Feature::Clusters));
+            }
+            AmdOp::SignalFirst if !self.target.has(op::S_BARRIER_SIGNAL_ISFIRST) => {
+                return Err(self.missing(op::S_BARRIER_SIGNAL_ISFIRST));
             }
             AmdOp::Clock { steady } => self.clock(steady),
             AmdOp::FrameBase
@@ -80,8 +91,8 @@ impl Selector<'_> {
     fn pure_intrinsic(&mut self, value: Value, operation: AmdOp) -> Option<Val> {
         let ty = self.func[value].ty;
         let unary = |this: &mut Self, opcodes: &[Opcode]| {
-            let opcode =
-                opcodes.get([Type::F16, Type::F32, Type::F64].iter().position(|&t| t == ty)?)?;
+            let types = [Type::BF16, Type::F16, Type::F32, Type::F64];
+            let opcode = opcodes.get(types.iter().position(|&t| t == ty)?)?;
             Some(this.modified(*opcode, ty, this.args::<1>(value), 0))
         };
         Some(match operation {
@@ -98,17 +109,32 @@ impl Selector<'_> {
                 (ty == Type::I64).then(|| self.salu_sized(op::S_MOV_B64, true, [base.into()]))?
             }
             AmdOp::PrivateAperture => self.aperture(Space::Private).into(),
+            AmdOp::ClusterId(axis) => self.cluster_id(axis.into()).into(),
+            AmdOp::ClusterPlaces => self.trap_temporary(6).into(),
+            AmdOp::WaveId => {
+                let fields = self.trap_temporary(8);
+                self.bit_field(fields, 25, 5, false).into()
+            }
             AmdOp::WaveSize => self.target.wave_size().into(),
             AmdOp::StaticLdsSize => self.dynamic_lds().into(),
 
-            AmdOp::Rcp => unary(self, &[op::V_RCP_F16, op::V_RCP_F32, op::V_RCP_F64])?,
-            AmdOp::Rsq => unary(self, &[op::V_RSQ_F16, op::V_RSQ_F32, op::V_RSQ_F64])?,
-            AmdOp::Sqrt => unary(self, &[op::V_SQRT_F16, op::V_SQRT_F32, op::V_SQRT_F64])?,
-            AmdOp::Fract => unary(self, &[op::V_FRACT_F16, op::V_FRACT_F32, op::V_FRACT_F64])?,
-            AmdOp::Exp2 => unary(self, &[op::V_EXP_F16, op::V_EXP_F32])?,
-            AmdOp::Log2 => unary(self, &[op::V_LOG_F16, op::V_LOG_F32])?,
-            AmdOp::Sin => unary(self, &[op::V_SIN_F16, op::V_SIN_F32])?,
-            AmdOp::Cos => unary(self, &[op::V_COS_F16, op::V_COS_F32])?,
+            AmdOp::Rcp => {
+                unary(self, &[op::V_RCP_BF16, op::V_RCP_F16, op::V_RCP_F32, op::V_RCP_F64])?
+            }
+            AmdOp::Rsq => {
+                unary(self, &[op::V_RSQ_BF16, op::V_RSQ_F16, op::V_RSQ_F32, op::V_RSQ_F64])?
+            }
+            AmdOp::Sqrt => {
+                unary(self, &[op::V_SQRT_BF16, op::V_SQRT_F16, op::V_SQRT_F32, op::V_SQRT_F64])?
+            }
+            AmdOp::Fract => {
+                let opcode = by_width([op::V_FRACT_F16, op::V_FRACT_F32, op::V_FRACT_F64], ty)?;
+                self.modified(opcode, ty, self.args::<1>(value), 0)
+            }
+            AmdOp::Exp2 => unary(self, &[op::V_EXP_BF16, op::V_EXP_F16, op::V_EXP_F32])?,
+            AmdOp::Log2 => unary(self, &[op::V_LOG_BF16, op::V_LOG_F16, op::V_LOG_F32])?,
+            AmdOp::Sin => unary(self, &[op::V_SIN_BF16, op::V_SIN_F16, op::V_SIN_F32])?,
+            AmdOp::Cos => unary(self, &[op::V_COS_BF16, op::V_COS_F16, op::V_COS_F32])?,
             AmdOp::FMed3 if ty == Type::F32 => self.median(self.args(value)),
             AmdOp::FMed3 if ty == Type::F16 => {
                 self.modified(op::V_MED3_F16, ty, self.args::<3>(value), 0)
@@ -179,6 +205,27 @@ impl Selector<'_> {
         })
     }
 
+    /// Only HSA has a handler. Where waves run with privileges that make `s_trap` do nothing, the
+    /// wave rings its queue's doorbell with the request to abort, and halts.
+    pub(super) fn trap(&mut self) -> Val {
+        const GET_DOORBELL: u16 = 128;
+        const INTERRUPT: u16 = 1;
+        if !self.target.has(Feature::TrapHandler) {
+            return self.control(op::S_ENDPGM, 0);
+        }
+        self.control(op::S_TRAP, 2);
+        if self.target.has(Feature::PrivEnabledTrap2NopBug) {
+            let doorbell = self.ordered(op::S_SENDMSG_RTN_B32, GET_DOORBELL, 1, &[]).lo;
+            let doorbell = self.salu(op::S_AND_B32, [doorbell, Operand::constant(0x3ff)]);
+            let abort = self.salu(op::S_OR_B32, [doorbell, Operand::constant(0x400)]);
+            self.emit(op::S_MOV_B32, &[Operand::M0.into()], &[abort.into()]);
+            self.control(op::S_SENDMSG, INTERRUPT);
+            self.control(op::S_SETHALT, 5);
+            self.control(op::S_ENDPGM, 0);
+        }
+        Val::NONE
+    }
+
     fn divide_scale(&mut self, value: Value, ty: Type) -> Val {
         let opcode = if ty == Type::F64 { op::V_DIV_SCALE_F64 } else { op::V_DIV_SCALE_F32 };
         let sources = self.args::<3>(value).map(|arg| self.get(arg));
@@ -207,6 +254,23 @@ impl Selector<'_> {
 
     fn control_intrinsic(&mut self, value: Value, operation: AmdOp) -> Option<Val> {
         match operation {
+            AmdOp::SignalFirst => {
+                // In a workgroup of one wave the signal does nothing, and leaves SCC as it was.
+                self.emit(op::S_CMP_EQ_U32, &[], &[0.into(), 0.into()]);
+                let barrier = self.immediate(self.func.args(value)[0]);
+                if !matches!(barrier as i32, -4..=31) {
+                    return None;
+                }
+                self.ordered(op::S_BARRIER_SIGNAL_ISFIRST, 0, 0, &[barrier.into()]);
+                return Some(self.mask_from_scc());
+            }
+            AmdOp::ExitingWave
+                if matches!(self.target.generation(), Generation::Gfx9 | Generation::Gfx10) =>
+            {
+                const EXITING_WAVE: u32 = 239;
+                let source = Operand::new(mir::Kind::Special, EXITING_WAVE);
+                return Some(self.ordered(op::S_MOV_B32, 0, 1, &[source.into()]));
+            }
             AmdOp::WaveBarrier => self.wait(WaitFor::empty()),
             AmdOp::SchedBarrier => {
                 self.unpaired.clear();

@@ -34,6 +34,7 @@ mod older;
 mod older_memory;
 mod ordering;
 mod parts;
+mod plan;
 mod scalar_float;
 mod setup;
 mod shader;
@@ -41,10 +42,11 @@ mod shared;
 mod value;
 mod whole;
 
-use amd_isa::{Target, op};
+use amd_isa::Target;
 use ir::{EntityRef, Error, Loc, Op, Type, Value};
 use opt::Prepared;
 
+pub use self::buffer::has_buffer_atomic;
 pub use self::frame::{Frame, Surroundings};
 use self::value::Val;
 use crate::calls::graph::Graph;
@@ -193,9 +195,7 @@ impl<'a> Selector<'a> {
                 Some(Val::NONE)
             }
             Op::Barrier => Some(self.barrier()),
-            // Only HSA has a handler.
-            Op::Trap if self.frame.os != amd_object::Os::Hsa => Some(self.control(op::S_ENDPGM, 0)),
-            Op::Trap => Some(self.control(op::S_TRAP, 2)),
+            Op::Trap => Some(self.trap()),
             Op::WorkItemId(axis) => Some(self.work_item_id(axis.into()).into()),
             Op::WorkGroupId(axis) => Some(self.work_group_id(axis.into()).into()),
             Op::KernelArguments if self.func.kernel.is_none() => Some(Val::constant64(0)),

@@ -55,11 +55,15 @@ impl Selector<'_> {
     #[inline]
     pub(super) fn piece_bits(&self, access: Access, bits: u32) -> Option<u32> {
         let is_lenient = || {
-            Unit::from(access.space) == Unit::Global
-                && self.target.has(Feature::UnalignedBufferAccess)
+            let ability = match access.space {
+                Space::Shared => Feature::UnalignedDSAccess,
+                Space::Private | Space::Flat => Feature::UnalignedScratchAccess,
+                _ => Feature::UnalignedBufferAccess,
+            };
+            self.target.has(ability) && self.target.has(Feature::UnalignedAccessMode)
         };
         let piece = 8 << access.align_log2.min(2);
-        (self.is_older && piece < bits.min(32) && !is_lenient()).then_some(piece)
+        (piece < bits.min(32) && !is_lenient()).then_some(piece)
     }
 
     pub(super) fn load_pieces(

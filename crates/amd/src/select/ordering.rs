@@ -2,6 +2,7 @@
 //! need. A release waits for earlier accesses, and an acquire waits and then invalidates.
 
 use amd_isa::{Cache, Feature, Generation, Opcode, op};
+use amd_object::Os;
 use ir::{Access, Flags, Ordering, Scope, Space};
 
 use super::Selector;
@@ -53,11 +54,6 @@ const GCN: Caches = Caches {
     invalidate: [&[], FIRST_LEVEL, FIRST_LEVEL],
 };
 
-const GFX6: Caches = Caches {
-    invalidate: [&[], &[(op::BUFFER_WBINVL1, NONE)], &[(op::BUFFER_WBINVL1, NONE)]],
-    ..GCN
-};
-
 const CDNA2: Caches = Caches {
     write_back: [None, None, Some((op::BUFFER_WBL2, NONE))],
     invalidate: [&[], FIRST_LEVEL, &[(op::BUFFER_INVL2, NONE), (op::BUFFER_WBINVL1_VOL, NONE)]],
@@ -73,6 +69,20 @@ const CDNA3: Caches = Caches {
     non_temporal: [Cache::NT; 3],
     write_back: [None, Some((op::BUFFER_WBL2, Cache::SC1)), Some((op::BUFFER_WBL2, SC01))],
     invalidate: [&[], &[(op::BUFFER_INV, Cache::SC1)], &[(op::BUFFER_INV, SC01)]],
+};
+
+/// With `tgsplit`, a workgroup's waves may run on any compute units.
+const SPLIT_CDNA2: Caches = Caches {
+    group_spans_caches: true,
+    atomic_load: [Cache::GLC; 3],
+    invalidate: [FIRST_LEVEL, FIRST_LEVEL, CDNA2.invalidate[2]],
+    ..CDNA2
+};
+
+const SPLIT_CDNA3: Caches = Caches {
+    group_spans_caches: true,
+    invalidate: [&[(op::BUFFER_INV, Cache::SC0)], CDNA3.invalidate[1], CDNA3.invalidate[2]],
+    ..CDNA3
 };
 
 const RDNA3: Caches = Caches {
@@ -120,12 +130,14 @@ const RDNA4: Caches = Caches {
 
 impl Selector<'_> {
     pub(super) fn caches(&self) -> &'static Caches {
+        let is_split = self.target.has(Feature::TgSplit);
         match self.target.generation() {
             Generation::Gfx12 if self.target.has(Feature::GFX1250Insts) => &GFX1250,
             Generation::Gfx12 => &RDNA4,
             Generation::Gfx11 => &RDNA3,
             Generation::Gfx10 => &RDNA1,
-            Generation::Gfx6 => &GFX6,
+            _ if is_split && self.target.has(Feature::GFX940Insts) => &SPLIT_CDNA3,
+            _ if is_split && self.target.has(Feature::GFX90AInsts) => &SPLIT_CDNA2,
             _ if self.target.has(Feature::GFX940Insts) => &CDNA3,
             _ if self.target.has(Feature::GFX90AInsts) => &CDNA2,
             _ => &GCN,
@@ -165,7 +177,12 @@ impl Selector<'_> {
         });
     }
 
-    fn maintain_cache(&mut self, (opcode, cache): Step) {
+    fn maintain_cache(&mut self, (mut opcode, cache): Step) {
+        // The graphics drivers mark no memory as volatile, and GFX6 cannot.
+        let is_graphics = matches!(self.frame.os, Os::Pal | Os::Mesa);
+        if opcode == op::BUFFER_WBINVL1_VOL && (is_graphics || !self.target.has(opcode)) {
+            opcode = op::BUFFER_WBINVL1;
+        }
         self.control(opcode, 0);
         self.last_inst().modifiers.cache = cache;
     }
@@ -219,7 +236,7 @@ impl Selector<'_> {
             // Only the workgroup can see its shared memory.
             let level = level.map(|level| if access.space == Space::Shared { 0 } else { level });
             self.write_back(level.filter(|_| direction != Direction::Load));
-            self.wait_at(level, WaitFor::all());
+            self.wait_at(level, WaitFor::all() - WaitFor::SCALARS);
         }
         let (index, by_scope) = match direction {
             _ if access.space == Space::Shared => return NONE,
@@ -230,15 +247,28 @@ impl Selector<'_> {
         match level {
             Some(level) => by_scope[level],
             None if flags.contains(Flags::VOLATILE) && index < 2 => {
-                if direction == Direction::Store && caches.volatile[1] == Cache::SCOPE_SYS {
-                    // Such a store can overtake earlier accesses.
-                    self.wait(WaitFor::LOADS | WaitFor::STORES);
+                if direction == Direction::Store {
+                    self.before_store(caches.volatile[1]);
                 }
                 caches.volatile[index]
             }
             None if flags.contains(Flags::NON_TEMPORAL) => caches.non_temporal[index],
             None => NONE,
         }
+    }
+
+    /// On RDNA 4, a plain store with the system's scope can overtake earlier accesses.
+    pub(super) fn before_store(&mut self, cache: Cache) {
+        if self.target.has(Feature::WaitsBeforeSystemScopeStores)
+            && cache.contains(Cache::SCOPE_SYS)
+        {
+            self.wait(WaitFor::LOADS | WaitFor::STORES | WaitFor::SCALARS);
+        }
+    }
+
+    /// The cache bits of a read-modify-write operation that has its fences elsewhere.
+    pub(super) fn atomic_cache_bits(&self, scope: Scope) -> Cache {
+        self.level(scope).map_or(NONE, |level| self.caches().read_modify_write[level])
     }
 
     pub(super) fn after_access(&mut self, access: Access, flags: Flags, direction: Direction) {

@@ -46,14 +46,14 @@ impl Frame {
             setup.emit(op::S_MOV_B32, &[sgpr(self.moved(reg))], &[sgpr(reg)]);
             setup.cover(self.moved(reg));
         }
-        if has_scratch && has_scratch_resource(target) {
+        if has_scratch && !target.has(Feature::ArchitectedFlatScratch) {
             // Where accesses go through it, the wave's resource lies above all SGPRs that are in use.
             let (spare, keeps_resource) = (
                 self.first_unused + SCRATCH_RESOURCE * u16::from(self.moves_inputs),
                 !target.has(Feature::FlatScratchInsts),
             );
             let first = match setup.machine.registers.sgprs as u16 {
-                _ if setup.machine.stack.has_pointer => 0,
+                _ if setup.machine.stack.has_pointer && has_scratch_resource(target) => 0,
                 used if keeps_resource => used.max(spare).next_multiple_of(SCRATCH_RESOURCE),
                 _ => spare,
             };

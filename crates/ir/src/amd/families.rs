@@ -5,11 +5,13 @@
 
 use super::instruction::Field::{
     Abid, AddendSign, Attribute, AttributeChannel, Blgp, BoundControl, Cbsz, Channels, Clamp,
-    Dimension, FetchInactive, Form, HighHalves, Immediate, Negate, OpSel, Policy, ResultByte,
-    Reuse, ScaleByte, SourceByte, SourceWord, TruthTable, Unnormalized,
+    Dimension, ExportReady, FetchInactive, Form, Format, Gds, High, HighHalves, Immediate, Negate,
+    NegatePairs, Offset, OpSel, OrderedCount, Policy, ResultByte, Reuse, ScaleByte, ScaleFormat,
+    ScaleRow, ScaleSelect, SourceByte, SourceWord, TruthTable, Unnormalized,
 };
 use super::instruction::Role::{
-    Absent, Address, Constant, Kept, KeptSum, M0, Scalar, Set, Source, Sum, Vector,
+    Absent, Address, Always, Constant, First, Kept, KeptSum, M0, NamedM0, Scalar, Set, Source, Sum,
+    Vector,
 };
 use super::instruction::{Family, Kind};
 use crate::Space;
@@ -112,10 +114,13 @@ pub static FAMILIES: &[Family] = &[
     // Those of GFX12.5.
     Family { kind: Kind::Matrix, roles: &[Set(Negate(0)), Vector, Set(Negate(1)), Vector, Set(AddendSign), Sum, Set(Reuse), Set(Reuse)], members: &[
         ("wmma.f32.16x16x4.f32", "v_wmma_f32_16x16x4_f32"),
+    ] },
+    Family { kind: Kind::Matrix, roles: &[Set(NegatePairs(0)), Vector, Set(NegatePairs(1)), Vector, Set(AddendSign), Sum, Set(Reuse), Set(Reuse)], members: &[
         ("wmma.f32.16x16x32.f16", "v_wmma_f32_16x16x32_f16"),
         ("wmma.f32.16x16x32.bf16", "v_wmma_f32_16x16x32_bf16"),
         ("wmma.f16.16x16x32.f16", "v_wmma_f16_16x16x32_f16"),
         ("wmma.bf16.16x16x32.bf16", "v_wmma_bf16_16x16x32_bf16"),
+        ("wmma.bf16f32.16x16x32.bf16", "v_wmma_bf16f32_16x16x32_bf16"),
     ] },
     Family { kind: Kind::Matrix, roles: &[Vector, Vector, Set(AddendSign), Sum, Set(Reuse), Set(Reuse)], members: &[
         ("wmma.f32.16x16x64.fp8.fp8", "v_wmma_f32_16x16x64_fp8_fp8"),
@@ -137,6 +142,40 @@ pub static FAMILIES: &[Family] = &[
     ] },
     Family { kind: Kind::Matrix, roles: &[Set(Negate(0)), Vector, Set(Negate(1)), Vector, Sum, Set(Reuse), Set(Reuse), Set(Clamp)], members: &[
         ("wmma.i32.16x16x64.iu8", "v_wmma_i32_16x16x64_iu8"),
+    ] },
+    Family { kind: Kind::ScaledMatrix, roles: &[Set(Format(0)), Vector, Set(Format(1)), Vector, Set(AddendSign), Sum], members: &[
+        ("wmma.f32.16x16x128.f8f6f4", "v_wmma_f32_16x16x128_f8f6f4"),
+    ] },
+    Family { kind: Kind::ScaledMatrix, roles: &[Set(Format(0)), Vector, Set(Format(1)), Vector, Set(AddendSign), Sum, Set(ScaleRow(0)), Set(ScaleFormat(0)), Vector, Set(ScaleRow(1)), Set(ScaleFormat(1)), Vector, Set(Reuse), Set(Reuse)], members: &[
+        ("wmma.scale.f32.16x16x128.f8f6f4", "v_wmma_scale_f32_16x16x128_f8f6f4"),
+        ("wmma.scale16.f32.16x16x128.f8f6f4", "v_wmma_scale16_f32_16x16x128_f8f6f4"),
+    ] },
+    Family { kind: Kind::Matrix, roles: &[Vector, Vector, Set(AddendSign), Sum], members: &[
+        ("wmma.f32.32x16x128.f4", "v_wmma_f32_32x16x128_f4"),
+    ] },
+    Family { kind: Kind::Matrix, roles: &[Vector, Vector, Set(AddendSign), Sum, Set(ScaleRow(0)), Set(ScaleFormat(0)), Vector, Set(ScaleRow(1)), Set(ScaleFormat(1)), Vector, Set(Reuse), Set(Reuse)], members: &[
+        ("wmma.scale.f32.32x16x128.f4", "v_wmma_scale_f32_32x16x128_f4"),
+        ("wmma.scale16.f32.32x16x128.f4", "v_wmma_scale16_f32_32x16x128_f4"),
+    ] },
+    Family { kind: Kind::Matrix, roles: &[Set(NegatePairs(0)), Vector, Set(NegatePairs(1)), Vector, Kept, Vector, Set(Reuse), Set(Reuse)], members: &[
+        ("swmmac.f32.16x16x64.f16", "v_swmmac_f32_16x16x64_f16"),
+        ("swmmac.f32.16x16x64.bf16", "v_swmmac_f32_16x16x64_bf16"),
+        ("swmmac.f16.16x16x64.f16", "v_swmmac_f16_16x16x64_f16"),
+        ("swmmac.bf16.16x16x64.bf16", "v_swmmac_bf16_16x16x64_bf16"),
+        ("swmmac.bf16f32.16x16x64.bf16", "v_swmmac_bf16f32_16x16x64_bf16"),
+    ] },
+    Family { kind: Kind::Matrix, roles: &[Vector, Vector, Kept, Vector, Set(Reuse), Set(Reuse)], members: &[
+        ("swmmac.f32.16x16x128.fp8.fp8", "v_swmmac_f32_16x16x128_fp8_fp8"),
+        ("swmmac.f32.16x16x128.fp8.bf8", "v_swmmac_f32_16x16x128_fp8_bf8"),
+        ("swmmac.f32.16x16x128.bf8.fp8", "v_swmmac_f32_16x16x128_bf8_fp8"),
+        ("swmmac.f32.16x16x128.bf8.bf8", "v_swmmac_f32_16x16x128_bf8_bf8"),
+        ("swmmac.f16.16x16x128.fp8.fp8", "v_swmmac_f16_16x16x128_fp8_fp8"),
+        ("swmmac.f16.16x16x128.fp8.bf8", "v_swmmac_f16_16x16x128_fp8_bf8"),
+        ("swmmac.f16.16x16x128.bf8.fp8", "v_swmmac_f16_16x16x128_bf8_fp8"),
+        ("swmmac.f16.16x16x128.bf8.bf8", "v_swmmac_f16_16x16x128_bf8_bf8"),
+    ] },
+    Family { kind: Kind::Matrix, roles: &[Set(Negate(0)), Vector, Set(Negate(1)), Vector, Kept, Vector, Set(Reuse), Set(Reuse), Set(Clamp)], members: &[
+        ("swmmac.i32.16x16x128.iu8", "v_swmmac_i32_16x16x128_iu8"),
     ] },
     // On GFX11 a 16-bit sum takes one half of each register, and keeps the other.
     Family { kind: Kind::Matrix, roles: &[Vector, Vector, KeptSum, Set(OpSel(2))], members: &[
@@ -166,7 +205,7 @@ pub static FAMILIES: &[Family] = &[
         ("swmmac.i32.16x16x32.iu4", "v_swmmac_i32_16x16x32_iu4"),
         ("swmmac.i32.16x16x64.iu4", "v_swmmac_i32_16x16x64_iu4"),
     ] },
-    // Dot products, and sums of absolute differences.
+    // Dot products, sums of absolute differences, and other arithmetic.
     Family { kind: Kind::Lane, roles: &[Source, Source, Source, Set(Clamp)], members: &[
         ("fdot2", "v_dot2_f32_f16"),
         ("fdot2.f32.bf16", "v_dot2_f32_bf16"),
@@ -176,6 +215,15 @@ pub static FAMILIES: &[Family] = &[
         ("udot4", "v_dot4_u32_u8"),
         ("sdot8", "v_dot8_i32_i4"),
         ("udot8", "v_dot8_u32_u4"),
+        ("fdot2c.f32.bf16", "v_dot2_f32_bf16"),
+        ("add.max.i32", "v_add_max_i32"),
+        ("add.max.u32", "v_add_max_u32"),
+        ("add.min.i32", "v_add_min_i32"),
+        ("add.min.u32", "v_add_min_u32"),
+        ("pk.add.max.i16", "v_pk_add_max_i16"),
+        ("pk.add.max.u16", "v_pk_add_max_u16"),
+        ("pk.add.min.i16", "v_pk_add_min_i16"),
+        ("pk.add.min.u16", "v_pk_add_min_u16"),
     ] },
     Family { kind: Kind::Lane, roles: &[Set(Negate(0)), Source, Set(Negate(1)), Source, Source, Set(Clamp)], members: &[
         ("sudot4", "v_dot4_i32_iu8"),
@@ -203,6 +251,13 @@ pub static FAMILIES: &[Family] = &[
         ("cvt.pk.u8.f32", "v_cvt_pk_u8_f32"),
         ("ashr.pk.i8.i32", "v_ashr_pk_i8_i32"),
         ("ashr.pk.u8.i32", "v_ashr_pk_u8_i32"),
+        ("fmad.ftz.f32", "v_mad_f32"),
+        ("fmad.ftz.f16", "v_mad_legacy_f16"),
+        ("cvt.sr.pk.f16.f32", "v_cvt_sr_pk_f16_f32"),
+        ("cvt.sr.pk.bf16.f32", "v_cvt_sr_pk_bf16_f32"),
+        ("perm.pk16.b4.u4", "v_perm_pk16_b4_u4"),
+        ("perm.pk16.b6.u4", "v_perm_pk16_b6_u4"),
+        ("perm.pk16.b8.u4", "v_perm_pk16_b8_u4"),
     ] },
     Family { kind: Kind::Lane, roles: &[Source, Source, Source, Set(TruthTable)], members: &[
         ("bitop3.i32", "v_bitop3_b32"),
@@ -211,6 +266,18 @@ pub static FAMILIES: &[Family] = &[
     Family { kind: Kind::Lane, roles: &[Source], members: &[
         ("prng.b32", "v_prng_b32"),
         ("cvt.off.f32.i4", "v_cvt_off_f32_i4"),
+        ("tanh.f32", "v_tanh_f32"),
+        ("tanh.f16", "v_tanh_f16"),
+        ("tanh.bf16", "v_tanh_bf16"),
+        ("rcp.legacy", "v_rcp_legacy_f32"),
+        ("rsq.legacy", "v_rsq_legacy_f32"),
+        ("log.clamp.f32", "v_log_clamp_f32"),
+        ("sat.pk4.i4.i8", "v_sat_pk4_i4_i8"),
+        ("sat.pk4.u4.u8", "v_sat_pk4_u4_u8"),
+        ("cvt.pk.fp8.f16", "v_cvt_pk_fp8_f16"),
+        ("cvt.pk.bf8.f16", "v_cvt_pk_bf8_f16"),
+        ("cvt.pk.f16.fp8", "v_cvt_pk_f16_fp8"),
+        ("cvt.pk.f16.bf8", "v_cvt_pk_f16_bf8"),
     ] },
     // Conversions.
     Family { kind: Kind::Lane, roles: &[Source, Source], members: &[
@@ -222,6 +289,8 @@ pub static FAMILIES: &[Family] = &[
     Family { kind: Kind::Lane, roles: &[Source, Set(SourceByte)], members: &[
         ("cvt.f32.fp8", "v_cvt_f32_fp8"),
         ("cvt.f32.bf8", "v_cvt_f32_bf8"),
+        ("cvt.f16.fp8", "v_cvt_f16_fp8"),
+        ("cvt.f16.bf8", "v_cvt_f16_bf8"),
     ] },
     Family { kind: Kind::Lane, roles: &[Source, Set(SourceWord)], members: &[
         ("cvt.pk.f32.fp8", "v_cvt_pk_f32_fp8"),
@@ -234,10 +303,22 @@ pub static FAMILIES: &[Family] = &[
     Family { kind: Kind::Lane, roles: &[Source, Source, Kept, Set(ResultByte)], members: &[
         ("cvt.sr.fp8.f32", "v_cvt_sr_fp8_f32"),
         ("cvt.sr.bf8.f32", "v_cvt_sr_bf8_f32"),
+        ("cvt.sr.fp8.f16", "v_cvt_sr_fp8_f16"),
+        ("cvt.sr.bf8.f16", "v_cvt_sr_bf8_f16"),
     ] },
     Family { kind: Kind::Lane, roles: &[Kept, Source, Source, Set(OpSel(3))], members: &[
         ("cvt.sr.f16.f32", "v_cvt_sr_f16_f32"),
         ("cvt.sr.bf16.f32", "v_cvt_sr_bf16_f32"),
+    ] },
+    // With `clamp`, 8-bit floats have five bits of exponent and no sign.
+    Family { kind: Kind::Lane, roles: &[Source, Set(SourceByte), Always(Clamp)], members: &[
+        ("cvt.f32.fp8.e5m3", "v_cvt_f32_fp8"),
+    ] },
+    Family { kind: Kind::Lane, roles: &[Source, Source, Kept, Set(OpSel(3)), Always(Clamp)], members: &[
+        ("cvt.pk.fp8.f32.e5m3", "v_cvt_pk_fp8_f32"),
+    ] },
+    Family { kind: Kind::Lane, roles: &[Source, Source, Kept, Set(ResultByte), Always(Clamp)], members: &[
+        ("cvt.sr.fp8.f32.e5m3", "v_cvt_sr_fp8_f32"),
     ] },
     // Conversions with a scale. `op_sel` picks a part of the source with its low bits, and of the
     // result with its high ones.
@@ -295,6 +376,21 @@ pub static FAMILIES: &[Family] = &[
         ("cvt.scalef32.pk32.fp6.bf16", "v_cvt_scalef32_pk32_fp6_bf16"),
         ("cvt.scalef32.pk32.bf6.f16", "v_cvt_scalef32_pk32_bf6_f16"),
         ("cvt.scalef32.pk32.bf6.bf16", "v_cvt_scalef32_pk32_bf6_bf16"),
+        ("cvt.scalef32.pk8.fp8.f32", "v_cvt_scalef32_pk8_fp8_f32"),
+        ("cvt.scalef32.pk8.fp8.f16", "v_cvt_scalef32_pk8_fp8_f16"),
+        ("cvt.scalef32.pk8.fp8.bf16", "v_cvt_scalef32_pk8_fp8_bf16"),
+        ("cvt.scalef32.pk8.bf8.f32", "v_cvt_scalef32_pk8_bf8_f32"),
+        ("cvt.scalef32.pk8.bf8.f16", "v_cvt_scalef32_pk8_bf8_f16"),
+        ("cvt.scalef32.pk8.bf8.bf16", "v_cvt_scalef32_pk8_bf8_bf16"),
+        ("cvt.scalef32.pk8.fp4.f32", "v_cvt_scalef32_pk8_fp4_f32"),
+        ("cvt.scalef32.pk8.fp4.f16", "v_cvt_scalef32_pk8_fp4_f16"),
+        ("cvt.scalef32.pk8.fp4.bf16", "v_cvt_scalef32_pk8_fp4_bf16"),
+        ("cvt.scalef32.pk16.fp6.f32", "v_cvt_scalef32_pk16_fp6_f32"),
+        ("cvt.scalef32.pk16.fp6.f16", "v_cvt_scalef32_pk16_fp6_f16"),
+        ("cvt.scalef32.pk16.fp6.bf16", "v_cvt_scalef32_pk16_fp6_bf16"),
+        ("cvt.scalef32.pk16.bf6.f32", "v_cvt_scalef32_pk16_bf6_f32"),
+        ("cvt.scalef32.pk16.bf6.f16", "v_cvt_scalef32_pk16_bf6_f16"),
+        ("cvt.scalef32.pk16.bf6.bf16", "v_cvt_scalef32_pk16_bf6_bf16"),
     ] },
     Family { kind: Kind::Lane, roles: &[Source, Source, Source], members: &[
         ("cvt.scalef32.2xpk16.fp6.f32", "v_cvt_scalef32_2xpk16_fp6_f32"),
@@ -305,6 +401,39 @@ pub static FAMILIES: &[Family] = &[
         ("cvt.scalef32.sr.pk32.bf6.f32", "v_cvt_scalef32_sr_pk32_bf6_f32"),
         ("cvt.scalef32.sr.pk32.bf6.f16", "v_cvt_scalef32_sr_pk32_bf6_f16"),
         ("cvt.scalef32.sr.pk32.bf6.bf16", "v_cvt_scalef32_sr_pk32_bf6_bf16"),
+        ("cvt.scalef32.sr.pk8.fp8.f32", "v_cvt_scalef32_sr_pk8_fp8_f32"),
+        ("cvt.scalef32.sr.pk8.fp8.f16", "v_cvt_scalef32_sr_pk8_fp8_f16"),
+        ("cvt.scalef32.sr.pk8.fp8.bf16", "v_cvt_scalef32_sr_pk8_fp8_bf16"),
+        ("cvt.scalef32.sr.pk8.bf8.f32", "v_cvt_scalef32_sr_pk8_bf8_f32"),
+        ("cvt.scalef32.sr.pk8.bf8.f16", "v_cvt_scalef32_sr_pk8_bf8_f16"),
+        ("cvt.scalef32.sr.pk8.bf8.bf16", "v_cvt_scalef32_sr_pk8_bf8_bf16"),
+        ("cvt.scalef32.sr.pk8.fp4.f32", "v_cvt_scalef32_sr_pk8_fp4_f32"),
+        ("cvt.scalef32.sr.pk8.fp4.f16", "v_cvt_scalef32_sr_pk8_fp4_f16"),
+        ("cvt.scalef32.sr.pk8.fp4.bf16", "v_cvt_scalef32_sr_pk8_fp4_bf16"),
+        ("cvt.scalef32.sr.pk16.fp6.f32", "v_cvt_scalef32_sr_pk16_fp6_f32"),
+        ("cvt.scalef32.sr.pk16.fp6.f16", "v_cvt_scalef32_sr_pk16_fp6_f16"),
+        ("cvt.scalef32.sr.pk16.fp6.bf16", "v_cvt_scalef32_sr_pk16_fp6_bf16"),
+        ("cvt.scalef32.sr.pk16.bf6.f32", "v_cvt_scalef32_sr_pk16_bf6_f32"),
+        ("cvt.scalef32.sr.pk16.bf6.f16", "v_cvt_scalef32_sr_pk16_bf6_f16"),
+        ("cvt.scalef32.sr.pk16.bf6.bf16", "v_cvt_scalef32_sr_pk16_bf6_bf16"),
+    ] },
+    // These take the scale from another lane.
+    Family { kind: Kind::AcrossLanes, roles: &[Vector, Source, Set(ScaleSelect)], members: &[
+        ("cvt.scale.pk8.f32.fp8", "v_cvt_scale_pk8_f32_fp8"),
+        ("cvt.scale.pk8.f16.fp8", "v_cvt_scale_pk8_f16_fp8"),
+        ("cvt.scale.pk8.bf16.fp8", "v_cvt_scale_pk8_bf16_fp8"),
+        ("cvt.scale.pk8.f32.bf8", "v_cvt_scale_pk8_f32_bf8"),
+        ("cvt.scale.pk8.f16.bf8", "v_cvt_scale_pk8_f16_bf8"),
+        ("cvt.scale.pk8.bf16.bf8", "v_cvt_scale_pk8_bf16_bf8"),
+        ("cvt.scale.pk8.f32.fp4", "v_cvt_scale_pk8_f32_fp4"),
+        ("cvt.scale.pk8.f16.fp4", "v_cvt_scale_pk8_f16_fp4"),
+        ("cvt.scale.pk8.bf16.fp4", "v_cvt_scale_pk8_bf16_fp4"),
+        ("cvt.scale.pk16.f32.fp6", "v_cvt_scale_pk16_f32_fp6"),
+        ("cvt.scale.pk16.f16.fp6", "v_cvt_scale_pk16_f16_fp6"),
+        ("cvt.scale.pk16.bf16.fp6", "v_cvt_scale_pk16_bf16_fp6"),
+        ("cvt.scale.pk16.f32.bf6", "v_cvt_scale_pk16_f32_bf6"),
+        ("cvt.scale.pk16.f16.bf6", "v_cvt_scale_pk16_f16_bf6"),
+        ("cvt.scale.pk16.bf16.bf6", "v_cvt_scale_pk16_bf16_bf6"),
     ] },
     // Moves across lanes.
     Family { kind: Kind::AcrossLanes, roles: &[Kept, Vector, Vector, Set(OpSel(0)), Set(OpSel(1))], members: &[
@@ -315,16 +444,122 @@ pub static FAMILIES: &[Family] = &[
         ("permlane16.swap", "v_permlane16_swap_b32"),
         ("permlane32.swap", "v_permlane32_swap_b32"),
     ] },
+    Family { kind: Kind::AcrossLanes, roles: &[Vector, First, First], members: &[
+        ("permlane.bcast", "v_permlane_bcast_b32"),
+        ("permlane.up", "v_permlane_up_b32"),
+        ("permlane.down", "v_permlane_down_b32"),
+        ("permlane.xor", "v_permlane_xor_b32"),
+    ] },
+    Family { kind: Kind::AcrossLanes, roles: &[Vector, First], members: &[
+        ("permlane.idx.gen", "v_permlane_idx_gen_b32"),
+    ] },
+    Family { kind: Kind::AcrossLanes, roles: &[Vector, Vector], members: &[
+        ("ds.bpermute.fi.b32", "ds_bpermute_fi_b32"),
+    ] },
     // Loads that transpose among lanes.
     Family { kind: Kind::Load(Space::Shared), roles: &[Address], members: &[
         ("ds.read.tr4.b64", "ds_read_b64_tr_b4"),
         ("ds.read.tr6.b96", "ds_read_b96_tr_b6"),
         ("ds.read.tr8.b64", "ds_read_b64_tr_b8"),
         ("ds.read.tr16.b64", "ds_read_b64_tr_b16"),
+        ("ds.load.tr4.b64", "ds_load_tr4_b64"),
+        ("ds.load.tr6.b96", "ds_load_tr6_b96"),
+        ("ds.load.tr8.b64", "ds_load_tr8_b64"),
+        ("ds.load.tr16.b128", "ds_load_tr16_b128"),
     ] },
     Family { kind: Kind::Load(Space::Global), roles: &[Address], members: &[
         ("global.load.tr.b64", "global_load_tr8_b64"),
         ("global.load.tr.b128", "global_load_tr16_b128"),
+        ("global.load.tr4.b64", "global_load_tr4_b64"),
+        ("global.load.tr6.b96", "global_load_tr6_b96"),
+    ] },
+    // Other accesses.
+    Family { kind: Kind::Access(Space::Global), roles: &[Address, Set(Policy)], members: &[
+        ("global.load.monitor.b32", "global_load_monitor_b32"),
+        ("global.load.monitor.b64", "global_load_monitor_b64"),
+        ("global.load.monitor.b128", "global_load_monitor_b128"),
+        ("global.prefetch", "global_prefetch_b8"),
+    ] },
+    Family { kind: Kind::Access(Space::Flat), roles: &[Address, Set(Policy)], members: &[
+        ("flat.load.monitor.b32", "flat_load_monitor_b32"),
+        ("flat.load.monitor.b64", "flat_load_monitor_b64"),
+        ("flat.load.monitor.b128", "flat_load_monitor_b128"),
+        ("flat.prefetch", "flat_prefetch_b8"),
+    ] },
+    Family { kind: Kind::Access(Space::Global), roles: &[Address, Set(Policy), M0], members: &[
+        ("cluster.load.b32", "cluster_load_b32"),
+        ("cluster.load.b64", "cluster_load_b64"),
+        ("cluster.load.b128", "cluster_load_b128"),
+    ] },
+    Family { kind: Kind::Access(Space::Global), roles: &[Address, Vector], members: &[
+        ("global.atomic.ordered.add.b64", "global_atomic_ordered_add_b64"),
+    ] },
+    Family { kind: Kind::Access(Space::Global), roles: &[Absent, Absent, First, First], members: &[
+        ("s.prefetch.data", "s_prefetch_data"),
+    ] },
+    Family { kind: Kind::Access(Space::Global), roles: &[Absent, Absent, First, Set(Offset), First], members: &[
+        ("s.buffer.prefetch.data", "s_buffer_prefetch_data"),
+    ] },
+    // Copies between global and shared memory, for which the program waits itself.
+    Family { kind: Kind::Access(Space::Global), roles: &[Address, Vector, Set(Offset), Set(Policy)], members: &[
+        ("global.load.async.to.lds.b8", "global_load_async_to_lds_b8"),
+        ("global.load.async.to.lds.b32", "global_load_async_to_lds_b32"),
+        ("global.load.async.to.lds.b64", "global_load_async_to_lds_b64"),
+        ("global.load.async.to.lds.b128", "global_load_async_to_lds_b128"),
+        ("global.store.async.from.lds.b8", "global_store_async_from_lds_b8"),
+        ("global.store.async.from.lds.b32", "global_store_async_from_lds_b32"),
+        ("global.store.async.from.lds.b64", "global_store_async_from_lds_b64"),
+        ("global.store.async.from.lds.b128", "global_store_async_from_lds_b128"),
+    ] },
+    Family { kind: Kind::Access(Space::Global), roles: &[Address, Vector, Set(Offset), Set(Policy), M0], members: &[
+        ("cluster.load.async.to.lds.b8", "cluster_load_async_to_lds_b8"),
+        ("cluster.load.async.to.lds.b32", "cluster_load_async_to_lds_b32"),
+        ("cluster.load.async.to.lds.b64", "cluster_load_async_to_lds_b64"),
+        ("cluster.load.async.to.lds.b128", "cluster_load_async_to_lds_b128"),
+    ] },
+    Family { kind: Kind::Access(Space::Global), roles: &[First, First, First, First, Set(Policy)], members: &[
+        ("tensor.load.to.lds", "tensor_load_to_lds"),
+        ("tensor.store.from.lds", "tensor_store_from_lds"),
+    ] },
+    Family { kind: Kind::Access(Space::Global), roles: &[First, First, Set(Policy)], members: &[
+        ("tensor.load.to.lds.d2", "tensor_load_to_lds"),
+        ("tensor.store.from.lds.d2", "tensor_store_from_lds"),
+    ] },
+    Family { kind: Kind::Access(Space::Shared), roles: &[Address], members: &[
+        ("ds.atomic.async.barrier.arrive.b64", "ds_atomic_async_barrier_arrive_b64"),
+    ] },
+    Family { kind: Kind::Access(Space::Shared), roles: &[Address, Vector], members: &[
+        ("ds.atomic.barrier.arrive.rtn.b64", "ds_atomic_barrier_arrive_rtn_b64"),
+    ] },
+    // Counters and semaphores. The reader puts the operands of these in the machine's form.
+    Family { kind: Kind::Access(Space::Shared), roles: &[M0, Set(Gds)], members: &[
+        ("ds.append", "ds_append"),
+        ("ds.consume", "ds_consume"),
+    ] },
+    Family { kind: Kind::Access(Space::Shared), roles: &[Absent, Vector, M0, Always(Gds)], members: &[
+        ("ds.gws.init", "ds_gws_init"),
+        ("ds.gws.barrier", "ds_gws_barrier"),
+        ("ds.gws.sema.br", "ds_gws_sema_br"),
+    ] },
+    Family { kind: Kind::Access(Space::Shared), roles: &[M0, Always(Gds)], members: &[
+        ("ds.gws.sema.v", "ds_gws_sema_v"),
+        ("ds.gws.sema.p", "ds_gws_sema_p"),
+        ("ds.gws.sema.release.all", "ds_gws_sema_release_all"),
+    ] },
+    Family { kind: Kind::Access(Space::Shared), roles: &[Vector, M0, Set(OrderedCount), Always(Gds)], members: &[
+        ("ds.ordered.count", "ds_ordered_count"),
+    ] },
+    Family { kind: Kind::Access(Space::Shared), roles: &[Absent, Vector, Set(Offset), Always(Gds)], members: &[
+        ("ds.add.gs.reg.rtn", "ds_add_gs_reg_rtn"),
+        ("ds.sub.gs.reg.rtn", "ds_sub_gs_reg_rtn"),
+    ] },
+    // Operations on lane masks.
+    Family { kind: Kind::Scalar, roles: &[First], members: &[
+        ("s.quadmask.i32", "s_quadmask_b32"),
+        ("s.quadmask.i64", "s_quadmask_b64"),
+        ("s.wqm.i32", "s_wqm_b32"),
+        ("s.wqm.i64", "s_wqm_b64"),
+        ("s.bitreplicate", "s_bitreplicate_b64_b32"),
     ] },
     // Control of the wave.
     Family { kind: Kind::Control, roles: &[Set(Immediate)], members: &[
@@ -344,6 +579,10 @@ pub static FAMILIES: &[Family] = &[
         ("s.wait.samplecnt", "s_wait_samplecnt"),
         ("s.wait.expcnt", "s_wait_expcnt"),
         ("s.wait.bvhcnt", "s_wait_bvhcnt"),
+        ("s.wait.asynccnt", "s_wait_asynccnt"),
+        ("s.wait.tensorcnt", "s_wait_tensorcnt"),
+        ("s.monitor.sleep", "s_monitor_sleep"),
+        ("s.setprio.inc.wg", "s_setprio_inc_wg"),
         ("s.getreg", "s_getreg_b32"),
         ("s.sendmsg.rtn.i32", "s_sendmsg_rtn_b32"),
         ("s.sendmsg.rtn.i64", "s_sendmsg_rtn_b64"),
@@ -355,6 +594,8 @@ pub static FAMILIES: &[Family] = &[
         ("s.getpc", "s_getpc_b64"),
         ("s.memtime", "s_memtime"),
         ("s.memrealtime", "s_memrealtime"),
+        ("s.get.waveid.in.workgroup", "s_get_waveid_in_workgroup"),
+        ("s.barrier.leave", "s_barrier_leave"),
         ("s.dcache.inv", "s_dcache_inv"),
         ("s.dcache.inv.vol", "s_dcache_inv_vol"),
         ("s.dcache.wb", "s_dcache_wb"),
@@ -363,11 +604,31 @@ pub static FAMILIES: &[Family] = &[
         ("buffer.wbinvl1.vol", "buffer_wbinvl1_vol"),
         ("buffer.wbinvl1.sc", "buffer_wbinvl1_sc"),
     ] },
+    Family { kind: Kind::Control, roles: &[Set(Immediate), First], members: &[
+        ("s.setreg", "s_setreg_b32"),
+    ] },
+    Family { kind: Kind::Control, roles: &[First], members: &[
+        ("s.sleep.var", "s_sleep_var"),
+    ] },
+    Family { kind: Kind::Control, roles: &[M0], members: &[
+        ("s.ttracedata", "s_ttracedata"),
+    ] },
+    Family { kind: Kind::Control, roles: &[Always(ExportReady)], members: &[
+        ("s.wait.event.export.ready", "s_wait_event"),
+    ] },
+    Family { kind: Kind::Control, roles: &[NamedM0], members: &[
+        ("s.barrier.signal.var", "s_barrier_signal"),
+        ("s.barrier.init", "s_barrier_init"),
+        ("s.barrier.join", "s_barrier_join"),
+        ("s.wakeup.barrier", "s_wakeup_barrier"),
+        ("s.get.barrier.state", "s_get_barrier_state"),
+    ] },
     // Images. The operands are in the machine's order, and the name has no dimension.
     Family { kind: Kind::Image, roles: &[Vector, Absent, Scalar, Set(Channels), Set(Dimension), Set(Policy), Set(Form)], members: &[
         ("image.load", "image_load"),
         ("image.load.mip", "image_load_mip"),
         ("image.msaa.load", "image_msaa_load"),
+        ("image.msaa.load.x", "image_msaa_load"),
         ("image.getresinfo", "image_get_resinfo"),
     ] },
     Family { kind: Kind::Image, roles: &[Vector, Vector, Scalar, Set(Channels), Set(Dimension), Set(Policy), Set(Form)], members: &[
@@ -474,6 +735,12 @@ pub static FAMILIES: &[Family] = &[
     ] },
     Family { kind: Kind::Interpolation, roles: &[Set(Immediate), Set(AttributeChannel), Set(Attribute), M0], members: &[
         ("interp.mov", "v_interp_mov_f32"),
+    ] },
+    Family { kind: Kind::Interpolation, roles: &[Vector, Set(AttributeChannel), Set(Attribute), Set(High), M0], members: &[
+        ("interp.p1.f16", "v_interp_p1ll_f16"),
+    ] },
+    Family { kind: Kind::Interpolation, roles: &[Vector, Absent, Vector, Set(AttributeChannel), Set(Attribute), Set(High), M0], members: &[
+        ("interp.p2.f16", "v_interp_p2_f16"),
     ] },
     Family { kind: Kind::AttributeLoad, roles: &[Set(AttributeChannel), Set(Attribute), M0], members: &[
         ("lds.param.load", "lds_param_load"),

@@ -26,6 +26,8 @@ pub enum Kind {
     Swap,
     /// Loads from an address, and trades the data among lanes.
     Load(Space),
+    /// Does something else to memory, in order with all other accesses. Any address is in this space.
+    Access(Space),
     /// Loads or samples if it has results, and otherwise stores.
     Image,
     /// Samples with derivatives, which it takes from the other lanes of the quad.
@@ -40,6 +42,8 @@ pub enum Kind {
     QuadInterpolation,
     /// Acts on the whole wave. Any result is a scalar.
     Control,
+    /// Computes a scalar from the first enabled lane's operands.
+    Scalar,
 }
 
 /// Operands fill the machine instruction's source slots in order, except where noted.
@@ -50,6 +54,8 @@ pub enum Role {
     Vector,
     /// The same in every lane.
     Scalar,
+    /// The first enabled lane's, in scalar registers.
+    First,
     Constant,
     /// A matrix product's addend, best in the result's registers.
     Sum,
@@ -61,10 +67,14 @@ pub enum Role {
     Address,
     /// A uniform dword that goes in M0. It takes no slot.
     M0,
+    /// The same, where the instruction names M0 in a slot.
+    NamedM0,
     /// A slot that stays empty. It has no operand.
     Absent,
     /// A constant that sets a modifier. It takes no slot.
     Set(Field),
+    /// A modifier that is always 1. It has no operand.
+    Always(Field),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +82,8 @@ pub enum Field {
     Clamp,
     /// Of this source.
     Negate(u8),
+    /// Of both halves of each dword of this source.
+    NegatePairs(u8),
     /// Bit 0 negates a matrix product's addend, after bit 1 has taken its magnitude.
     AddendSign,
     /// Says that the next product has the same factor, which only the final order could tell.
@@ -87,6 +99,20 @@ pub enum Field {
     Blgp,
     /// Which byte of this factor's scale counts.
     ScaleByte(u8),
+    /// This factor's number format, which half of the wave has its scales, and their format.
+    Format(u8),
+    ScaleRow(u8),
+    ScaleFormat(u8),
+    /// Which lanes and bytes have a conversion's scale.
+    ScaleSelect,
+    Offset,
+    Gds,
+    /// The offset of `ds_ordered_count`, with the number of dwords from bit 24 on.
+    OrderedCount,
+    /// The event of `s_wait_event`.
+    ExportReady,
+    /// An interpolation's attribute is in the high half.
+    High,
     FetchInactive,
     BoundControl,
     Immediate,
@@ -125,7 +151,11 @@ impl Kind {
 impl Role {
     /// Whether the operand is a run of values, whose length [`Instruction::widths`] gives.
     pub fn has_width(self) -> bool {
-        !matches!(self, Self::Constant | Self::Absent | Self::Set(_))
+        self.has_operand() && !matches!(self, Self::Constant | Self::Set(_))
+    }
+
+    pub fn has_operand(self) -> bool {
+        !matches!(self, Self::Absent | Self::Always(_))
     }
 }
 
@@ -182,10 +212,16 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// The member of that name, with one value for each operand.
+    pub fn named(name: &str, results: u8) -> Self {
+        let row = Row::find(name).expect("callers name a member");
+        Self { row, widths: [1; 5], results, element: Type::I32 }
+    }
+
     pub fn effects(self) -> Effects {
         match self.row.family().kind {
             Kind::Lane => Effects::empty(),
-            Kind::AcrossLanes | Kind::Matrix | Kind::ScaledMatrix | Kind::Swap => {
+            Kind::AcrossLanes | Kind::Matrix | Kind::ScaledMatrix | Kind::Swap | Kind::Scalar => {
                 Effects::CONVERGENT
             }
             Kind::Interpolation | Kind::AttributeLoad | Kind::QuadInterpolation => {
@@ -195,7 +231,7 @@ impl Instruction {
             Kind::ImageAtomic => Effects::all() - Effects::CONVERGENT,
             Kind::Image if self.results == 0 => Effects::WRITES,
             Kind::Image => Effects::READS,
-            Kind::Control => Effects::all(),
+            Kind::Control | Kind::Access(_) => Effects::all(),
         }
     }
 
@@ -204,7 +240,7 @@ impl Instruction {
         let mut widths = self.widths.into_iter();
         self.row.family().roles.iter().map_while(move |&role| {
             let width =
-                if role.has_width() { widths.next()? } else { u8::from(role != Role::Absent) };
+                if role.has_width() { widths.next()? } else { u8::from(role.has_operand()) };
             Some((role, args.split_off(..usize::from(width))?))
         })
     }

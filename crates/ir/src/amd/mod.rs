@@ -4,7 +4,7 @@ mod families;
 mod instruction;
 
 pub use self::instruction::{Family, Field, ImageForm, Instruction, Kind, Role, Row};
-use crate::{AtomicOp, Effects, Type};
+use crate::{AtomicOp, Effects, Scope, Type};
 
 /// An `llvm.amdgcn` intrinsic, or a step in the expansion of a general operation.
 ///
@@ -21,6 +21,13 @@ pub enum AmdOp {
     PrivateAperture,
     WaveSize,
     StaticLdsSize,
+    /// The cluster's index along an axis, which without clusters is the workgroup's.
+    ClusterId(u8),
+    /// Four bits each for the workgroup's place in its cluster along the three axes, for the last
+    /// places, and for the last of them all in one row.
+    ClusterPlaces,
+    /// The wave's index in its workgroup.
+    WaveId,
     /// The private address of a function's frame, at whose start lie the arguments on the stack.
     FrameBase,
     /// The private address at which a callee's frame would start.
@@ -93,6 +100,8 @@ pub enum AmdOp {
     BufferAtomic {
         indexed: bool,
         op: AtomicOp,
+        /// That of an `atomicrmw`. An intrinsic has only its policy.
+        scope: Option<Scope>,
     },
 
     /// Loads `bytes` a lane straight into shared memory, where the lanes' data lie side by side.
@@ -114,6 +123,8 @@ pub enum AmdOp {
         channels: u8,
         is_short: bool,
         format: Option<u8>,
+        /// Whether a last dword tells that the load failed.
+        has_status: bool,
     },
 
     Export {
@@ -147,6 +158,10 @@ pub enum AmdOp {
     Clock {
         steady: bool,
     },
+    /// Signals the barrier that a constant names, and tells whether this wave is the first to.
+    SignalFirst,
+    /// Which wave of overlapping pixels is the next to leave its ordered section.
+    ExitingWave,
     WaveBarrier,
     SchedBarrier,
     SchedGroupBarrier,
@@ -180,6 +195,8 @@ impl AmdOp {
             Self::BufferStore { .. } | Self::FormattedBuffer { .. } => Effects::WRITES,
             Self::BufferAtomic { .. } => Effects::all() - Effects::CONVERGENT,
             Self::WaveBarrier
+            | Self::SignalFirst
+            | Self::ExitingWave
             | Self::StackPointer
             | Self::SetStackPointer
             | Self::Discard

@@ -125,7 +125,7 @@ pub fn run(flags: Vec<OsString>) -> Result<(), Diagnostic> {
         },
         fp_fusion: args.fp_contract.as_deref() == Some("fast"),
         debug_info: true,
-        code_object_version: args.amdhsa_code_object_version,
+        default_code_object_version: args.amdhsa_code_object_version,
         ..CompileOptions::default()
     };
     let mut compiler = lanelift::Compiler::default();

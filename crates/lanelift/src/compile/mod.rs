@@ -50,6 +50,8 @@ pub struct CompileOptions {
     pub debug_info: bool,
     /// 4, 5 or 6. By default the module's, or else 5, or 6 for a generic processor.
     pub code_object_version: Option<u8>,
+    /// For a module that names none.
+    pub default_code_object_version: Option<u8>,
     /// Such as `8.7`. By default, the `+ptx87` of the module's `target-features`, or else the
     /// lowest that serves.
     pub ptx_version: Option<String>,

@@ -40,7 +40,7 @@ pub fn first_words(body: &str, target: &Target) -> Vec<u32> {
     outcome.buffers[&1].array.bits().step_by(32).map(|word| word as u32).collect()
 }
 
-fn refusal(body: &str, (processor, wave): Target) -> String {
+pub fn refusal(body: &str, (processor, wave): Target) -> String {
     let options =
         CompileOptions { target: Some(processor.into()), wave: Some(wave), ..Default::default() };
     let text = kernel(body);

@@ -46,6 +46,19 @@ fn flags_that_change_meaning_are_honoured() {
 }
 
 #[test]
+fn the_module_s_code_object_version_comes_before_the_flag_s() {
+    let folder = tempfile::tempdir().unwrap();
+    let flag =
+        "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"amdhsa_code_object_version\", i32 600}";
+    for (module, version) in [("", 4), (flag, 6)] {
+        fs::write(folder.path().join("k.ll"), format!("{FUSABLE}\n{module}")).unwrap();
+        let text =
+            succeeds(folder.path(), "llc -mcpu=gfx942 -amdhsa-code-object-version=4 k.ll -o -");
+        assert!(text.contains(&format!(".amdhsa_code_object_version {version}")), "{text}");
+    }
+}
+
+#[test]
 fn other_flags_are_refused() {
     let folder = tempfile::tempdir().unwrap();
     let status = |flags: &str| {
@@ -54,7 +67,7 @@ fn other_flags_are_refused() {
     assert_eq!(status("-mcpu=gfx1100"), Some(0));
     assert_eq!(status("-mcpu=gfx1100 -denormal-fp-math=preserve-sign"), Some(2));
     assert_eq!(status("-mcpu=gfx1100 -fp-contract=off"), Some(2));
-    assert_eq!(status("-mcpu=gfx942 -mattr=+tgsplit"), Some(1));
+    assert_eq!(status("-mcpu=gfx942 -mattr=-mai-insts"), Some(1));
     assert_eq!(status("-mcpu=gfx1100 -march=nvptx64"), Some(1));
 }
 

@@ -275,6 +275,9 @@ impl Importer<'_> {
             operands.push(match ty {
                 Type::METADATA => {
                     let distance = fields.take()?;
+                    if let Some(purpose) = build::Use::as_argument(inst) {
+                        build::apply(self, purpose, self.relative(distance).into())?;
+                    }
                     if self.map.debug.is_some() {
                         self.see_argument(distance);
                     }

@@ -40,6 +40,10 @@ impl<'a> Importer<'a> {
             3 => Ok(Type::FLOAT),
             4 => Ok(Type::DOUBLE),
             5 => Ok(Type::LABEL),
+            // AMD has one target type.
+            26 if self.module.architecture == crate::Architecture::Amdgcn => {
+                Ok(self.module.types.named_barrier())
+            }
             6 | 26 | FUNCTION => Ok(Type::OPAQUE),
             7 => build::integer_type(&mut self.module.types, fields.take()?),
             // A typed pointer has its pointee first.

@@ -60,6 +60,8 @@ pub enum Use {
     ExcludedSpaces(usize),
     FencedSpaces(usize),
     Loop(usize),
+    /// As an argument of the call at this offset.
+    Name(u32),
     Subprogram(GlobalId),
     GroupSize(GlobalId),
     GroupSizeHint(GlobalId),
@@ -90,6 +92,12 @@ impl Use {
             _ => {}
         }
         None
+    }
+
+    pub fn as_argument(call: &Inst) -> Option<Self> {
+        use crate::Intrinsic::{ReadRegister, RelocatedConstant};
+        matches!(call.op, crate::Op::Intrinsic(ReadRegister | RelocatedConstant, _))
+            .then_some(Self::Name(call.offset))
     }
 
     pub fn on_function(name: &[u8], id: GlobalId, wants_locations: bool) -> Option<Self> {
@@ -173,6 +181,10 @@ fn apply_items<'a, N: Nodes<'a>>(
                 b"global" => Flags::FENCES_GLOBAL,
                 _ => Flags::FENCES_SHARED | Flags::FENCES_GLOBAL,
             };
+        }
+        (Use::Name(offset), &[Text(name)]) => {
+            let name = nodes.string(name, node)?;
+            nodes.module().named_arguments.push((offset, name));
         }
         (Use::Loop(inst), _) => {
             let count = match *items {

@@ -92,6 +92,15 @@ impl Lowerer<'_> {
         if self.is_nvptx() && super::nvptx::is_reflect(&module[module[callee].name]) {
             return self.reflect(inst);
         }
+        // R600 has no library, and front ends count on this one function of C's.
+        if self.is_r600()
+            && &module[module[callee].name] == "fabsf"
+            && module.function(callee).is_some_and(|it| !it.is_defined())
+            && inst.ty == crate::Type::FLOAT
+            && matches!(*self.operands(inst), [x] if self.type_of(x) == inst.ty)
+        {
+            return Ok(self.direct(Op::FAbs, inst));
+        }
         let refuse = |fault: &str| {
             Err(Error::new(inst.offset, format!("`@{}` {fault}", &module[module[callee].name])))
         };

@@ -29,6 +29,7 @@ static FLAGS: [ir::Flags; 32] = {
         (Flags::NO_CLOBBER, ir::Flags::NOT_CLOBBERED),
         (Flags::NO_FINE_GRAINED_MEMORY, ir::Flags::COARSE_GRAINED),
         (Flags::NO_REMOTE_MEMORY, ir::Flags::NOT_REMOTE),
+        (Flags::NOT_PRIVATE, ir::Flags::NOT_PRIVATE),
         (Flags::IGNORE_DENORMAL_MODE, ir::Flags::ANY_DENORMALS),
     ];
     let (mut table, mut index) = ([ir::Flags::empty(); 32], 0);

@@ -97,6 +97,18 @@ impl Lowerer<'_> {
             Intrinsic::Assume | Intrinsic::Nothing | Intrinsic::StackRestore => 0,
             Intrinsic::Expect | Intrinsic::Identity => self.row(operands[0]),
             Intrinsic::Token | Intrinsic::StackSave => self.fill(Part::UNDEF, shape.parts),
+            Intrinsic::AllowCheck => self.map(&[], shape, |this, _| this.int_constant(1, 1)),
+            // Null stands for an address that cannot be told.
+            Intrinsic::ReturnAddress => {
+                self.map(&[], shape, |this, _| this.int_constant(shape.bits, 0))
+            }
+            Intrinsic::StepVector => {
+                let mut lanes = 0..;
+                self.map(&[], shape, |this, _| {
+                    this.int_constant(shape.bits, lanes.next().unwrap_or(0))
+                })
+            }
+            Intrinsic::VectorInsert | Intrinsic::VectorExtract => self.subvector(inst)?,
             Intrinsic::IsConstant => {
                 let is_literal = self.module.literal(operands[0]).is_some();
                 self.map(&[], shape, |this, _| this.int_constant(1, is_literal.into()))
@@ -110,6 +122,29 @@ impl Lowerer<'_> {
             Intrinsic::DebugTrap => 0,
             _ => return self.float_intrinsic(intrinsic, inst),
         })
+    }
+
+    /// Inserts a short vector into a long one, or extracts it.
+    fn subvector(&mut self, inst: &Inst) -> Result<Row> {
+        let operands = self.operands(inst);
+        let (whole, inserts) = (self.type_of(operands[0]), operands.len() == 3);
+        let piece = if inserts { self.type_of(operands[1]) } else { inst.ty };
+        let first = self.module.literal(operands[operands.len() - 1]).unwrap_or(u64::MAX);
+        let (long, short) = (self.shapes[whole], self.shapes[piece]);
+        if ![whole, piece].iter().all(|&ty| self.types.is_vector(ty))
+            || self.types.scalar(whole) != self.types.scalar(piece)
+            || first.saturating_add(short.lanes.into()) > long.lanes.into()
+        {
+            return Err(self.unsupported(inst, "with these operands"));
+        }
+        let (row, start) = (self.row(operands[0]), first as u32 * long.limbs);
+        if !inserts {
+            return Ok(row + start);
+        }
+        let new = self.row(operands[1]);
+        let result = self.copy(row, long.parts);
+        self.overwrite(result + start, new, short.parts);
+        Ok(result)
     }
 
     fn three_way(&mut self, less: IntCmp, inst: &Inst) -> Row {

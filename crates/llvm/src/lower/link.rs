@@ -19,6 +19,8 @@ pub struct Scratch {
     /// For each intrinsic that has been looked up, the machine instruction that it names.
     named: Vec<Option<Named>>,
     roots: Vec<GlobalId>,
+    has_constrained_floats: Option<bool>,
+    barriers: Vec<(GlobalId, u32)>,
     /// Functions of earlier outputs, for their allocations.
     spare: Vec<ir::Function>,
 }
@@ -27,7 +29,7 @@ pub struct Linker<'a> {
     pub module: &'a Module,
     pub out: &'a mut ir::Module,
     pub compute_capability: u32,
-    pub wide_resources: bool,
+    pub amd_generation: u32,
     scratch: &'a mut Scratch,
 }
 
@@ -98,13 +100,15 @@ impl<'a> Linker<'a> {
         scratch.named.clear();
         scratch.named.resize(module.globals.len(), None);
         scratch.reached.clear();
-        scratch.defined = 0;
+        scratch.barriers.clear();
+        out.named_barriers = 0;
+        (scratch.defined, scratch.has_constrained_floats) = (0, None);
         scratch.roots.clear();
         scratch.roots.extend(
             (0..module.globals.len() as u32).map(GlobalId).filter(|&id| is_root(module, id)),
         );
         scratch.roots.sort_unstable_by_key(|&id| module[id].offset);
-        let mut linker = Self { module, out, compute_capability, wide_resources: false, scratch };
+        let mut linker = Self { module, out, compute_capability, amd_generation: 0, scratch };
         for &(text, offset) in assembly {
             let loc = linker.add_location(offset, ir::SourceLine::default());
             linker.out.assembly.push((module[text].to_owned(), loc));
@@ -244,6 +248,43 @@ impl<'a> Linker<'a> {
         } else if function.attributes.contains(crate::Attributes::ALWAYS_INLINE) {
             out.inlining = ir::Inlining::Always;
         }
+    }
+
+    pub fn is_gfx12_5(&self) -> bool {
+        self.amd_generation == 125
+    }
+
+    /// The address of a variable that holds named barriers: a scope, and from bit 4 on the first
+    /// one's number. They are numbered from 1 in the whole module.
+    pub fn barrier_address(&mut self, id: GlobalId) -> Result<Option<u32>> {
+        const WORKGROUP_BARRIERS: u32 = 0x80_2000;
+        const MOST: u64 = 16;
+        let (global, types) = (&self.module[id], &self.module.types);
+        let GlobalKind::Variable(variable) = &global.kind else { return Ok(None) };
+        if !types.holds_named_barriers(variable.ty) {
+            return Ok(None);
+        }
+        if let Some(&(_, address)) = self.scratch.barriers.iter().find(|it| it.0 == id) {
+            return Ok(Some(address));
+        }
+        let (first, count) = (self.out.named_barriers + 1, types.size(variable.ty) / 16);
+        if count > MOST - u64::from(first - 1) || types.address_space(global.ty) != Some(3) {
+            let message = format!("a module may have {MOST} named barriers, all in shared memory");
+            return Err(Error::new(global.offset, message));
+        }
+        self.out.named_barriers += count as u32;
+        self.scratch.barriers.push((id, WORKGROUP_BARRIERS | first << 4));
+        self.barrier_address(id)
+    }
+
+    pub fn has_constrained_floats(&mut self) -> bool {
+        let module = self.module;
+        let is_constrained =
+            |it: &Global| module[it.name].starts_with("llvm.experimental.constrained.");
+        *self
+            .scratch
+            .has_constrained_floats
+            .get_or_insert_with(|| module.globals.iter().any(is_constrained))
     }
 
     pub fn space_of(&self, symbol: Symbol) -> ir::Space {

@@ -392,7 +392,12 @@ impl Lowerer<'_> {
         }
         let op = match place.buffer {
             None => Op::Atomic(op, place.access),
-            Some(buffer) => Op::Amd(AmdOp::BufferAtomic { indexed: buffer.index.is_some(), op }),
+            Some(buffer) => Op::Amd(AmdOp::BufferAtomic {
+                indexed: buffer.index.is_some(),
+                op,
+                scope: Some(place.access.scope)
+                    .filter(|_| place.access.ordering != Ordering::NotAtomic),
+            }),
         };
         let old = self.ir.emit_with(op, ty, &args, place.flags);
         let row = self.next_row();

@@ -44,7 +44,7 @@ use crate::{Body, Function, GlobalId, Inst, Module, Op, Types, limits};
 #[derive(Default)]
 pub struct Scratch {
     pub contracts: bool,
-    pub wide_resources: bool,
+    pub amd_generation: u32,
     shapes: Shapes,
     links: link::Scratch,
     function: FunctionScratch,
@@ -98,13 +98,13 @@ pub fn lower(
     out: &mut ir::Module,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let Scratch { shapes, links, function: scratch, contracts, wide_resources } = scratch;
+    let Scratch { shapes, links, function: scratch, contracts, amd_generation } = scratch;
     scratch.implied_flags.set(ir::Flags::CONTRACT, *contracts);
     initializer::check_total(module)?;
     shapes.compute(&module.types);
     scratch.nvvm.clear();
     let mut linker = Linker::new(module, compute_capability, out, links)?;
-    linker.wide_resources = *wide_resources;
+    linker.amd_generation = *amd_generation;
     while let Some((id, symbol)) = linker.next_pending() {
         match symbol {
             ir::Symbol::Global(global) => linker.define_variable(id, global)?,
@@ -303,6 +303,10 @@ impl Lowerer<'_> {
     }
 
     fn global_address(&mut self, id: GlobalId) -> Result<Row> {
+        if let Some(address) = self.linker.barrier_address(id)? {
+            let address = self.dword(address);
+            return Ok(self.push(address));
+        }
         let (symbol, addend) = self.linker.symbol(id, self.offset)?;
         let space = match symbol {
             ir::Symbol::Func(_) => ir::Space::Flat,

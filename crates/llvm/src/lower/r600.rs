@@ -105,7 +105,7 @@ impl Lowerer<'_> {
 
     pub(super) fn r600_intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<Row> {
         let (op, data_operands) = match intrinsic {
-            Intrinsic::R600Size(_) | Intrinsic::R600ImplicitArgPtr => {
+            _ if intrinsic.r600_size().is_some() || intrinsic == Intrinsic::R600ImplicitArgPtr => {
                 return self.launch_value(intrinsic, inst);
             }
             Intrinsic::R600Export => {
@@ -154,7 +154,7 @@ impl Lowerer<'_> {
     }
 
     fn launch_value(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<Row> {
-        if let Intrinsic::R600Size(index) = intrinsic {
+        if let Some(index) = intrinsic.r600_size() {
             let start = self.emit(Op::KernelArguments, Type::I32, &[]);
             let place = self.further(Place::plain(start, Space::Constant, 2), 4 * u64::from(index));
             return Ok(self.load_value(place, inst.ty));

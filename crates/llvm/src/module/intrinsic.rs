@@ -24,8 +24,6 @@ macro_rules! intrinsics {
             Matrix,
             /// `llvm.amdgcn.{raw,struct}[.ptr].buffer.atomic.*`. Its name gives its operation.
             BufferAtomic,
-            /// `llvm.r600.read.{ngroups,global.size,local.size}.{x,y,z}`, numbered in that order.
-            R600Size(u8),
             /// Any other name. Lowering checks the operands of those that it knows.
             Unknown,
         }
@@ -42,7 +40,6 @@ macro_rules! intrinsics {
                 match self {
                     $(Self::$variant => $signature.as_bytes(),)*
                     Self::Matrix | Self::BufferAtomic => b"A:*",
-                    Self::R600Size(_) => b"i:",
                     Self::Unknown => b"_:*",
                 }
             }
@@ -132,6 +129,10 @@ intrinsics! {
     ReduceFMax "vector.reduce.fmax" "F:V",
     ReduceFMinimum "vector.reduce.fminimum" "F:V",
     ReduceFMaximum "vector.reduce.fmaximum" "F:V",
+    // Vectors
+    VectorInsert "vector.insert" "A:0A#l",
+    VectorExtract "vector.extract" "A:A#l",
+    StepVector "stepvector" | "experimental.stepvector" "I:",
     // Memory. The masked accesses may have an alignment after the pointer, as before LLVM 22.
     MemCpy "memcpy" | "memcpy.inline" "v:PPN?i#b",
     MemMove "memmove" "v:PPN?i#b",
@@ -146,6 +147,8 @@ intrinsics! {
     Expect "expect" | "expect.with.probability" "I:00*",
     Identity "launder.invariant.group" | "strip.invariant.group" | "ssa.copy"
         | "threadlocal.address" | "annotation" | "ptr.annotation" "A:0*",
+    AllowCheck "allow.runtime.check" | "allow.ubsan.check" "b:*",
+    ReturnAddress "returnaddress" "P:#i",
     IsConstant "is.constant" "b:A",
     ObjectSize "objectsize" "N:P#b#b#b",
     Nothing "donothing" | "sideeffect" | "lifetime.start"
@@ -171,6 +174,8 @@ intrinsics! {
         | "amdgcn.ds.fadd" | "amdgcn.ds.fmin" | "amdgcn.ds.fmax"
         | "amdgcn.global.atomic.fadd" | "amdgcn.global.atomic.fmin" | "amdgcn.global.atomic.fmax"
         | "amdgcn.flat.atomic.fadd" | "amdgcn.flat.atomic.fmin" | "amdgcn.flat.atomic.fmax"
+        | "amdgcn.global.atomic.fmin.num" | "amdgcn.global.atomic.fmax.num"
+        | "amdgcn.flat.atomic.fmin.num" | "amdgcn.flat.atomic.fmax.num"
         | "amdgcn.addrspacecast.nonnull" | "amdgcn.fdiv.fast" "_:*",
     // AMD: the launch
     WorkitemIdX "amdgcn.workitem.id.x" | "r600.read.tidig.x" "i:",
@@ -188,7 +193,37 @@ intrinsics! {
     GroupStaticSize "amdgcn.groupstaticsize" "i:",
     IsShared "amdgcn.is.shared" "b:P",
     IsPrivate "amdgcn.is.private" "b:P",
+    Cluster "amdgcn.cluster.id.x" | "amdgcn.cluster.id.y" | "amdgcn.cluster.id.z"
+        | "amdgcn.cluster.workgroup.id.x" | "amdgcn.cluster.workgroup.id.y"
+        | "amdgcn.cluster.workgroup.id.z" | "amdgcn.cluster.workgroup.flat.id"
+        | "amdgcn.cluster.workgroup.max.id.x" | "amdgcn.cluster.workgroup.max.id.y"
+        | "amdgcn.cluster.workgroup.max.id.z" | "amdgcn.cluster.workgroup.max.flat.id" "i:",
+    WaveId "amdgcn.wave.id" "i:",
+    ExitingWave "amdgcn.pops.exiting.wave.id" "i:",
+    // AMD: the wave's modes
+    ReadRegister "read_register" | "read_volatile_register" "N:_",
+    RelocatedConstant "amdgcn.reloc.constant" "i:_",
+    SetRegister "amdgcn.s.setreg" "v:#ii",
+    GetRounding "get.rounding" "i:",
+    SetRounding "set.rounding" "v:i",
+    GetFpMode "get.fpmode" "i:",
+    GetFpEnv "get.fpenv" "l:",
+    SetFpEnv "set.fpenv" "v:l",
     // AMD: synchronization and scheduling
+    SignalFirst "amdgcn.s.barrier.signal.isfirst" "b:#i",
+    ClusterBarrier "amdgcn.s.cluster.barrier" "v:",
+    CountedBarrier "amdgcn.s.barrier.init" | "amdgcn.s.barrier.signal.var" "v:Pi",
+    NamedBarrier "amdgcn.s.barrier.join" | "amdgcn.s.wakeup.barrier" "v:P",
+    NamedBarrierState "amdgcn.s.get.named.barrier.state" "i:P",
+    LeaveBarrier "amdgcn.s.barrier.leave" "v:#s",
+    Counter "amdgcn.ds.append" | "amdgcn.ds.consume" "i:P#b",
+    OrderedCount "amdgcn.ds.ordered.add" | "amdgcn.ds.ordered.swap" "i:Pi#i#i#b#i#b#b",
+    CountedWaveSync "amdgcn.ds.gws.init" | "amdgcn.ds.gws.barrier" | "amdgcn.ds.gws.sema.br" "v:ii",
+    WaveSync "amdgcn.ds.gws.sema.v" | "amdgcn.ds.gws.sema.p" | "amdgcn.ds.gws.sema.release.all" "v:i",
+    CooperativeLoad "amdgcn.cooperative.atomic.load.32x4B" | "amdgcn.cooperative.atomic.load.16x8B"
+        | "amdgcn.cooperative.atomic.load.8x16B" "I:P#i_",
+    CooperativeStore "amdgcn.cooperative.atomic.store.32x4B" | "amdgcn.cooperative.atomic.store.16x8B"
+        | "amdgcn.cooperative.atomic.store.8x16B" "v:PI#i_",
     Barrier "amdgcn.s.barrier" | "r600.group.barrier" "v:",
     WaveBarrier "amdgcn.wave.barrier" "v:",
     SchedBarrier "amdgcn.sched.barrier" "v:#i",
@@ -225,7 +260,12 @@ intrinsics! {
     WaveReduceSMax "amdgcn.wave.reduce.max" "N:0#i",
     WaveReduceUMin "amdgcn.wave.reduce.umin" "N:0#i",
     WaveReduceUMax "amdgcn.wave.reduce.umax" "N:0#i",
+    WaveReduceSub "amdgcn.wave.reduce.sub" "N:0#i",
+    WaveReduceFloat "amdgcn.wave.reduce.fadd" | "amdgcn.wave.reduce.fsub"
+        | "amdgcn.wave.reduce.fmin" | "amdgcn.wave.reduce.fmax" "F:0#i",
     // AMD: arithmetic
+    Dead "amdgcn.dead" "A:",
+    RsqClamp "amdgcn.rsq.clamp" "F:0",
     Perm "amdgcn.perm" "i:iii",
     AlignByte "amdgcn.alignbyte" "i:iii",
     Ubfe "amdgcn.ubfe" "N:0ii",
@@ -255,6 +295,15 @@ intrinsics! {
     DivFixup "amdgcn.div.fixup" "F:000",
     TrigPreop "amdgcn.trig.preop" "d:di",
     // R600
+    R600GroupsX "r600.read.ngroups.x" "i:",
+    R600GroupsY "r600.read.ngroups.y" "i:",
+    R600GroupsZ "r600.read.ngroups.z" "i:",
+    R600GlobalSizeX "r600.read.global.size.x" "i:",
+    R600GlobalSizeY "r600.read.global.size.y" "i:",
+    R600GlobalSizeZ "r600.read.global.size.z" "i:",
+    R600LocalSizeX "r600.read.local.size.x" "i:",
+    R600LocalSizeY "r600.read.local.size.y" "i:",
+    R600LocalSizeZ "r600.read.local.size.z" "i:",
     R600ImplicitArgPtr "r600.implicitarg.ptr" "P:",
     R600RsqClamped "r600.recipsqrt.clamped" "f:f",
     R600Dot4 "r600.dot4" "f:qq",
@@ -267,6 +316,7 @@ intrinsics! {
     R600TexCompare "r600.texc" "q:q#i#i#i#i#i#i#i#i#i",
 
     // AMD: shaders.
+    InterpolateHalf "amdgcn.interp.p2.f16" "h:ff#i#i#bi",
     Export "amdgcn.exp" "v:#i#iA000#b#b",
     ExportCompressed "amdgcn.exp.compr" "v:#i#iA0#b#b",
     ExportRow "amdgcn.exp.row" "v:#i#iA000#bi",
@@ -285,6 +335,8 @@ intrinsics! {
     // AMD: buffers. The resource is a `ptr addrspace(8)` or a `<4 x i32>`.
     MakeBufferRsrc "amdgcn.make.buffer.rsrc" "P:PsNi",
     RawBufferLoad "amdgcn.raw.ptr.buffer.load" | "amdgcn.raw.buffer.load" "A:Rii#i",
+    RawAtomicLoad "amdgcn.raw.ptr.atomic.buffer.load" | "amdgcn.raw.atomic.buffer.load" "A:Rii#i",
+    StructAtomicLoad "amdgcn.struct.ptr.atomic.buffer.load" | "amdgcn.struct.atomic.buffer.load" "A:Riii#i",
     RawBufferStore "amdgcn.raw.ptr.buffer.store" | "amdgcn.raw.buffer.store" "v:ARii#i",
     ScalarBufferLoad "amdgcn.s.buffer.load" "A:Ri#i",
     RawFormatLoad "amdgcn.raw.ptr.buffer.load.format" | "amdgcn.raw.buffer.load.format" "A:Rii#i",
@@ -303,6 +355,12 @@ intrinsics! {
 }
 
 impl Intrinsic {
+    /// Which of the nine dwords about the grid it reads, that come before R600's arguments.
+    pub fn r600_size(self) -> Option<u8> {
+        let index = (self as u16).wrapping_sub(Self::R600GroupsX as u16);
+        (index < 9).then_some(index as u8)
+    }
+
     /// The intrinsic called `llvm.` and then `name`. Type suffixes are ignored, since operands say the same.
     pub(crate) fn from_name(name: &str) -> Self {
         if name.starts_with("experimental.constrained.") {
@@ -310,9 +368,6 @@ impl Intrinsic {
         }
         if let Some(intrinsic) = stems(name).find_map(Self::from_stem) {
             return intrinsic;
-        }
-        if let Some(index) = r600_size(name) {
-            return Self::R600Size(index);
         }
         let family = name.strip_prefix("amdgcn.").and_then(|rest| rest.split_once('.'));
         match family {
@@ -325,12 +380,6 @@ impl Intrinsic {
             _ => Self::Unknown,
         }
     }
-}
-
-fn r600_size(name: &str) -> Option<u8> {
-    let (size, axis) = name.strip_prefix("r600.read.")?.rsplit_once('.')?;
-    let size = ["ngroups", "global.size", "local.size"].iter().position(|&it| it == size)?;
-    Some((3 * size + ["x", "y", "z"].iter().position(|&it| it == axis)?) as u8)
 }
 
 /// The name, and then the name with one more of its type suffixes gone each time.
@@ -356,6 +405,9 @@ fn is_type_suffix(suffix: &str) -> bool {
             | [b's', b'_', ..]
             | [b's', b'l', b'_', ..]
             | b"bf16"
+            | b"ptr"
+            | b"f32i32"
+            | b"f16i32"
             | b"f16x2"
             | b"bf16x2"
             | b"half"

@@ -245,6 +245,8 @@ pub struct Module {
     /// What `!llvm.loop` asks of a back edge: the offset of its branch, in rising order, and an unroll
     /// count, where 1 forbids unrolling and `u32::MAX` asks for all of it.
     pub unroll_hints: Vec<(u32, u32)>,
+    /// In order: the offsets of calls that name a register or a symbol in metadata, and those names.
+    pub named_arguments: Vec<(u32, Str)>,
     /// The offset of a call, in rising order, and the logarithms of the `align` attributes of its
     /// first two arguments.
     pub argument_alignments: Vec<(u32, [u8; 2])>,
@@ -305,6 +307,7 @@ impl Module {
         self.bytes.clear();
         self.inline_asm.clear();
         self.unroll_hints.clear();
+        self.named_arguments.clear();
         self.argument_alignments.clear();
         self.locations.clear();
         self.scopes.clear();

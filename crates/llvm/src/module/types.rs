@@ -161,6 +161,9 @@ impl Default for Types {
     }
 }
 
+/// No module can name it: LLVM's numbers have 24 bits.
+const BARRIER_SPACE: u32 = 1 << 24;
+
 impl Types {
     /// Forgets all but the fixed types.
     pub(crate) fn reset(&mut self, layout: Layout) {
@@ -295,6 +298,19 @@ impl Types {
             Type(Type::PTR.0 + space)
         } else {
             self.intern(TypeKind::Ptr(space))
+        }
+    }
+
+    /// Stands for `target("amdgcn.named.barrier")`, which takes 16 bytes.
+    pub(crate) fn named_barrier(&mut self) -> Type {
+        let half = self.pointer(BARRIER_SPACE);
+        self.vector(half, 2)
+    }
+
+    pub(crate) fn holds_named_barriers(&self, ty: Type) -> bool {
+        match self.member(ty, 0) {
+            _ if self.is_vector(ty) => self.address_space(ty) == Some(BARRIER_SPACE),
+            first => first.is_some_and(|first| self.holds_named_barriers(first)),
         }
     }
 

@@ -85,7 +85,7 @@ impl Parser<'_> {
             if self.scratch.calls.types.len() == 1 {
                 self.see_record();
             }
-            self.skip_metadata_operand()?;
+            self.metadata_operand(inst)?;
             Value::METADATA
         } else {
             if self.peek() >= b'a' || self.peek() == b'"' {

@@ -130,6 +130,14 @@ impl<'a> Parser<'a> {
         if is_ignored { self.node_number().map(drop) } else { self.skip_node() }
     }
 
+    pub(super) fn metadata_operand(&mut self, call: &Inst) -> Result<()> {
+        let (purpose, node) = (Use::as_argument(call), Node(self.offset()));
+        if let Some(purpose) = purpose.filter(|_| self.peek() == b'!') {
+            self.scratch.metadata.uses.push((purpose, node));
+        }
+        self.skip_metadata_operand()
+    }
+
     /// Skips an argument of type `metadata`, which may wrap a value.
     pub(super) fn skip_metadata_operand(&mut self) -> Result<()> {
         if self.peek() == b'!' {

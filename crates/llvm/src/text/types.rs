@@ -134,6 +134,11 @@ impl Parser<'_> {
                 let space = self.address_space()?.unwrap_or(0);
                 return Ok(self.module.types.pointer(space));
             }
+            Keyword::Target if self.rest().starts_with(b"target(\"amdgcn.named.barrier\"") => {
+                return self
+                    .skip_word_and_arguments(len)
+                    .map(|()| self.module.types.named_barrier());
+            }
             // Images and samplers are handles, which every target passes as pointers.
             Keyword::Target => return self.skip_word_and_arguments(len).map(|()| Type::PTR),
             _ => return Err(self.expected("a type")),

@@ -21,17 +21,38 @@ pub fn atomically(
     op: AtomicOp,
     access: Access,
 ) -> Value {
-    let Request { ty, flags, args: [address, ..], .. } = request;
+    let Request { ty, flags, .. } = request;
     if x.rules.has_atomic(x.builder.func, op, access, ty, flags) {
         return x.builder.emit_with(request.op, ty, &request.args[..request.count], flags);
     }
+    let whole = Access { align_log2: access.align_log2.max(2), ..access };
+    // The first read is only a guess, so it may come from the nearest cache.
+    let guess = Access { ordering: Ordering::Relaxed, scope: Scope::Lane, ..whole };
+    let exchange = Op::Atomic(AtomicOp::CompareExchange, whole);
+    by_exchanges(x, request, op, access.align_log2, &|x, ty, args| match args {
+        [_] => x.op(Op::Load(guess), ty, args),
+        _ => x.builder.emit_with(exchange, ty, args, flags),
+    })
+}
+
+/// Loads from an address. Given an expected and a new value too, it compares and exchanges.
+pub type Accessor<'a> = &'a dyn Fn(&mut Expander<'_, '_>, Type, &[Value]) -> Value;
+
+pub fn by_exchanges(
+    x: &mut Expander<'_, '_>,
+    request: Request,
+    op: AtomicOp,
+    align_log2: u8,
+    access: Accessor<'_>,
+) -> Value {
+    let Request { ty, args: [address, ..], .. } = request;
     if ty.bits() >= 32 {
-        return exchange_loop(x, access, ty.as_int(), address, flags, |x, old| {
+        return exchange_loop(x, access, ty.as_int(), address, |x, old| {
             update(x, request, op, old)
         });
     }
     // Work on the dword around the value.
-    let (address, shift) = if access.align_log2 >= 2 {
+    let (address, shift) = if align_log2 >= 2 {
         (address, x.word(0))
     } else {
         let byte = x.immediate(Op::And, address, 3);
@@ -43,8 +64,7 @@ pub fn atomically(
         let low = x.binary(Op::LShr, word, shift);
         x.resize(Op::ZExt, low, ty.as_int())
     };
-    let access = Access { align_log2: 2, ..access };
-    let word = exchange_loop(x, access, I32, address, flags, |x, word| {
+    let word = exchange_loop(x, access, I32, address, |x, word| {
         let old = part(x, word);
         let new = update(x, request, op, old);
         let change = x.binary(Op::Xor, old, new);
@@ -58,20 +78,16 @@ pub fn atomically(
 /// Replaces the value at `address` by what `next` makes of it, and gives the old one.
 fn exchange_loop(
     x: &mut Expander<'_, '_>,
-    access: Access,
+    access: Accessor<'_>,
     ty: Type,
     address: Value,
-    flags: Flags,
     next: impl FnOnce(&mut Expander<'_, '_>, Value) -> Value,
 ) -> Value {
     debug_assert!(matches!(ty, I32 | I64));
-    // The first read is only a guess, so it may come from the nearest cache.
-    let guess = Access { ordering: Ordering::Relaxed, scope: Scope::Lane, ..access };
-    let first = x.op(Op::Load(guess), ty, &[address]);
+    let first = access(x, ty, &[address]);
     let [old] = x.repeat([first], |x, [expected]| {
         let new = next(x, expected);
-        let exchange = Op::Atomic(AtomicOp::CompareExchange, access);
-        let found = x.builder.emit_with(exchange, ty, &[address, expected, new], flags);
+        let found = access(x, ty, &[address, expected, new]);
         ([found], x.compare(IntCmp::Ne, found, expected))
     });
     old

@@ -60,8 +60,13 @@ pub fn expand(func: &mut Function, rules: &impl Rules, cx: &mut Context) -> Resu
         }
         let Some(expand) = rule_of(builder.func, value) else { return Ok(Replacement::Keep) };
         let request = Request::new(inst.op, inst.ty, builder.func.args(value), inst.flags);
-        let mut expander =
-            Expander { builder, rules, last_division: &mut last_division, error: None };
+        let mut expander = Expander {
+            builder,
+            original: value,
+            rules,
+            last_division: &mut last_division,
+            error: None,
+        };
         let result = expand(&mut expander, request);
         expander.error.map_or(Ok(Replacement::Value(result)), Err)
     })
@@ -90,6 +95,8 @@ impl Request {
 
 pub struct Expander<'a, 'f> {
     pub builder: &'a mut Builder<'f>,
+    /// The instruction whose expansion this is, or is a part of.
+    pub original: Value,
     rules: &'a dyn Rules,
     /// A division that branches cannot be shared by hash-consing.
     last_division: &'a mut Option<divide::WideDivision>,

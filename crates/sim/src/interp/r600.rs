@@ -49,10 +49,10 @@ pub fn handles(frame: &Frame) -> bool {
                 let pointer = module.type_of(frame.routine.body, frame.operands()[0]);
                 module.types.address_space(pointer) >= Some(ARGUMENTS)
             }
+            Op::Intrinsic(intrinsic, _) if intrinsic.r600_size().is_some() => true,
             Op::Intrinsic(intrinsic, _) => matches!(
                 intrinsic,
-                Intrinsic::R600Size(_)
-                    | Intrinsic::R600ImplicitArgPtr
+                Intrinsic::R600ImplicitArgPtr
                     | Intrinsic::R600RsqClamped
                     | Intrinsic::R600Dot4
                     | Intrinsic::R600Cube
@@ -112,7 +112,7 @@ impl<'p> Wave<'p> {
                 _ => None,
             };
             match intrinsic {
-                Some(Intrinsic::R600Size(index)) => {
+                Some(intrinsic) if let Some(index) = intrinsic.r600_size() => {
                     out.set(0, Scalar::of(machine.launch.sizes()[usize::from(index)]));
                 }
                 Some(Intrinsic::R600ImplicitArgPtr) => {

@@ -388,7 +388,7 @@ const TRANS_BESIDE_VALU: Hazard = Hazard {
     cure: Cure::Valu(Remedy::V_NOP),
 };
 
-/// Likewise beside a matrix product, which takes twice as long on 8-bit integers or 128 columns.
+/// Likewise beside a matrix product, which takes twice as long on 8-bit integers, or on 8-bit floats among other formats.
 const WMMA_BESIDE_VALU: Hazard = Hazard {
     applies: |target| target.has(Feature::GFX1250Insts),
     first: Kind::WMMA,
@@ -398,7 +398,10 @@ const WMMA_BESIDE_VALU: Hazard = Hazard {
         most: 9,
         needs: |pair| {
             let name = pair.first.op.name();
-            let slots = if name.ends_with("iu8") || name.contains("x128") { 8 } else { 4 };
+            let mods = &pair.program.inst(pair.first).mods;
+            let has_bytes =
+                name.ends_with("f8f6f4") && mods.matrix_a_fmt.min(mods.matrix_b_fmt) < 2;
+            let slots = if name.ends_with("iu8") || has_bytes { 8 } else { 4 };
             let is_sparse = |node: &Node| node.op.is(Traits::ACCUMULATES);
             if pair.second.is(Kind::WMMA) {
                 (slots + 1)

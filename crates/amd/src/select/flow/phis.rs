@@ -142,6 +142,10 @@ impl Selector<'_> {
             let mut dwords = [Operand::OFF; 2];
             for slot in &mut dwords[..self.dword_count(phi)] {
                 *slot = dword(self, bank, next[bank as usize]);
+                // Where every input is undefined, its users get what any undefined value gives them.
+                if matches!(slot.kind, Kind::UndefSgpr | Kind::UndefVgpr) {
+                    *slot = Operand::constant(0);
+                }
                 next[bank as usize] += 1;
             }
             self.values[phi.index()] = Val { lo: dwords[0], hi: dwords[1] };

@@ -25,7 +25,7 @@ impl Lowerer<'_> {
         let [low, high] =
             [0, 32].map(|offset| self.emit(Op::Extract(offset), Type::I32, &base.limbs));
         let stride = self.resize(&stride, 32, false);
-        let [high, third, last] = if self.linker.wide_resources {
+        let [high, third, last] = if self.linker.is_gfx12_5() {
             self.wide_resource(high, &stride, &extent, &flags)
         } else {
             let high = self.with_constant(Op::And, Type::I32, high, 0xffff);
@@ -147,7 +147,7 @@ impl Lowerer<'_> {
         };
         if self.space_number(self.type_of(target)) != SHARED
             || !matches!(size, 1 | 2 | 4 | 12 | 16)
-            || !matches!(place.access.space, Space::Global | Space::Constant)
+            || !matches!(place.access.space, Space::Global | Space::Constant | Space::Flat)
         {
             return Err(self.unsupported(inst, "with these operands"));
         }

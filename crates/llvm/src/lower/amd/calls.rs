@@ -74,20 +74,23 @@ pub fn convention_of(function: &Function) -> Convention {
 }
 
 /// Whether a result is too large for the registers, so that the caller passes memory for it.
-fn is_returned_in_memory(result: &Parameter, convention: Convention) -> bool {
-    let dwords: u32 = result.pieces.iter().map(|piece| piece.1.bits().div_ceil(32)).sum();
+fn is_returned_in_memory(result: &Parameter, convention: Convention, linker: &Linker<'_>) -> bool {
+    let is_unpacked = |ty: Type| ty.is_packed() && matches!(linker.amd_generation, 60..80);
+    let dwords = |&(_, ty): &(u32, Type)| ty.bits().div_ceil(32) + u32::from(is_unpacked(ty));
+    let dwords: u32 = result.pieces.iter().map(dwords).sum();
     convention != Convention::Shader && dwords > convention.result_vgprs()
 }
 
 fn prototype_of(
-    (types, shapes): (&Types, &Shapes),
+    (linker, shapes): (&Linker<'_>, &Shapes),
     params: impl Iterator<Item = Param>,
     result: &Param,
     convention: Convention,
 ) -> PrototypeData {
+    let types = &linker.module.types;
     let mut parameters: Vec<_> = params.map(|param| lay_out(types, shapes, &param)).collect();
     let mut result = lay_out(types, shapes, result);
-    if is_returned_in_memory(&result, convention) {
+    if is_returned_in_memory(&result, convention, linker) {
         (result.pieces, result.passing) = (vec![(0, Type::I32)], Passing::Plain);
         parameters.insert(0, result);
         return PrototypeData { parameters, result: None, convention };
@@ -105,7 +108,7 @@ pub fn describe_function(
     let params = module.params(function).iter().copied();
     let params = params.chain(function.variadic.then(variadic_pointer));
     let (result, convention) = (result_of(function), convention_of(function));
-    let prototype = prototype_of((&module.types, shapes), params, &result, convention);
+    let prototype = prototype_of((linker, shapes), params, &result, convention);
     linker.set_prototype(function, prototype, out);
 }
 
@@ -217,7 +220,7 @@ impl Lowerer<'_> {
         }
         let (declared, further) = arguments.split_at(fixed.unwrap_or(arguments.len()));
         let params = declared.iter().map(|it| it.1).chain(fixed.map(|_| variadic_pointer()));
-        let prototype = prototype_of((self.types, self.shapes), params, &result, convention);
+        let prototype = prototype_of((&self.linker, self.shapes), params, &result, convention);
 
         let mut memory = None;
         if prototype.result.is_none() {

@@ -36,10 +36,7 @@ impl Lowerer<'_> {
         let resource = *values.split_off_last()?;
         let (failure, policy) = (self.module.literal(failure)?, self.module.literal(policy)?);
 
-        let (result, has_status) = match *self.types.fields(inst.ty) {
-            [result, crate::Type::I32] => (result, true),
-            _ => (inst.ty, false),
-        };
+        let (result, has_status) = self.without_status(inst.ty);
         let shape = self.shapes[data.first().map_or(result, |&data| self.type_of(data))];
         let stores = !is_atomic && !data.is_empty();
         let is_short = shape.bits == 16 && !is_atomic;
@@ -58,7 +55,7 @@ impl Lowerer<'_> {
             .map_or(Some((1 << (own * data_count as u32)) - 1), |&it| self.module.literal(it))?;
         // A status needs a channel to come with.
         channels = if has_status && channels == 0 { 1 } else { channels & 15 };
-        let components = if row.name().contains("gather4") || row.name().contains("msaa") {
+        let components = if row.name().contains("gather4") || row.name().ends_with("msaa.load") {
             4
         } else {
             channels.count_ones()
@@ -101,13 +98,29 @@ impl Lowerer<'_> {
             (_, 0) => _ = self.emit(op, Type::Void, &args),
             _ => self.emit_dwords(op, results, &args, &mut dwords),
         }
-        let mut status = has_status.then(|| dwords.pop()).flatten();
+        let status = has_status.then(|| dwords.pop().unwrap_or(undefined));
         dwords.resize(own as usize, undefined);
-        let mut texel = Some(dwords);
-        Some(self.join_leaves(inst.ty, |this, leaf| match texel.take() {
-            Some(dwords) => this.push_dwords(&dwords, leaf.shape),
-            None => this.push(status.take().unwrap_or(undefined)),
-        }))
+        Some(self.push_texel(inst.ty, dwords, status))
+    }
+
+    /// The type of the data in a result, and whether a status comes with it.
+    pub(super) fn without_status(&self, result: crate::Type) -> (crate::Type, bool) {
+        match *self.types.fields(result) {
+            [data, crate::Type::I32] => (data, true),
+            _ => (result, false),
+        }
+    }
+
+    pub(super) fn push_texel(
+        &mut self,
+        ty: crate::Type,
+        data: Values,
+        status: Option<ir::Value>,
+    ) -> Row {
+        let mut leaves = [data, status.into_iter().collect()].into_iter();
+        self.join_leaves(ty, |this, leaf| {
+            this.push_dwords(&leaves.next().unwrap_or_default(), leaf.shape)
+        })
     }
 
     fn dwords(&mut self, values: &[Value]) -> Values {

@@ -1,6 +1,6 @@
 //! The intrinsics that `ir` keeps as named machine instructions. The back end checks their widths.
 
-use ir::amd::{Instruction, Kind, Role};
+use ir::amd::{Field, Instruction, Kind, Role};
 use ir::{AmdOp, Op, Type};
 
 use crate::error::{Error, Result};
@@ -60,6 +60,11 @@ impl Lowerer<'_> {
                 let is_pair = self.types.fields(inst.ty) == [crate::Type::I32; 2];
                 (self.operands_by_role(row, inst), is_pair.then_some(2))
             }
+            // It writes two dwords, however many are asked for.
+            _ if row.name().ends_with(".gs.reg.rtn") => (
+                self.operands_by_role(row, inst),
+                matches!(shape.total_bits(), 32 | 64).then_some(2),
+            ),
             _ => (self.operands_by_role(row, inst), self.dwords_of(inst.ty)),
         };
         let (Some(Operands { args, widths, .. }), Some(results)) = (operands, results) else {
@@ -77,10 +82,17 @@ impl Lowerer<'_> {
         }
         let mut dwords = Values::new();
         self.emit_dwords(op, results, &args, &mut dwords);
+        dwords.truncate(self.dwords_of(inst.ty).unwrap_or(results) as usize);
         Ok(self.push_dwords(
             &dwords,
             if shape.lanes == 0 { self.shapes[crate::Type::I32].vector(2) } else { shape },
         ))
+    }
+
+    /// Emits the instruction of that name, which gives nothing or one dword.
+    pub(super) fn machine(&mut self, name: &str, args: &[ir::Value], results: u8) -> ir::Value {
+        let op = Op::Amd(AmdOp::Instruction(Instruction::named(name, results)));
+        self.emit(op, if results == 0 { Type::Void } else { Type::I32 }, args)
     }
 
     /// The registers that a value of this type takes, if an instruction can have one.
@@ -118,12 +130,17 @@ impl Lowerer<'_> {
     fn operands_by_role(&mut self, row: ir::amd::Row, inst: &Inst) -> Option<Operands> {
         let (family, values, mut operands) =
             (row.family(), self.operands(inst), Operands::default());
-        if values.len() != family.roles.len() {
+        let roles = family.roles.iter().filter(|role| role.has_operand());
+        // LLVM 22 gave some products a last operand.
+        let is_older = family.kind == Kind::Matrix
+            && family.roles.ends_with(&[Role::Set(Field::Reuse), Role::Set(Field::Clamp)])
+            && values.len() + 1 == family.roles.len();
+        if values.len() != roles.clone().count() && !is_older {
             return None;
         }
-        for (&role, &value) in family.roles.iter().zip(values) {
+        for (&role, &value) in roles.zip(values) {
             match (role, family.kind) {
-                (Role::Address, Kind::Load(space)) => {
+                (Role::Address, Kind::Load(space) | Kind::Access(space)) => {
                     let number = self.types.address_space(self.type_of(value));
                     let found =
                         crate::lower::pointer::space(self.module, number?, inst.offset).ok();
@@ -132,12 +149,13 @@ impl Lowerer<'_> {
                             && self.types.bits(self.type_of(value)) == space.pointer_type().bits()
                     })?;
                     operands.args.push(self.scalar(value, space.pointer_type()));
-                    operands.widths[0] = 1;
+                    (operands.widths[0], operands.count) = (1, 1);
                 }
                 _ if role.has_width() => self.add_operand(&mut operands, &[value])?,
                 _ => self.add_immediate(&mut operands, value)?,
             }
         }
+        operands.args.extend(is_older.then(|| self.dword(0)));
         Some(operands)
     }
 }

@@ -3,6 +3,7 @@
 use ir::{AmdOp, IntCmp, Op, Type};
 
 use crate::Inst;
+use crate::error::Result;
 use crate::lower::{Int, Lowerer, Row, Values};
 
 impl Lowerer<'_> {
@@ -42,6 +43,17 @@ impl Lowerer<'_> {
         self.reduce_wave_value(op, input)
     }
 
+    /// A difference takes each lane's value from zero.
+    pub(super) fn reduce_wave_floats(&mut self, inst: &Inst) -> Result<Row> {
+        let shape = self.shapes[inst.ty];
+        if shape.lanes != 1 || !matches!(shape.part, Type::F32 | Type::F64) || shape.limbs != 1 {
+            return Err(self.unsupported(inst, "on this type"));
+        }
+        let ops = [(".fadd", Op::FAdd), (".fsub", Op::FSub), (".fmin", Op::FMin)];
+        let op = ops.into_iter().find(|it| self.short_name(inst).contains(it.0));
+        Ok(self.reduce_wave(op.map_or(Op::FMax, |it| it.1), inst))
+    }
+
     /// Visits the enabled lanes one by one, in a loop that is the same for all of them.
     pub(super) fn reduce_wave_value(
         &mut self,
@@ -51,9 +63,10 @@ impl Lowerer<'_> {
         let (bits, mut dwords) = (shape.bits, Values::new());
         self.get_dwords(row, shape, &mut dwords);
         let identity = match op {
-            Op::And | Op::UMin => self.int_constant(bits, -1),
+            // All ones are a NaN, which a minimum or maximum passes over.
+            Op::And | Op::UMin | Op::FMin | Op::FMax => self.int_constant(bits, -1),
             Op::SMin => self.int_mask(bits, 0..bits - 1),
-            Op::SMax => self.sign_bit(bits),
+            Op::SMax | Op::FAdd => self.sign_bit(bits),
             _ => self.int_constant(bits, 0),
         };
         let all = self.ir.constant(Type::I1, 1);
@@ -66,7 +79,12 @@ impl Lowerer<'_> {
             let read: Values = dwords.iter().map(read).collect();
             let row = this.push_dwords(&read, shape);
             let (so_far, next) = (Int { bits, limbs: state[1..].into() }, this.get_int(row, shape));
-            let total = this.int_op(op, &so_far, &next);
+            let total = match shape.part {
+                ty if ty.is_float() => {
+                    Int::single(this.emit(op, ty, &[so_far.value(), next.value()]), bits)
+                }
+                _ => this.int_op(op, &so_far, &next),
+            };
             let below = this.with_constant(Op::Sub, Type::I64, state[0], 1);
             let left = this.emit(Op::And, Type::I64, &[state[0], below]);
             (this.test(IntCmp::Ne, left, 0), [&[left], &total.limbs[..]].concat())

@@ -6,14 +6,17 @@ mod constructors;
 mod image;
 mod instruction;
 mod lanes;
+mod modes;
 mod shader;
+mod synchronize;
 
 pub use calls::describe_function;
 use ir::{AmdOp, FloatCmp, IntCmp, Op, Space, Type};
 pub use shader::{describe_shader, stage_of};
 
 pub use self::instruction::Named;
-use super::{Int, Lowerer, Row, Values};
+use super::memory::Place;
+use super::{Int, Lowerer, Part, Row, Values};
 use crate::error::Result;
 use crate::{Inst, Intrinsic};
 
@@ -28,6 +31,9 @@ fn direct_op(intrinsic: Intrinsic) -> Option<Op> {
         Intrinsic::WorkgroupIdZ => return Some(Op::WorkGroupId(2)),
         Intrinsic::Barrier => return Some(Op::Barrier),
         Intrinsic::DispatchId => AmdOp::DispatchId,
+        Intrinsic::WaveId => AmdOp::WaveId,
+        Intrinsic::ExitingWave => AmdOp::ExitingWave,
+        Intrinsic::SignalFirst => AmdOp::SignalFirst,
         Intrinsic::WavefrontSize => AmdOp::WaveSize,
         Intrinsic::GroupStaticSize => AmdOp::StaticLdsSize,
         Intrinsic::ReadCycleCounter => AmdOp::Clock { steady: false },
@@ -77,13 +83,18 @@ fn callee(inst: &Inst) -> crate::GlobalId {
     id
 }
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
     pub(super) fn amd_intrinsic(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<Row> {
         let (operands, shape) = (self.operands(inst), self.shapes[inst.ty]);
         match intrinsic {
             Intrinsic::MakeBufferRsrc => self.make_resource(inst),
             Intrinsic::RawBufferLoad | Intrinsic::StructBufferLoad => {
                 let place = self.buffer_place(operands);
+                Ok(self.load_value(place, inst.ty))
+            }
+            Intrinsic::RawAtomicLoad | Intrinsic::StructAtomicLoad => {
+                let mut place = self.buffer_place(operands);
+                place.flags |= ir::Flags::VOLATILE;
                 Ok(self.load_value(place, inst.ty))
             }
             Intrinsic::RawBufferStore | Intrinsic::StructBufferStore => {
@@ -135,6 +146,14 @@ impl Lowerer<'_> {
             Intrinsic::WaveReduceSMax => Ok(self.reduce_wave(Op::SMax, inst)),
             Intrinsic::WaveReduceUMin => Ok(self.reduce_wave(Op::UMin, inst)),
             Intrinsic::WaveReduceUMax => Ok(self.reduce_wave(Op::UMax, inst)),
+            Intrinsic::WaveReduceSub => {
+                let total = self.reduce_wave(Op::Add, inst);
+                Ok(self.map(&[(total, shape)], shape, |this, ints| {
+                    let zero = this.int_constant(shape.bits, 0);
+                    this.int_op(Op::Sub, &zero, &ints[0])
+                }))
+            }
+            Intrinsic::WaveReduceFloat => self.reduce_wave_floats(inst),
             Intrinsic::ReadFirstLane => Ok(self.across_lanes(AmdOp::ReadFirstLane, &[0], inst)),
             Intrinsic::ReadLane => Ok(self.across_lanes(AmdOp::ReadLane, &[0], inst)),
             Intrinsic::WriteLane => Ok(self.across_lanes(AmdOp::WriteLane, &[0, 2], inst)),
@@ -152,6 +171,43 @@ impl Lowerer<'_> {
             Intrinsic::DispatchPtr => self.launch_pointer(Op::Amd(AmdOp::DispatchPointer), inst),
             Intrinsic::QueuePtr => self.launch_pointer(Op::Amd(AmdOp::QueuePointer), inst),
 
+            Intrinsic::Cluster => Ok(self.cluster_id(inst)),
+            _ if let Some(index) = intrinsic.r600_size()
+                && !self.module.names_runtime() =>
+            {
+                let start = self.emit(Op::KernelArguments, Type::I64, &[]);
+                let place = Place::plain(start, Space::Constant, 2);
+                let place = self.further(place, 4 * u64::from(index));
+                Ok(self.load_value(place, inst.ty))
+            }
+            Intrinsic::ReadRegister | Intrinsic::RelocatedConstant => {
+                self.read_by_name(intrinsic, inst)
+            }
+            Intrinsic::Dead => Ok(self.fill(Part::UNDEF, shape.parts)),
+
+            Intrinsic::SetRegister
+            | Intrinsic::GetRounding
+            | Intrinsic::SetRounding
+            | Intrinsic::GetFpMode
+            | Intrinsic::GetFpEnv
+            | Intrinsic::SetFpEnv => self.wave_mode(intrinsic, inst),
+            Intrinsic::ClusterBarrier
+            | Intrinsic::CountedBarrier
+            | Intrinsic::NamedBarrier
+            | Intrinsic::NamedBarrierState
+            | Intrinsic::LeaveBarrier
+            | Intrinsic::Counter
+            | Intrinsic::OrderedCount
+            | Intrinsic::CountedWaveSync
+            | Intrinsic::WaveSync => self.synchronize(intrinsic, inst),
+            Intrinsic::CooperativeLoad | Intrinsic::CooperativeStore => self.cooperative(inst),
+            Intrinsic::InterpolateHalf => {
+                let mut args = self.flatten(operands);
+                args.swap(0, 1);
+                let dword = self.machine("interp.p2.f16", &args, 1);
+                Ok(self.push_dwords(&[dword], shape))
+            }
+
             Intrinsic::Matrix
             | Intrinsic::SetPrio
             | Intrinsic::Sleep
@@ -165,7 +221,9 @@ impl Lowerer<'_> {
                 let is_scalar = shape.lanes <= 1 || intrinsic == Intrinsic::CvtPkRtz;
                 let fits =
                     operands.iter().all(|&operand| is_plain(self.type_of(operand))) && is_scalar;
-                match direct_op(intrinsic) {
+                let is_wide_field =
+                    matches!(intrinsic, Intrinsic::Ubfe | Intrinsic::Sbfe) && shape.bits == 64;
+                match direct_op(intrinsic).filter(|_| !is_wide_field) {
                     Some(op) if fits && is_plain(inst.ty) => Ok(self.direct(op, inst)),
                     None if fits && (is_plain(inst.ty) || intrinsic == Intrinsic::DivScale) => {
                         self.composed(intrinsic, inst)
@@ -240,6 +298,28 @@ impl Lowerer<'_> {
                 let product = self.shift_by(Op::LShr, &product, if is_high { 32 } else { 0 });
                 self.resize(&product, ty.bits(), false).value()
             }
+            Intrinsic::Ubfe | Intrinsic::Sbfe => {
+                let right = if intrinsic == Intrinsic::Sbfe { Op::AShr } else { Op::LShr };
+                let [offset, width] =
+                    [1, 2].map(|at| self.with_constant(Op::And, Type::I32, args[at], 63));
+                let [bits, zero] = [self.dword(64), self.ir.constant(ty, 0)];
+                let spare = self.emit(Op::Sub, Type::I32, &[bits, width]);
+                let steps = [(right, offset), (Op::Shl, spare), (right, spare)];
+                let field = steps
+                    .into_iter()
+                    .fold(args[0], |value, (op, by)| self.emit(op, ty, &[value, by]));
+                let is_empty = self.test(IntCmp::Eq, width, 0);
+                self.select(is_empty, ty, zero, field)
+            }
+            Intrinsic::RsqClamp if matches!(ty, Type::F32 | Type::F64) => {
+                let most =
+                    if ty == Type::F32 { f32::MAX.to_bits().into() } else { f64::MAX.to_bits() };
+                let [most, least] =
+                    [most, most | ty.sign_bit()].map(|bits| self.ir.constant(ty.as_int(), bits));
+                let root = self.emit(Op::Amd(AmdOp::Rsq), ty, &args);
+                let bounded = self.emit(Op::FMin, ty, &[root, most]);
+                self.emit(Op::FMax, ty, &[bounded, least])
+            }
             Intrinsic::FrexpExp => {
                 let exponent = self.emit(Op::FrexpExponent(first), Type::I32, &args);
                 self.resize_value(exponent, ty, true)
@@ -266,6 +346,32 @@ impl Lowerer<'_> {
             _ => return Err(self.unsupported(inst, "")),
         };
         Ok(self.push(value))
+    }
+
+    /// The name of the intrinsic that is called, after `llvm.amdgcn.`.
+    fn short_name(&self, inst: &Inst) -> &'a str {
+        let name = &self.module[self.module[callee(inst)].name];
+        name.strip_prefix("llvm.amdgcn.").unwrap_or(name)
+    }
+
+    fn cluster_id(&mut self, inst: &Inst) -> Row {
+        /// Bits 21 to 24 of the hardware register `IB_STS2`.
+        const FLAT_PLACE: u32 = 28 | 21 << 6 | 3 << 11;
+        let name = self.short_name(inst);
+        let axis = [".x", ".y", ".z"].iter().position(|axis| name.ends_with(axis));
+        let value = match (axis, name.contains(".max.")) {
+            (Some(axis), _) if !name.contains("workgroup") => {
+                self.emit(Op::Amd(AmdOp::ClusterId(axis as u8)), Type::I32, &[])
+            }
+            (None, false) if self.linker.is_gfx12_5() => self.get_register(FLAT_PLACE),
+            (axis, is_last) => {
+                let places = self.emit(Op::Amd(AmdOp::ClusterPlaces), Type::I32, &[]);
+                let field = axis.unwrap_or(3) as u64 + 3 * u64::from(is_last);
+                let shifted = self.with_constant(Op::LShr, Type::I32, places, 4 * field);
+                self.with_constant(Op::And, Type::I32, shifted, 15)
+            }
+        };
+        self.push(value)
     }
 
     fn launch_pointer(&mut self, op: Op, inst: &Inst) -> Result<Row> {

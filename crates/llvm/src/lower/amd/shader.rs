@@ -105,8 +105,13 @@ impl Lowerer<'_> {
         let data = stores.then(|| operands.remove(0));
         let format =
             is_typed.then(|| self.module.literal(operands.remove(operands.len() - 2)).unwrap_or(0));
-        let shape = self.shapes[data.map_or(inst.ty, |data| self.type_of(data))];
-        if !(1..=4).contains(&shape.lanes) || !matches!(shape.bits, 16 | 32) || format > Some(127) {
+        let (result, has_status) = self.without_status(inst.ty);
+        let shape = self.shapes[data.map_or(result, |data| self.type_of(data))];
+        if has_status && is_typed
+            || !(1..=4).contains(&shape.lanes)
+            || !matches!(shape.bits, 16 | 32)
+            || format > Some(127)
+        {
             return Err(self.unsupported(inst, "with these operands and this result"));
         }
         let place = self.buffer_place(&operands);
@@ -117,8 +122,15 @@ impl Lowerer<'_> {
         }
         let (channels, is_short, format) =
             (shape.lanes as u8, shape.bits == 16, format.map(|it| it as u8));
-        let op = Op::Amd(AmdOp::FormattedBuffer { indexed, stores, channels, is_short, format });
-        let count = shape.total_bits().div_ceil(32);
+        let op = Op::Amd(AmdOp::FormattedBuffer {
+            indexed,
+            stores,
+            channels,
+            is_short,
+            format,
+            has_status,
+        });
+        let count = shape.total_bits().div_ceil(32) + u32::from(has_status);
         let result = self.ir.emit_with(
             op,
             if stores { Type::Void } else { Type::Tuple },
@@ -128,8 +140,9 @@ impl Lowerer<'_> {
         if stores {
             return Ok(0);
         }
-        let dwords: Values =
+        let mut dwords: Values =
             (0..count).map(|index| self.emit(Op::Result(index), Type::I32, &[result])).collect();
-        Ok(self.push_dwords(&dwords, shape))
+        let status = has_status.then(|| dwords.pop()).flatten();
+        Ok(self.push_texel(inst.ty, dwords, status))
     }
 }
