@@ -23,8 +23,8 @@ pub struct Program<'a> {
     pub functions: &'a [Function<'a>],
     pub globals: &'a [Global<'a>],
     pub aliases: &'a [Alias<'a>],
-    /// The files that line rows name, the main one first. Without any, no debug sections are written.
-    pub files: &'a [dwarf::File<'a>],
+    /// Their fixups count functions, and symbols with the functions first and then the globals.
+    pub debug: &'a [dwarf::Section],
     /// The strings of `amdhsa.printf`.
     pub printf_formats: &'a [&'a str],
     /// The MessagePack that PAL's front end has begun, or nothing.
@@ -38,7 +38,6 @@ pub struct Function<'a> {
     pub linkage: Linkage,
     pub code: &'a [u8],
     pub references: &'a [Reference],
-    pub lines: &'a [dwarf::Row],
     /// Outside HSA, a function that is no kernel has one too. A kernel's code for Mesa starts with
     /// room for its header.
     pub kernel: Option<Kernel<'a>>,
@@ -208,7 +207,7 @@ impl<'a> Program<'a> {
             Os::Hsa => self.add_kernels(&mut object)?,
             _ => self.add_driver_notes(&mut object)?,
         }
-        if !self.files.is_empty() {
+        if !self.debug.is_empty() {
             self.add_debug_sections(&mut object);
         }
         Ok(object)
@@ -387,24 +386,12 @@ impl<'a> Program<'a> {
     }
 
     fn add_debug_sections(&self, object: &mut Object<'a>) {
-        if self.functions.iter().all(|function| function.lines.is_empty()) {
-            return;
-        }
-        let functions =
-            self.functions.iter().zip(&object.symbols).map(|(function, symbol)| dwarf::Function {
-                name: function.name,
-                size: symbol.size as u32,
-                rows: function.lines,
-                ..dwarf::Function::default()
-            });
-        let functions: Vec<_> = functions.collect();
-        let written = dwarf::Unit::new(dwarf::Format::Amd, self.files, &functions).write();
-        let names: Vec<_> = written.iter().map(|section| section.name).collect();
+        let names: Vec<_> = self.debug.iter().map(|section| section.name).collect();
         let (first_section, text) = (object.sections.len(), object.symbols.len());
         let sections = first_section..first_section + names.len();
         object.symbols.extend([0].into_iter().chain(sections).map(Symbol::for_section));
 
-        for section in written {
+        for section in self.debug {
             let relocations = section.fixups.iter().map(|fixup| {
                 let (kind, symbol, addend) = match fixup.target {
                     FixupTarget::Code { function, offset } => {
@@ -421,7 +408,7 @@ impl<'a> Program<'a> {
             });
             object.sections.push(Section {
                 relocations: relocations.collect(),
-                data: section.bytes.into(),
+                data: section.bytes[..].into(),
                 ..Section::named(section.name)
             });
         }

@@ -2,6 +2,7 @@
 
 pub mod asm;
 mod calls;
+mod debug;
 mod emit;
 pub mod late;
 pub mod legalize;

@@ -8,6 +8,7 @@ use amd_object::{Abi, FloatMode, Os, Program, Reference, Resources, Role};
 use ir::{Error, Func, Module, Passes, Space};
 
 use crate::asm::{self, Assembler};
+use crate::debug::Described;
 use crate::pipeline::{Compiled, Context, compile_function, plan};
 use crate::symbols::{Symbols, linkage};
 
@@ -31,7 +32,7 @@ struct Finished {
     code: Vec<u8>,
     references: Vec<Reference>,
     asm_references: Vec<asm::Reference>,
-    lines: Vec<dwarf::Row>,
+    described: Described,
     /// Still without the parts that borrow from the module.
     kernel: amd_object::Kernel<'static>,
 }
@@ -51,18 +52,17 @@ pub fn compile(
     cx: &mut Context,
     passes: &mut Passes,
 ) -> Result<Vec<u8>, Error> {
-    let mut assembler = Assembler::new(module, settings)?;
+    let mut assembler = Assembler::new(module, settings)?; cx.missed = Default::default();
     let (mut finished, mut report) = (Vec::new(), String::new());
     for (id, target) in plan(module, settings, cx, passes)? {
-        let compiled =
-            compile_function(module, (id, &target), settings, &mut assembler, cx, passes)?;
-        finished.push(finish(module, id, (target, settings), &compiled));
+        let mut compiled = compile_function(module, (id, &target), settings, &mut assembler, cx, passes)?;
+        finished.push(finish(module, id, (target, settings), &mut compiled));
         if settings.reports {
             crate::report::describe(&mut report, &module.functions[id], &compiled, &target);
         }
     }
     cx.report = report;
-    finished.sort_by_key(|function| function.id);
+    finished.sort_by_key(|function| function.id); finished.iter_mut().for_each(|function| cx.missed.strike(&mut function.described.code.rows));
     passes.timed("write", || write(module, &mut finished, assembler, settings))
 }
 
@@ -70,9 +70,14 @@ fn finish(
     module: &Module,
     id: Func,
     (target, settings): (Target, &Settings),
-    compiled: &Compiled<'_>,
+    compiled: &mut Compiled<'_>,
 ) -> Finished {
-    let Compiled { code, frame, machine, summary } = *compiled;
+    let Compiled { code, frame, machine, summary, .. } = *compiled;
+let described = compiled.described.take().unwrap_or_else(|| {
+let mut described = Described::default();
+described.code.rows = debug::line_rows(&module.locations, code.lines.iter().copied());
+described
+});
     let func = &module.functions[id];
     let registers = summary.registers;
     let keeps = |flushes: bool| if flushes { 0 } else { 3 };
@@ -139,7 +144,7 @@ fn finish(
         code: code.bytes.clone(),
         references: code.references.clone(),
         asm_references: code.asm_references.clone(),
-        lines: line_rows(module, &code.lines),
+        described,
         kernel,
     }
 }
@@ -165,32 +170,6 @@ fn hidden_arguments(
     optional.into_iter().filter(|it| it.0).fold(HiddenArguments::GRID, |all, it| all.with(it.1))
 }
 
-fn line_rows(module: &Module, lines: &[(u32, ir::Loc)]) -> Vec<dwarf::Row> {
-    let mut rows: Vec<dwarf::Row> = Vec::new();
-    if module.locations.files.is_empty() {
-        return rows;
-    }
-    let (mut last, mut in_prologue) = (None, true);
-    for &(offset, loc) in lines {
-        let source = module.locations.table[loc].source;
-        let previous = last.replace(source);
-        if previous != Some(source) {
-            let ir::SourceLine { file, line, column } = source;
-            let is_stmt = line != 0 && previous.is_none_or(|it| (it.file, it.line) != (file, line));
-            rows.push(dwarf::Row {
-                offset,
-                file,
-                line,
-                column,
-                is_stmt,
-                prologue_end: is_stmt && in_prologue,
-            });
-            in_prologue &= !is_stmt;
-        }
-    }
-    rows
-}
-
 fn write(
     module: &Module,
     finished: &mut [Finished],
@@ -206,16 +185,14 @@ fn write(
     let globals = symbols.globals(&pointers);
     let functions: Vec<_> =
         finished.iter().map(|kernel| describe(module, kernel, settings)).collect();
-    let files = module.locations.files.iter();
+    
     let program = Program {
         target: settings.target,
         abi: settings.abi,
         functions: &functions,
         globals: &globals,
         aliases: &aliases,
-        files: &files
-            .map(|file| dwarf::File { directory: &file.directory, name: &file.name })
-            .collect::<Vec<_>>(),
+        debug: &debug_sections(module, finished, &symbols),
         printf_formats: &settings.printf_formats.iter().map(String::as_str).collect::<Vec<_>>(),
         pal_metadata: &settings.pal_metadata,
     };
@@ -225,6 +202,28 @@ fn write(
         kernel.asm_references.iter().map(move |reference| (index, reference))
     });
     assembler.write(object, references, settings.relocatable, loc)
+}
+
+fn debug_sections(module: &Module, finished: &[Finished], symbols: &Symbols<'_>) -> Vec<dwarf::Section> {
+if finished.iter().all(|function| function.described.code.rows.is_empty()) { return Vec::new(); }
+let functions = finished.iter().map(|Finished { id, code, described, kernel, .. }| dwarf::Function {
+frame: &described.frame,
+lanes: if described.frame.is_empty() { 0 } else { kernel.target.wave_size() },
+..described.code.function(&module.functions[*id], code.len() as u32)
+});
+let locate_global = &|global: ir::Global, offset: u64, function: Option<usize>| {
+let address = dwarf::Expression::new();
+Some(dwarf::Home::from(if module.globals[global].space == Space::Shared {
+let start = finished[function?].described.shared.iter().find(|it| it.0 == global)?.1;
+address.constant(u64::from(start).wrapping_add(offset)).amd_in_space(crate::debug::LOCAL)
+} else {
+address.address_of(finished.len() as u32 + symbols.defined(global)?).plus(offset as i64)
+}))
+};
+let (files, functions) = (debug::files(&module.locations), functions.collect::<Vec<_>>());
+let tables = module.locations.debug.as_deref();
+let unit = dwarf::Unit::new(dwarf::Format::Amd, &files, &functions);
+dwarf::Unit { tables, locate_global, return_register: crate::debug::PC, ..unit }.write()
 }
 
 fn describe<'a>(
@@ -261,7 +260,7 @@ fn describe<'a>(
         linkage: linkage(func.linkage),
         code: &finished.code,
         references: &finished.references,
-        lines: &finished.lines,
+        
         kernel: kernel.or_else(|| (settings.abi.os != Os::Hsa).then(|| finished.kernel.clone())),
     }
 }

@@ -111,13 +111,5 @@ impl<'a> Bindings<'a> {
         }
     }
 
-    /// Gives back what [`Self::rewind`] needs to return to this point of the block.
-    pub fn mark(&mut self) -> Vec<u32> {
-        self.first_own = self.lists.len();
-        self.current.clone()
-    }
-
-    pub fn rewind(&mut self, mark: Vec<u32>) {
-        self.current = mark;
-    }
+    
 }

@@ -30,5 +30,5 @@ mod walk;
 
 pub use code::{Block, Code, Graph, Instruction, Label, Merge, Place, Step, Target, Word, Words};
 pub use homes::View;
-pub use rows::{Missed, line_rows};
+pub use rows::{Missed, files, line_rows};
 pub use walk::{Described, describe};

@@ -23,6 +23,10 @@ impl Rows {
     }
 }
 
+pub fn files(locations: &Locations) -> Vec<dwarf::File<'_>> {
+locations.files.iter().map(|file| dwarf::File { directory: &file.directory, name: &file.name }).collect()
+}
+
 /// The rows of code that has no events, from the offset at which each location starts. A statement
 /// starts where the line changes, unless the instruction there has been moved.
 pub fn line_rows(locations: &Locations, starts: impl IntoIterator<Item = (u32, Loc)>) -> Vec<Row> {

@@ -27,6 +27,14 @@ pub struct Described {
     pub variables: Vec<Live>,
 }
 
+impl Described {
+/// For the DWARF writer.
+pub fn function<'a>(&'a self, func: &'a Function, size: u32) -> dwarf::Function<'a> {
+let (Self { rows, spans, variables }, scope) = (self, func.trace.as_ref().map(|trace| trace.scope));
+dwarf::Function { name: &func.name, scope, size, rows, spans, variables, ..Default::default() }
+}
+}
+
 type Shown = Vec<(Instance, Piece)>;
 
 /// A statement that has its instruction, with the pieces of the variables in scope.

@@ -23,10 +23,7 @@ pub(crate) fn close_loops(
     let mut closers: FxHashMap<Value, Vec<(Block, Value)>> = FxHashMap::default();
     for (block, data) in &func.blocks {
         for &phi in &data.phis {
-            if let [first, rest @ ..] = func.args(phi)
-                && rest.iter().all(|arg| arg == first)
-            {
-                closers.entry(*first).or_default().push((block, phi));
+            if let Some(value) = func.passed_on(phi) { closers.entry(value).or_default().push((block, phi));
             }
         }
     }
@@ -251,4 +248,15 @@ pub(crate) fn rejoined(between: &[Event], second: &[Event]) -> Vec<Event> {
         _ => event.skipped(),
     };
     between.iter().map(again).collect()
+}
+
+/// The rest of a block has moved to `tail` in the middle of an instruction. So do the events after
+/// that instruction's statement.
+pub(crate) fn split(func: &mut Function, block: Block, tail: Block, loc: ir::Loc) {
+    let events = &mut func[block].events;
+    let holds = |event: &Event| matches!(event, Event::Statement(it) if (it.locs[0].index()..=it.locs[1].index()).contains(&loc.index()));
+    let Some(own) = events.iter().position(holds) else { return };
+    let next = events.iter().skip(own + 1).position(|event| matches!(event, Event::Statement(_)));
+    let rest = events.split_off(next.map_or(events.len(), |next| own + 1 + next));
+    func[tail].events = rest;
 }

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use self::islands::{BAD_DISTANCE, Branch, Islands};
 use crate::asm;
-use crate::late::program::{Counter, Counts, Kind, Prefix, Program, Remedy};
+use crate::late::program::{Counter, Counts, Kind, Node, Prefix, Program, Remedy};
 
 /// The message that gives a wave's VGPRs back.
 const DEALLOC_VGPRS: u16 = 3;
@@ -59,7 +59,17 @@ impl Emitter {
         Ok(&self.code)
     }
 
-    /// Says whether it has found any.
+    pub fn code(&self) -> &Code { &self.code }
+
+pub fn offsets<'a>(&'a self, program: &'a Program, block: usize) -> impl Iterator<Item = (&'a Node, std::ops::Range<u32>)> {
+let nodes = program.nodes[program.blocks[block].nodes.clone()].iter().filter(|node| !node.is(Kind::MARKER));
+nodes.scan(self.labels[block], |start, node| {
+let end = self.ends[node.detail as usize];
+Some((node, self.islands.moved(std::mem::replace(start, end))..self.islands.moved(end.saturating_sub(1)) + end.min(1)))
+})
+}
+
+/// Says whether it has found any.
     fn pad_bad_branches(&mut self) -> bool {
         self.padded.resize(self.branches.len(), false);
         let mut found = false;

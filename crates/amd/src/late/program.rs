@@ -267,6 +267,8 @@ pub struct Program {
     pub has_exports: bool,
     /// Whether any VGPR is beyond the 256 that an instruction can name by itself.
     pub has_high_vgprs: bool,
+/// Empty without full debug information.
+pub(crate) layout: crate::debug::Layout,
 }
 
 /// The registers that each node writes and reads. A vector instruction's read of EXEC is left out.
@@ -299,7 +301,7 @@ impl Program {
         self.addresses.clear();
         self.jumps.clear();
         self.opaque.clear();
-        self.returns.clear();
+        self.returns.clear(); self.layout = Default::default();
         self.has_exports = false;
         self.spans.0.clear();
         self.releases_vgprs = false;
@@ -389,7 +391,7 @@ impl Program {
         for range in [defs(first), defs(second), uses(first), uses(second)] {
             spans.extend_from_within(range);
         }
-        self.insts[first.detail as usize] = pair;
+        self.insts[first.detail as usize] = pair; if !self.layout.first_details.is_empty() { self.layout.pairs.push((first.detail, second.detail)); }
         Node {
             kind: first.kind | second.kind,
             first_span,

@@ -8,7 +8,7 @@ use cranelift_entity::entity_impl;
 pub struct Temp(u32);
 entity_impl!(Temp, "%");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bank {
     Scalar,
     Vector,

@@ -382,14 +382,14 @@ impl Frame {
         Ok(())
     }
 
-    pub(super) fn shared_offset(&self, global: Global) -> Option<u32> {
+    pub(crate) fn shared_offset(&self, global: Global) -> Option<u32> {
         self.shared
             .binary_search_by_key(&global, |entry| entry.0)
             .ok()
             .map(|index| self.shared[index].1)
     }
 
-    pub(super) fn slot_offset(&self, slot: Slot) -> u32 {
+    pub(crate) fn slot_offset(&self, slot: Slot) -> u32 {
         self.slots[slot.index()]
     }
 }

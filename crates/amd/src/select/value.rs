@@ -190,9 +190,7 @@ impl Selector<'_> {
         if let Some(&made) = self.cache.get(&key) {
             return made;
         }
-        let scc = self.scc;
-        self.block = block;
-        let made = make(self);
+        let (scc, loc) = (self.scc, self.loc); (self.block, self.loc) = (block, if block == here { loc } else { loc.moved() }); let made = make(self); self.loc = loc;
         if block != here {
             (self.block, self.scc) = (here, scc);
         }

@@ -75,7 +75,7 @@ pub enum Event {
     /// A statement that only some of the block's lanes may reach here, so none can stop at it.
     Missed(SourceLine),
     Bind(Holder, Piece),
-    /// A call, or an instruction that may write private memory.
+    /// A call, a store or an atomic operation.
     Write(Value),
 }
 
@@ -221,7 +221,7 @@ impl Function {
             Op::ZExt | Op::SExt | Op::ICmp(_) | Op::FNeg | Op::FAbs | Op::Abs => true,
             Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::KernelArguments => true,
             Op::UDiv | Op::URem | Op::SDiv | Op::UMulHigh => inst.ty.bits() <= 32,
-            Op::SpaceCast { .. } => true,
+            Op::SpaceCast { .. } | Op::Amd(crate::AmdOp::FrameBase) => true,
             Op::Load(access) => matches!(access.space, Space::Constant | Space::Parameter),
             _ => false,
         };
@@ -269,7 +269,13 @@ impl Function {
         self.trace = Some(trace);
     }
 
-    /// Rewrites the events of a block; see [`Trace::rewrite`].
+    /// The value that a phi has on every edge, as one at the exit of a loop does.
+pub fn passed_on(&self, phi: Value) -> Option<Value> {
+let (first, rest) = self.args(phi).split_first()?;
+(*first != phi && rest.iter().all(|arg| arg == first)).then_some(*first)
+}
+
+/// Rewrites the events of a block; see [`Trace::rewrite`].
     pub fn rewrite_events(
         &mut self,
         block: Block,
