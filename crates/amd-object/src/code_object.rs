@@ -119,6 +119,10 @@ impl CodeObject {
             .map(|(symbol, start)| (&*symbol.name, address - start))
     }
 
+    pub fn debug_info(&self) -> Result<dwarf::Info, Error> {
+        self.object.debug_info()
+    }
+
     /// The source lines by address; empty without debug information.
     pub fn line_table(&self) -> Result<dwarf::LineTable, Error> {
         self.object.line_table(|_| 0)

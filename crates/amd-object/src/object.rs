@@ -253,21 +253,39 @@ impl<'a> Object<'a> {
         self.sections.iter().find(|section| section.name == name)
     }
 
-    /// The line tables, empty if there are none. An entry's address is `base(section)` plus its offset in the
-    /// section, unless the object is linked: then it is the address that the linker gave.
-    pub fn line_table(&self, base: impl Fn(usize) -> u64) -> Result<dwarf::LineTable, Error> {
-        let Some(section) = self.section(".debug_line") else {
-            return Ok(dwarf::LineTable::default());
-        };
-        let mut debug_line = section.data.to_vec();
+    /// A debug section, empty if there is none.
+    fn relocated(&self, name: &str, base: &dyn Fn(usize) -> u64) -> Result<Vec<u8>, Error> {
+        let Some(section) = self.section(name) else { return Ok(Vec::new()) };
+        let mut bytes = section.data.to_vec();
         for relocation in &section.relocations {
             let symbol = &self.symbols[relocation.symbol];
             let base = match symbol.place {
                 Place::Section(index) if self.sections[index].is_loaded() => base(index),
                 _ => 0,
             };
-            relocation.apply(&mut debug_line, 0, base.wrapping_add(symbol.value))?;
+            relocation.apply(&mut bytes, 0, base.wrapping_add(symbol.value))?;
         }
+        Ok(bytes)
+    }
+
+    /// The scopes, variables and call frames. In an object that is not linked, addresses count from their sections.
+    pub fn debug_info(&self) -> Result<dwarf::Info, Error> {
+        let names = self
+            .sections
+            .iter()
+            .map(|section| &*section.name)
+            .filter(|name| name.starts_with(".debug_"));
+        let sections = names
+            .map(|name| Ok((name, self.relocated(name, &|_| 0)?)))
+            .collect::<Result<Vec<_>, Error>>()?;
+        dwarf::Info::read(|name| sections.iter().find(|it| it.0 == name).map_or(&[], |it| &it.1))
+            .map_err(|error| Error::Corrupt(format!("in the debug information: {error}")))
+    }
+
+    /// The line tables, empty if there are none. An entry's address is `base(section)` plus its offset in the
+    /// section, unless the object is linked: then it is the address that the linker gave.
+    pub fn line_table(&self, base: impl Fn(usize) -> u64) -> Result<dwarf::LineTable, Error> {
+        let debug_line = self.relocated(".debug_line", &base)?;
         let data = |name| self.section(name).map_or(&[][..], |section| &section.data);
         let sections = dwarf::Sections {
             debug_line: &debug_line,

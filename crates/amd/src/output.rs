@@ -52,17 +52,21 @@ pub fn compile(
     cx: &mut Context,
     passes: &mut Passes,
 ) -> Result<Vec<u8>, Error> {
-    let mut assembler = Assembler::new(module, settings)?; cx.missed = Default::default();
+    let mut assembler = Assembler::new(module, settings)?;
+    cx.missed = Default::default();
     let (mut finished, mut report) = (Vec::new(), String::new());
     for (id, target) in plan(module, settings, cx, passes)? {
-        let mut compiled = compile_function(module, (id, &target), settings, &mut assembler, cx, passes)?;
+        let mut compiled =
+            compile_function(module, (id, &target), settings, &mut assembler, cx, passes)?;
         finished.push(finish(module, id, (target, settings), &mut compiled));
         if settings.reports {
             crate::report::describe(&mut report, &module.functions[id], &compiled, &target);
         }
     }
     cx.report = report;
-    finished.sort_by_key(|function| function.id); finished.iter_mut().for_each(|function| cx.missed.strike(&mut function.described.code.rows));
+    finished.sort_by_key(|function| function.id);
+    cx.missed.complete(&module.locations);
+    finished.iter_mut().for_each(|function| cx.missed.strike(&mut function.described.code.rows));
     passes.timed("write", || write(module, &mut finished, assembler, settings))
 }
 
@@ -73,11 +77,11 @@ fn finish(
     compiled: &mut Compiled<'_>,
 ) -> Finished {
     let Compiled { code, frame, machine, summary, .. } = *compiled;
-let described = compiled.described.take().unwrap_or_else(|| {
-let mut described = Described::default();
-described.code.rows = debug::line_rows(&module.locations, code.lines.iter().copied());
-described
-});
+    let described = compiled.described.take().unwrap_or_else(|| {
+        let mut described = Described::default();
+        described.code.rows = debug::line_rows(&module.locations, code.lines.iter().copied());
+        described
+    });
     let func = &module.functions[id];
     let registers = summary.registers;
     let keeps = |flushes: bool| if flushes { 0 } else { 3 };
@@ -185,7 +189,7 @@ fn write(
     let globals = symbols.globals(&pointers);
     let functions: Vec<_> =
         finished.iter().map(|kernel| describe(module, kernel, settings)).collect();
-    
+
     let program = Program {
         target: settings.target,
         abi: settings.abi,
@@ -204,26 +208,35 @@ fn write(
     assembler.write(object, references, settings.relocatable, loc)
 }
 
-fn debug_sections(module: &Module, finished: &[Finished], symbols: &Symbols<'_>) -> Vec<dwarf::Section> {
-if finished.iter().all(|function| function.described.code.rows.is_empty()) { return Vec::new(); }
-let functions = finished.iter().map(|Finished { id, code, described, kernel, .. }| dwarf::Function {
-frame: &described.frame,
-lanes: if described.frame.is_empty() { 0 } else { kernel.target.wave_size() },
-..described.code.function(&module.functions[*id], code.len() as u32)
-});
-let locate_global = &|global: ir::Global, offset: u64, function: Option<usize>| {
-let address = dwarf::Expression::new();
-Some(dwarf::Home::from(if module.globals[global].space == Space::Shared {
-let start = finished[function?].described.shared.iter().find(|it| it.0 == global)?.1;
-address.constant(u64::from(start).wrapping_add(offset)).amd_in_space(crate::debug::LOCAL)
-} else {
-address.address_of(finished.len() as u32 + symbols.defined(global)?).plus(offset as i64)
-}))
-};
-let (files, functions) = (debug::files(&module.locations), functions.collect::<Vec<_>>());
-let tables = module.locations.debug.as_deref();
-let unit = dwarf::Unit::new(dwarf::Format::Amd, &files, &functions);
-dwarf::Unit { tables, locate_global, return_register: crate::debug::PC, ..unit }.write()
+fn debug_sections(
+    module: &Module,
+    finished: &[Finished],
+    symbols: &Symbols<'_>,
+) -> Vec<dwarf::Section> {
+    if finished.iter().all(|function| function.described.code.rows.is_empty()) {
+        return Vec::new();
+    }
+    let functions =
+        finished.iter().map(|Finished { id, code, described, kernel, .. }| dwarf::Function {
+            frame: &described.frame,
+            lanes: if described.frame.is_empty() { 0 } else { kernel.target.wave_size() },
+            ..described.code.function(&module.functions[*id], code.len() as u32)
+        });
+    let locate_global = &|global: ir::Global, offset: u64, function: Option<usize>| {
+        let address = dwarf::Expression::new();
+        Some(dwarf::Home::from(if module.globals[global].space == Space::Shared {
+            let start = finished[function?].described.shared.iter().find(|it| it.0 == global)?.1;
+            address
+                .constant(u64::from(start).wrapping_add(offset))
+                .amd_in_space(crate::debug::LOCAL)
+        } else {
+            address.address_of(finished.len() as u32 + symbols.defined(global)?).plus(offset as i64)
+        }))
+    };
+    let (files, functions) = (debug::files(&module.locations), functions.collect::<Vec<_>>());
+    let tables = module.locations.debug.as_deref();
+    let unit = dwarf::Unit::new(dwarf::Format::Amd, &files, &functions);
+    dwarf::Unit { tables, locate_global, return_register: crate::debug::PC, ..unit }.write()
 }
 
 fn describe<'a>(
@@ -260,7 +273,7 @@ fn describe<'a>(
         linkage: linkage(func.linkage),
         code: &finished.code,
         references: &finished.references,
-        
+
         kernel: kernel.or_else(|| (settings.abi.os != Os::Hsa).then(|| finished.kernel.clone())),
     }
 }

@@ -29,7 +29,7 @@ pub struct Context {
     schedule: schedule::Context,
     pub regalloc: regalloc::Context,
     late: late::Context,
-pub(crate) missed: debug::Missed,
+    pub(crate) missed: debug::Missed,
     /// A line for each function of the last module, if the settings asked for it.
     pub report: String,
 }
@@ -40,7 +40,7 @@ pub struct Compiled<'cx> {
     pub frame: &'cx Frame,
     pub machine: &'cx mir::Function,
     pub summary: Summary,
-pub(crate) described: Option<crate::debug::Described>,
+    pub(crate) described: Option<crate::debug::Described>,
 }
 
 /// Gives the functions to compile in their order, each with its target.
@@ -122,7 +122,8 @@ pub fn compile_function<'cx>(
         passes.run("waterfall", func, |func| legalize::waterfall::wrap(func, &divergent, opt))?;
         prepared = opt::prepare(func, opt, passes)?;
     }
-    func.settle(|_| false); let func = &module.functions[id];
+    func.settle(|_| false);
+    let func = &module.functions[id];
     let kernel = graph::attributes(func);
     let group_size = kernel.max_group_size.max(graph[id].group_size);
 
@@ -222,11 +223,12 @@ pub fn compile_function<'cx>(
         summary.close(graph, target, group_size);
     }
     late::finish(machine, target, late, passes)?;
-let described = machine.trail.as_deref().map(|trail| {
-let finished = crate::debug::Finished { module, func, prepared, frame, machine, trail, late, target };
-passes.timed("variables", || crate::debug::describe(&finished, &mut cx.missed))
-});
-Ok(Compiled { code: late.code(), frame, machine, summary, described })
+    let described = machine.trail.as_deref().map(|trail| {
+        let finished =
+            crate::debug::Finished { module, func, prepared, frame, machine, trail, late, target };
+        passes.timed("variables", || crate::debug::describe(&finished, &mut cx.missed))
+    });
+    Ok(Compiled { code: late.code(), frame, machine, summary, described })
 }
 
 fn set_occupancy_goal(

@@ -90,12 +90,16 @@ impl<'a> Symbols<'a> {
     }
 
     /// The index among the program's globals of one that it defines.
-pub fn defined(&self, global: Global) -> Option<u32> {
-let is_defined = !matches!(self.module.globals[global].initializer, Initializer::External);
-if let Some(Item::Global(index)) = self.variables[global.index()] { is_defined.then_some(index) } else { None }
-}
+    pub fn defined(&self, global: Global) -> Option<u32> {
+        let is_defined = !matches!(self.module.globals[global].initializer, Initializer::External);
+        if let Some(Item::Global(index)) = self.variables[global.index()] {
+            is_defined.then_some(index)
+        } else {
+            None
+        }
+    }
 
-/// For references whose items are the IR's indices.
+    /// For references whose items are the IR's indices.
     pub fn renumber(&mut self, references: &mut [Reference]) {
         for reference in references {
             reference.item = self.item(match reference.item {

@@ -32,7 +32,15 @@ impl<'a> Bindings<'a> {
             }
         }
         let exits = vec![Vec::new(); func.blocks.len()];
-        Self { func, cfg, holders, lists: vec![Pieces::new()], current: Vec::new(), exits, first_own: 1 }
+        Self {
+            func,
+            cfg,
+            holders,
+            lists: vec![Pieces::new()],
+            current: Vec::new(),
+            exits,
+            first_own: 1,
+        }
     }
 
     pub fn of(&self, holder: Holder) -> &[Piece] {
@@ -46,12 +54,17 @@ impl<'a> Bindings<'a> {
             self.exits[previous] = std::mem::take(&mut self.current);
         }
         self.first_own = self.lists.len();
-        let preds: SmallVec<[Block; 4]> = func[block].preds.iter().copied().filter(|&pred| pred < block).collect();
-        self.current = preds.first().map_or_else(|| vec![0; self.holders.len()], |first| self.exits[first.index()].clone());
+        let preds: SmallVec<[Block; 4]> =
+            func[block].preds.iter().copied().filter(|&pred| pred < block).collect();
+        self.current = preds
+            .first()
+            .map_or_else(|| vec![0; self.holders.len()], |first| self.exits[first.index()].clone());
         if preds.len() > 1 {
             self.join(block, &preds);
         }
-        for pred in preds.into_iter().filter(|&pred| func[pred].succs.iter().all(|&succ| succ <= block)) {
+        for pred in
+            preds.into_iter().filter(|&pred| func[pred].succs.iter().all(|&succ| succ <= block))
+        {
             self.exits[pred.index()] = Vec::new();
         }
         if let Some(id) = self.cfg.loop_headed_by(block) {
@@ -69,7 +82,8 @@ impl<'a> Bindings<'a> {
     fn join(&mut self, block: Block, preds: &[Block]) {
         let func = self.func;
         let term = |&arg: &Value| func.constant(arg).map_or(Term::Value(arg), Term::Constant);
-        let phis = func[block].phis.iter().map(|&phi| (func.args(phi).iter().map(term).collect(), phi));
+        let phis =
+            func[block].phis.iter().map(|&phi| (func.args(phi).iter().map(term).collect(), phi));
         let phis: FxHashMap<SmallVec<[Term; 4]>, Value> = phis.collect();
         for index in 0..self.current.len() {
             let lists = || preds.iter().map(|pred| self.exits[pred.index()][index]);
@@ -78,15 +92,19 @@ impl<'a> Bindings<'a> {
             }
             let merged = |piece: &Piece| {
                 let is_alike = |other: &&Piece| **other == Piece { term: other.term, ..*piece };
-                let terms = lists().map(|list| Some(self.lists[list as usize].iter().find(is_alike)?.term));
+                let terms =
+                    lists().map(|list| Some(self.lists[list as usize].iter().find(is_alike)?.term));
                 let terms: SmallVec<[Term; 4]> = terms.collect::<Option<_>>()?;
                 if terms.iter().all(|&term| term == piece.term) {
                     return Some(*piece);
                 }
-                let phi = phis.get(&terms).filter(|&&phi| piece.space.is_some() || func[phi].ty.bits() >= piece.bits)?;
+                let phi = phis
+                    .get(&terms)
+                    .filter(|&&phi| piece.space.is_some() || func[phi].ty.bits() >= piece.bits)?;
                 Some(Piece { term: Term::Value(*phi), ..*piece })
             };
-            let pieces = self.lists[self.current[index] as usize].iter().filter_map(merged).collect();
+            let pieces =
+                self.lists[self.current[index] as usize].iter().filter_map(merged).collect();
             self.current[index] = self.lists.len() as u32;
             self.lists.push(pieces);
         }
@@ -110,6 +128,4 @@ impl<'a> Bindings<'a> {
             pieces.insert(first, piece);
         }
     }
-
-    
 }

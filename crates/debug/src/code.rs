@@ -59,7 +59,10 @@ pub enum Step {
     Set(Place, Label),
     /// The only write that a place ever gets. Such a place needs no graph, and may have any number.
     Define(Place, Label),
-    Copy { to: Place, from: Place },
+    Copy {
+        to: Place,
+        from: Place,
+    },
     Swap(Place, Place),
     Clobber(Place),
 }
@@ -106,6 +109,11 @@ pub trait Target {
 
     /// `address` pushes one in `space`.
     fn memory(&self, space: Space, address: Expression) -> Option<Home>;
+
+    /// The memory at an offset from a slot or a symbol, where that has a better name than its address.
+    fn named_memory(&self, _: Op, _offset: i64) -> Option<Home> {
+        None
+    }
 
     /// Pushes the number of the lane in focus, where there are lane masks.
     fn lane(&self) -> Option<Expression> {

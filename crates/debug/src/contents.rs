@@ -104,18 +104,25 @@ impl Solution {
 
     fn entry(&self, code: &Code, index: usize) -> Vec<Label> {
         let (block, mut labels) = (&code.blocks[index], vec![UNKNOWN; code.places.len()]);
-        let exits = |graph: Graph| block.preds[graph as usize].iter().map(|&pred| self.0[pred as usize].as_ref());
+        let exits = |graph: Graph| {
+            block.preds[graph as usize].iter().map(|&pred| self.0[pred as usize].as_ref())
+        };
         for graph in [Graph::Lane, Graph::Wave] {
-            let (mut exits, follows) = (exits(graph).flatten(), |place: usize| code.places[place] == graph);
+            let (mut exits, follows) =
+                (exits(graph).flatten(), |place: usize| code.places[place] == graph);
             if let Some(first) = exits.next() {
-                (0..labels.len()).filter(|&place| follows(place)).for_each(|place| labels[place] = first[place]);
+                (0..labels.len())
+                    .filter(|&place| follows(place))
+                    .for_each(|place| labels[place] = first[place]);
             }
             exits.for_each(|exit| meet(&mut labels, exit, follows));
         }
         for merge in &block.merges {
             let place = merge.place as usize;
             let mut edges = exits(code.places[place]).zip(&merge.inputs);
-            let holds = edges.all(|(exit, input)| exit.zip(*input).is_none_or(|(exit, input)| exit[place] == input));
+            let holds = edges.all(|(exit, input)| {
+                exit.zip(*input).is_none_or(|(exit, input)| exit[place] == input)
+            });
             labels[place] = if holds { merge.label } else { UNKNOWN };
         }
         labels

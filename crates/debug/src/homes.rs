@@ -30,15 +30,20 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn new(func: &'a Function, cfg: &'a Cfg, code: &'a Code, target: &'a dyn Target) -> Self {
-        let (mut homes, mut closers) = (vec![Block::ENTRY; func.insts.len()], FxHashMap::<_, SmallVec<_>>::default());
+        let (mut homes, mut closers) =
+            (vec![Block::ENTRY; func.insts.len()], FxHashMap::<_, SmallVec<_>>::default());
         for (block, data) in &func.blocks {
             data.phis.iter().chain(&data.insts).for_each(|value| homes[value.index()] = block);
-            for (phi, value) in data.phis.iter().filter_map(|&phi| Some((phi, func.passed_on(phi)?))) {
+            for (phi, value) in
+                data.phis.iter().filter_map(|&phi| Some((phi, func.passed_on(phi)?)))
+            {
                 closers.entry(value).or_default().push(phi);
             }
         }
         let mut defined = FxHashMap::default();
-        for (source, steps) in code.blocks.iter().filter_map(|block| Some((block.source?, block.steps.clone()))) {
+        for (source, steps) in
+            code.blocks.iter().filter_map(|block| Some((block.source?, block.steps.clone())))
+        {
             for index in steps {
                 if let Step::Define(place, label) = code.steps[index] {
                     defined.insert(label, (place, source, index));
@@ -51,7 +56,8 @@ impl<'a> Facts<'a> {
     /// What stands for a value in a block, past the loops that it has left.
     pub fn closed(&self, mut value: Value, block: Block) -> Value {
         let dominates = |phi: &&Value| self.cfg.dominates(self.homes[phi.index()], block);
-        while let Some(&phi) = self.closers.get(&value).and_then(|phis| phis.iter().find(dominates)) {
+        while let Some(&phi) = self.closers.get(&value).and_then(|phis| phis.iter().find(dominates))
+        {
             value = phi;
         }
         value
@@ -90,7 +96,11 @@ fn truncated(value: Expression, bits: u32) -> Expression {
 
 fn signed(value: Expression, bits: u32) -> Expression {
     let spare = u64::from(64 - bits);
-    if spare == 0 { value } else { value.constant(spare).op(dw::DW_OP_shl).constant(spare).op(dw::DW_OP_shra) }
+    if spare == 0 {
+        value
+    } else {
+        value.constant(spare).op(dw::DW_OP_shl).constant(spare).op(dw::DW_OP_shra)
+    }
 }
 
 /// Pushes a number that orders under DWARF's signed comparisons as the value does.
@@ -116,7 +126,12 @@ fn compared(order: IntCmp, [a, b]: [&Expression; 2], bits: u32) -> Expression {
 }
 
 impl<'a> View<'a> {
-    pub(crate) fn new(facts: &'a Facts<'a>, contents: &'a Contents, block: Block, step: usize) -> Self {
+    pub(crate) fn new(
+        facts: &'a Facts<'a>,
+        contents: &'a Contents,
+        block: Block,
+        step: usize,
+    ) -> Self {
         Self { facts, contents, block, step, used: SmallVec::new(), budget: BUDGET }
     }
 
@@ -131,7 +146,8 @@ impl<'a> View<'a> {
             return (step < self.step && cfg.dominates(block, self.block)).then_some(place);
         }
         let mut places = self.contents.holders(label).iter().copied();
-        let place = places.find(|&place| !must_be_own || code.places[place as usize] == Graph::Lane)?;
+        let place =
+            places.find(|&place| !must_be_own || code.places[place as usize] == Graph::Lane)?;
         self.used.push(place);
         Some(place)
     }
@@ -160,8 +176,14 @@ impl<'a> View<'a> {
 
     /// The homes of a piece, each with the offset and the number of its bits.
     pub(crate) fn homes(&mut self, piece: Piece) -> Option<SmallVec<[(u32, u32, Home); 2]>> {
-        let (target, whole) = (self.facts.target, |home| Some(smallvec![(piece.offset, piece.bits, home)]));
+        let (target, whole) =
+            (self.facts.target, |home| Some(smallvec![(piece.offset, piece.bits, home)]));
         if let Some(space) = piece.space {
+            if let (Term::Value(base), offset) = self.facts.func.origin(piece.term)
+                && let Some(home) = target.named_memory(self.facts.func[base].op, offset)
+            {
+                return whole(home);
+            }
             return whole(target.memory(space, self.push(piece.term)?)?);
         }
         if let Term::Value(value) = piece.term
@@ -190,7 +212,9 @@ impl<'a> View<'a> {
             Term::Unknown => return None,
             Term::Constant(bits) => return Some(number(bits)),
             Term::Computed(recipe) => return self.compute(func.trace.as_ref()?.recipes[recipe]),
-            Term::Value(value) if let Some(bits) = func.constant(value) => return Some(number(bits)),
+            Term::Value(value) if let Some(bits) = func.constant(value) => {
+                return Some(number(bits));
+            }
             Term::Value(value) => value,
         };
         let (used, inst) = (self.used.len(), &func[value]);
@@ -208,7 +232,8 @@ impl<'a> View<'a> {
         let (target, (words, found)) = (self.facts.target, self.find(value)?);
         let wanted = match words.is_lane_mask {
             true => &found[..],
-            false => found.get((first / words.bits) as usize..(first + bits).div_ceil(words.bits) as usize)?,
+            false => found
+                .get((first / words.bits) as usize..(first + bits).div_ceil(words.bits) as usize)?,
         };
         let mut out = Expression::new();
         for (index, word) in (0..).zip(wanted) {
@@ -235,7 +260,9 @@ impl<'a> View<'a> {
         let (target, bits) = (self.facts.target, ty.bits());
         match (op, args[0]) {
             _ if from == 0 => return target.compute(op, self),
-            (Op::Extract(first), Term::Value(value)) if let Some(part) = self.read(value, first.into(), bits) => {
+            (Op::Extract(first), Term::Value(value))
+                if let Some(part) = self.read(value, first.into(), bits) =>
+            {
                 return Some(part);
             }
             _ => {}
@@ -259,7 +286,9 @@ impl<'a> View<'a> {
             Op::Select => return Some(a.select(&b, &self.push(args[2])?)),
             Op::FNeg => return Some(a.constant(ty.sign_bit()).op(dw::DW_OP_xor)),
             Op::FAbs => return Some(truncated(a, bits - 1)),
-            Op::Pack => return Some(a.then(&b).constant(from.into()).op(dw::DW_OP_shl).op(dw::DW_OP_or)),
+            Op::Pack => {
+                return Some(a.then(&b).constant(from.into()).op(dw::DW_OP_shl).op(dw::DW_OP_or));
+            }
             Op::Load(access) => {
                 let home = target.memory(access.space, a).filter(|home| home.address_class == 0)?;
                 return Some(home.expression.load(bits as u8 / 8));

@@ -17,14 +17,25 @@ impl Rows {
     pub fn add(&mut self, offset: u32, source: SourceLine, is_stmt: bool) {
         if self.last.replace(source) != Some(source) || is_stmt {
             let SourceLine { file, line, column } = source;
-            self.rows.push(Row { offset, file, line, column, is_stmt, prologue_end: is_stmt && !self.has_stopped });
+            self.rows.push(Row {
+                offset,
+                file,
+                line,
+                column,
+                is_stmt,
+                prologue_end: is_stmt && !self.has_stopped,
+            });
             self.has_stopped |= is_stmt;
         }
     }
 }
 
 pub fn files(locations: &Locations) -> Vec<dwarf::File<'_>> {
-locations.files.iter().map(|file| dwarf::File { directory: &file.directory, name: &file.name }).collect()
+    locations
+        .files
+        .iter()
+        .map(|file| dwarf::File { directory: &file.directory, name: &file.name })
+        .collect()
 }
 
 /// The rows of code that has no events, from the offset at which each location starts. A statement
@@ -37,7 +48,11 @@ pub fn line_rows(locations: &Locations, starts: impl IntoIterator<Item = (u32, L
     for (offset, loc) in starts {
         let source = locations.table[loc].source;
         let line = Some((source.file, source.line)).filter(|_| !loc.is_moved());
-        rows.add(offset, source, std::mem::replace(&mut statement, line) != line && line.is_some() && source.line != 0);
+        rows.add(
+            offset,
+            source,
+            std::mem::replace(&mut statement, line) != line && line.is_some() && source.line != 0,
+        );
     }
     rows.rows
 }
@@ -50,8 +65,11 @@ pub fn line_rows(locations: &Locations, starts: impl IntoIterator<Item = (u32, L
 pub struct Missed(pub(crate) FxHashSet<(u32, u32)>);
 
 impl Missed {
-    pub fn contains(&self, file: u32, line: u32) -> bool {
-        self.0.contains(&(file, line))
+    /// Adds what the middle end has found, once it is done with the module.
+    pub fn complete(&mut self, locations: &Locations) {
+        self.0.extend(
+            locations.debug.iter().flat_map(|tables| &tables.unseen).map(|it| (it.file, it.line)),
+        );
     }
 
     /// Call it once every function of the module has been described.
@@ -61,7 +79,7 @@ impl Missed {
         }
         let mut has_stopped = false;
         for row in rows {
-            row.is_stmt &= !self.contains(row.file, row.line);
+            row.is_stmt &= !self.0.contains(&(row.file, row.line));
             row.prologue_end = row.is_stmt && !std::mem::replace(&mut has_stopped, true);
         }
     }

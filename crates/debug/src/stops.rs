@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ir::debug::trace::{Event, Statement};
-use ir::{EntityRef, Function, Loc};
+use ir::{EntityRef, Function, Loc, Op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -30,6 +30,8 @@ pub struct Placer<'a> {
     start: &'a Contents,
     /// By statement: where all writes, and where those to private memory, are as it finds them.
     windows: Vec<[Range<usize>; 2]>,
+    /// By statement: between the calls around its start. A callee may stop at the same line.
+    bounds: Vec<Range<usize>>,
 }
 
 pub struct Stop {
@@ -37,13 +39,23 @@ pub struct Stop {
     pub shows_private_memory: bool,
 }
 
-fn instructions<'a>(facts: &Facts<'a>, steps: Range<usize>) -> impl Iterator<Item = (usize, Instruction)> + use<'a> {
+fn instructions<'a>(
+    facts: &Facts<'a>,
+    steps: Range<usize>,
+) -> impl Iterator<Item = (usize, Instruction)> + use<'a> {
     let all = &facts.code.steps;
-    steps.filter_map(|index| if let Step::Instruction(it) = all[index] { Some((index, it)) } else { None })
+    steps.filter_map(
+        |index| if let Step::Instruction(it) = all[index] { Some((index, it)) } else { None },
+    )
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(facts: &'a Facts<'a>, steps: Range<usize>, start: &'a Contents, events: &[Event]) -> Self {
+    pub fn new(
+        facts: &'a Facts<'a>,
+        steps: Range<usize>,
+        start: &'a Contents,
+        events: &[Event],
+    ) -> Self {
         let usable = || instructions(facts, steps.clone()).filter(|(_, it)| it.can_stop);
         let own = usable().filter(|(_, it)| !it.loc.is_moved());
         let mut by_loc: Vec<_> = own.map(|(index, it)| (it.loc.index(), index)).collect();
@@ -63,7 +75,15 @@ impl<'a> Placer<'a> {
             });
         }
         let windows = windows(facts, steps.clone(), events);
-        Self { facts, free: usable().map(|it| it.0).collect(), by_loc, lifetimes, start, windows }
+        Self {
+            facts,
+            free: usable().map(|it| it.0).collect(),
+            by_loc,
+            lifetimes,
+            start,
+            windows,
+            bounds: bounds(facts, steps.clone(), events),
+        }
     }
 
     /// The instructions of a statement, in order.
@@ -77,30 +97,80 @@ impl<'a> Placer<'a> {
 
     /// Takes an instruction for the statement with this index, from `least` on. `near` is where it
     /// would follow its neighbour, and `labels` are those of its variables.
-    pub fn place(&mut self, index: usize, own: &[usize], [least, near]: [usize; 2], labels: &[Label]) -> Option<Stop> {
+    pub fn place(
+        &mut self,
+        index: usize,
+        own: &[usize],
+        [least, near]: [usize; 2],
+        labels: &[Label],
+    ) -> Option<Stop> {
         let lifetime = |label: &Label| match self.lifetimes.get(label) {
-            None if self.start.holders(*label).is_empty() && !self.facts.defined.contains_key(label) => None,
+            None if self.start.holders(*label).is_empty()
+                && !self.facts.defined.contains_key(label) =>
+            {
+                None
+            }
             known => Some(known.cloned().unwrap_or(0..usize::MAX)),
         };
         let lifetimes: Vec<_> = labels.iter().filter_map(lifetime).collect();
         let [all, private] = &self.windows[index];
+        let (least, end) = (least.max(self.bounds[index].start), self.bounds[index].end);
         let computed = lifetimes.iter().map(|it| it.start).max().unwrap_or(0);
         let overwritten = lifetimes.iter().map(|it| it.end).min().unwrap_or(usize::MAX);
         let from = |step: usize| self.free.range(step.max(least)..).next().copied();
         let before = |step: usize| self.free.range(least..step.max(least)).next_back().copied();
-        let mut candidates: SmallVec<[usize; 16]> =
-            own.iter().copied().filter(|step| *step >= least && self.free.contains(step)).take(MAX_CANDIDATES).collect();
+        let mut candidates: SmallVec<[usize; 16]> = own
+            .iter()
+            .copied()
+            .filter(|step| *step >= least && self.free.contains(step))
+            .take(MAX_CANDIDATES)
+            .collect();
         let own_count = candidates.len();
-        let others = [from(near), from(computed), before(overwritten), from(all.start), before(all.end), from(private.start)];
-        candidates.extend(others.into_iter().chain([before(near)]).flatten());
+        let others = [
+            from(near),
+            from(computed),
+            before(overwritten),
+            from(all.start),
+            before(all.end),
+            from(private.start),
+        ];
+        candidates
+            .extend(others.into_iter().chain([before(near), from(least), before(end)]).flatten());
         let score = |&(at, step): &(usize, &usize)| {
             let shown = lifetimes.iter().filter(|it| it.contains(step)).count();
-            (private.contains(step), all.contains(step), shown, std::cmp::Reverse(at.min(own_count)), std::cmp::Reverse(at))
+            (
+                private.contains(step),
+                all.contains(step),
+                shown,
+                std::cmp::Reverse(at.min(own_count)),
+                std::cmp::Reverse(at),
+            )
         };
-        let step = *candidates.iter().enumerate().max_by_key(score)?.1;
+        let step = *candidates.iter().enumerate().filter(|it| *it.1 < end).max_by_key(score)?.1;
         self.free.remove(&step);
         Some(Stop { step, shows_private_memory: private.contains(&step) })
     }
+}
+
+/// Calls keep their order, so they are found in the code by counting.
+fn bounds(facts: &Facts<'_>, steps: Range<usize>, events: &[Event]) -> Vec<Range<usize>> {
+    let calls: Vec<_> =
+        instructions(facts, steps).filter(|(_, it)| it.is_call).map(|(step, _)| step + 1).collect();
+    let (mut done, mut bounds) = (0usize, Vec::new());
+    for event in events {
+        match *event {
+            Event::Write(value) => {
+                done +=
+                    usize::from(matches!(facts.func[value].op, Op::Call(_) | Op::CallIndirect(_)))
+            }
+            Event::Statement(_) => bounds.push(
+                *calls.get(done.wrapping_sub(1)).unwrap_or(&0)
+                    ..*calls.get(done).unwrap_or(&usize::MAX),
+            ),
+            _ => {}
+        }
+    }
+    bounds
 }
 
 /// A write is found in the code by its location. One that shares it with others, or that has been
@@ -115,7 +185,8 @@ fn windows(facts: &Facts<'_>, steps: Range<usize>, events: &[Event]) -> Vec<[Ran
     }
     // By statement, and first for what precedes them all: the first and the last of its writes.
     let mut writes = vec![[(usize::MAX, 0); 2]];
-    let widen = |span: &mut (usize, usize), (first, last)| *span = (span.0.min(first), span.1.max(last));
+    let widen =
+        |span: &mut (usize, usize), (first, last)| *span = (span.0.min(first), span.1.max(last));
     for event in events {
         match (*event, writes.last_mut()) {
             (Event::Statement(_), _) => writes.push([(usize::MAX, 0); 2]),
@@ -124,7 +195,9 @@ fn windows(facts: &Facts<'_>, steps: Range<usize>, events: &[Event]) -> Vec<[Ran
                     span.2 = true;
                     (span.0, span.1)
                 });
-                own.iter_mut().take(1 + usize::from(func[value].may_write_private())).for_each(|it| widen(it, span));
+                own.iter_mut()
+                    .take(1 + usize::from(func[value].may_write_private()))
+                    .for_each(|it| widen(it, span));
             }
             _ => {}
         }

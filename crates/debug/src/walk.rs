@@ -28,11 +28,20 @@ pub struct Described {
 }
 
 impl Described {
-/// For the DWARF writer.
-pub fn function<'a>(&'a self, func: &'a Function, size: u32) -> dwarf::Function<'a> {
-let (Self { rows, spans, variables }, scope) = (self, func.trace.as_ref().map(|trace| trace.scope));
-dwarf::Function { name: &func.name, scope, size, rows, spans, variables, ..Default::default() }
-}
+    /// For the DWARF writer.
+    pub fn function<'a>(&'a self, func: &'a Function, size: u32) -> dwarf::Function<'a> {
+        let (Self { rows, spans, variables }, scope) =
+            (self, func.trace.as_ref().map(|trace| trace.scope));
+        dwarf::Function {
+            name: &func.name,
+            scope,
+            size,
+            rows,
+            spans,
+            variables,
+            ..Default::default()
+        }
+    }
 }
 
 type Shown = Vec<(Instance, Piece)>;
@@ -77,22 +86,44 @@ pub fn describe(
     missed: &mut Missed,
 ) -> Described {
     let Some(tables) = locations.debug.as_deref() else { return Described::default() };
-    let mut statements: Vec<_> = func.blocks.values().flat_map(|data| statements_of(&data.events)).collect();
+    let mut statements: Vec<_> =
+        func.blocks.values().flat_map(|data| statements_of(&data.events)).collect();
     statements.sort_by_key(|it| it.locs[0].index());
     let (facts, solution) = (Facts::new(func, cfg, code, target), Solution::of(code));
     let (stopped, open, watchers, rows, out) = Default::default();
     let bindings = Bindings::new(func, cfg);
-    let mut walker = Walker { facts: &facts, locations, tables, bindings, stopped, missed, statements, open, watchers, rows, out };
+    let mut walker = Walker {
+        facts: &facts,
+        locations,
+        tables,
+        bindings,
+        stopped,
+        missed,
+        statements,
+        open,
+        watchers,
+        rows,
+        out,
+    };
     for (index, block) in code.blocks.iter().enumerate() {
-        let contents = if block.source.is_some() { solution.at_start(code, index) } else { Contents::default() };
-        let stops = block.source.map(|source| walker.place_stops(source, index, &contents)).unwrap_or_default();
+        let contents = if block.source.is_some() {
+            solution.at_start(code, index)
+        } else {
+            Contents::default()
+        };
+        let stops = block
+            .source
+            .map(|source| walker.place_stops(source, index, &contents))
+            .unwrap_or_default();
         walker.run(index, contents, stops);
     }
     Described { rows: walker.rows.rows, ..walker.out }
 }
 
 fn statements_of(events: &[Event]) -> impl Iterator<Item = Statement> {
-    events.iter().filter_map(|event| if let Event::Statement(it) = event { Some(*it) } else { None })
+    events
+        .iter()
+        .filter_map(|event| if let Event::Statement(it) = event { Some(*it) } else { None })
 }
 
 impl Walker<'_> {
@@ -100,12 +131,19 @@ impl Walker<'_> {
     fn shown(&self, context: Context) -> Shown {
         let (func, mut shown) = (self.facts.func, Shown::new());
         for Context { frame, scope } in self.tables.enclosing(context) {
-            for instance in self.tables.scopes[scope].variables.iter().map(|&variable| Instance { frame, variable }) {
+            for instance in self.tables.scopes[scope]
+                .variables
+                .iter()
+                .map(|&variable| Instance { frame, variable })
+            {
                 for &piece in self.bindings.of(Holder::Variable(instance)) {
                     match piece.space.map(|_| func.origin(piece.term)) {
-                        Some((Term::Value(base), offset)) if matches!(func[base].op, Op::SlotAddress(slot) if func.slots[slot].size == 0) => {
+                        Some((Term::Value(base), offset)) if matches!(func[base].op, Op::SlotAddress(slot) if func.slots[slot].size == 0) =>
+                        {
                             let cells = self.bindings.of(Holder::Slot(base)).iter();
-                            shown.extend(cells.filter_map(|&cell| Some((instance, within(cell, piece, offset)?))));
+                            shown.extend(cells.filter_map(|&cell| {
+                                Some((instance, within(cell, piece, offset)?))
+                            }));
                         }
                         _ => shown.push((instance, piece)),
                     }
@@ -123,8 +161,13 @@ impl Walker<'_> {
         while let Some((term, depth)) = terms.pop() {
             match (term, &func.trace) {
                 (Term::Value(value), _) => {
-                    let words = target.words(self.facts.closed(value, block)).into_iter().flat_map(|it| it.words);
-                    labels.extend(words.filter_map(|word| if let Word::Label(label) = word { Some(label) } else { None }));
+                    let words = target
+                        .words(self.facts.closed(value, block))
+                        .into_iter()
+                        .flat_map(|it| it.words);
+                    labels.extend(words.filter_map(|word| {
+                        if let Word::Label(label) = word { Some(label) } else { None }
+                    }));
                 }
                 (Term::Computed(recipe), Some(trace)) if depth > 0 => {
                     terms.extend(trace.recipes[recipe].args.map(|arg| (arg, depth - 1)));
@@ -137,13 +180,16 @@ impl Walker<'_> {
 
     /// Follows a block's events, and gives its stops in the order of the code.
     fn place_stops(&mut self, source: Block, index: usize, start: &Contents) -> Vec<Placed> {
-        let (events, steps) = (&self.facts.func[source].events, self.facts.code.blocks[index].steps.clone());
+        let (events, steps) =
+            (&self.facts.func[source].events, self.facts.code.blocks[index].steps.clone());
         self.bindings.enter(source);
         let mut waiting = Vec::new();
         for event in events {
             match *event {
                 Event::Bind(holder, piece) => self.bindings.bind(holder, piece),
-                Event::Statement(statement) => waiting.push((statement, self.shown(statement.context))),
+                Event::Statement(statement) => {
+                    waiting.push((statement, self.shown(statement.context)))
+                }
                 Event::Missed(_) | Event::Write(_) => {}
             }
         }
@@ -151,7 +197,8 @@ impl Walker<'_> {
 
         // Each statement's line, whether it is the first there, and its share of the instructions,
         // which the copies of an unrolled one have in common.
-        let (mut firsts, mut copies) = (FxHashMap::default(), FxHashMap::<Loc, (usize, usize, Vec<usize>)>::default());
+        let (mut firsts, mut copies) =
+            (FxHashMap::default(), FxHashMap::<Loc, (usize, usize, Vec<usize>)>::default());
         for (statement, _) in &waiting {
             copies.entry(statement.locs[0]).or_insert_with(|| (0, 0, placer.own(statement))).1 += 1;
         }
@@ -159,7 +206,9 @@ impl Walker<'_> {
         for (at, (statement, _)) in waiting.iter().enumerate() {
             let first = *firsts.entry((statement.source.file, statement.source.line)).or_insert(at);
             if let Some((done, count, own)) = copies.get_mut(&statement.locs[0]) {
-                let share = own[(*done * own.len()).div_ceil(*count)..((*done + 1) * own.len()).div_ceil(*count)].to_vec();
+                let share = own[(*done * own.len()).div_ceil(*count)
+                    ..((*done + 1) * own.len()).div_ceil(*count)]
+                    .to_vec();
                 *done += 1;
                 order.push((first != at, share.is_empty(), at, first, share));
             }
@@ -169,12 +218,18 @@ impl Walker<'_> {
         let mut stops: Vec<Option<Stop>> = waiting.iter().map(|_| None).collect();
         for (is_repeated, _, at, first, own) in order {
             let after = |stop: &Stop| stop.step + 1;
-            let Some(least) = (if is_repeated { stops[first].as_ref().map(after) } else { Some(0) }) else { continue };
+            let Some(least) =
+                (if is_repeated { stops[first].as_ref().map(after) } else { Some(0) })
+            else {
+                continue;
+            };
             let near = stops[..at].iter().rev().take(8).flatten().next().map_or(0, after);
             stops[at] = placer.place(at, &own, [least, near], &self.labels(&waiting[at].1, source));
         }
         self.note_misses(source, &stops);
-        let placed = waiting.into_iter().zip(stops).filter_map(|((statement, shown), stop)| Some(Placed { statement, stop: stop?, shown }));
+        let placed = waiting.into_iter().zip(stops).filter_map(|((statement, shown), stop)| {
+            Some(Placed { statement, stop: stop?, shown })
+        });
         let mut placed: Vec<_> = placed.collect();
         placed.sort_unstable_by_key(|it| it.stop.step);
         placed
@@ -185,12 +240,15 @@ impl Walker<'_> {
         let mut stops = stops.iter();
         for event in &self.facts.func[block].events {
             let (source, has_stop) = match event {
-                Event::Statement(statement) => (statement.source, stops.next().is_some_and(Option::is_some)),
+                Event::Statement(statement) => {
+                    (statement.source, stops.next().is_some_and(Option::is_some))
+                }
                 Event::Missed(source) => (*source, false),
                 _ => continue,
             };
             let blocks = self.stopped.entry((source.file, source.line)).or_default();
-            if blocks.iter().rev().take(8).any(|&earlier| self.facts.cfg.dominates(earlier, block)) {
+            if blocks.iter().rev().take(8).any(|&earlier| self.facts.cfg.dominates(earlier, block))
+            {
                 continue;
             }
             if has_stop {
@@ -204,7 +262,8 @@ impl Walker<'_> {
     /// The scope of the statement that an instruction comes from. Of its inlined copies, one in the
     /// current frame is the likeliest.
     fn context_of(&self, loc: Loc) -> Option<Context> {
-        let earlier = &self.statements[..self.statements.partition_point(|it| it.locs[0].index() <= loc.index())];
+        let earlier = &self.statements
+            [..self.statements.partition_point(|it| it.locs[0].index() <= loc.index())];
         let last = earlier.last().filter(|it| loc.index() <= it.locs[1].index())?;
         let frame = self.out.spans.last().and_then(|span| span.1.frame);
         let copies = earlier.iter().rev().take(16).take_while(|it| it.locs == last.locs);
@@ -215,7 +274,9 @@ impl Walker<'_> {
         let code = self.facts.code;
         let block = &code.blocks[index];
         let offset_after = |step: usize| {
-            let next = code.steps[step..].iter().find_map(|it| if let Step::Instruction(it) = it { Some(it.offset) } else { None });
+            let next = code.steps[step..]
+                .iter()
+                .find_map(|it| if let Step::Instruction(it) = it { Some(it.offset) } else { None });
             next.unwrap_or(code.size)
         };
         // Where the effects of the last instruction show.
@@ -223,12 +284,15 @@ impl Walker<'_> {
         for step in block.steps.clone() {
             let Step::Instruction(instruction) = code.steps[step] else {
                 if stops.peek().is_some() || !self.open.is_empty() {
-                    contents.apply(code.steps[step], |place, _, _| self.close_watchers(place, effects));
+                    contents
+                        .apply(code.steps[step], |place, _, _| self.close_watchers(place, effects));
                 }
                 continue;
             };
             let mut context = None;
-            if let Some((placed, source)) = stops.next_if(|it| it.stop.step == step).zip(block.source) {
+            if let Some((placed, source)) =
+                stops.next_if(|it| it.stop.step == step).zip(block.source)
+            {
                 self.rows.add(instruction.offset, placed.statement.source, true);
                 context = Some(placed.statement.context);
                 self.stop(&placed, (&contents, source), instruction.offset);
@@ -236,14 +300,23 @@ impl Walker<'_> {
                 self.close_all(instruction.offset, usize::MAX);
             }
             let source = self.locations.table[instruction.loc].source;
-            if context.is_none() || self.rows.rows.last().is_some_and(|row| (row.file, row.line) != (source.file, source.line)) {
+            if context.is_none()
+                || self
+                    .rows
+                    .rows
+                    .last()
+                    .is_some_and(|row| (row.file, row.line) != (source.file, source.line))
+            {
                 self.rows.add(instruction.offset, source, false);
             }
             let context = context.or_else(|| self.context_of(instruction.loc));
-            if let Some(context) = context.filter(|&it| self.out.spans.last().is_none_or(|last| last.1 != it)) {
+            if let Some(context) =
+                context.filter(|&it| self.out.spans.last().is_none_or(|last| last.1 != it))
+            {
                 self.out.spans.push((instruction.offset, context));
             }
-            effects = if instruction.is_call { instruction.offset + 1 } else { offset_after(step + 1) };
+            effects =
+                if instruction.is_call { instruction.offset + 1 } else { offset_after(step + 1) };
             if instruction.writes {
                 self.close_watchers(MEMORY, effects);
             }
@@ -270,7 +343,12 @@ impl Walker<'_> {
             let mut view = View::new(self.facts, contents, block, stop);
             let Some(homes) = view.homes(piece) else { continue };
             let first = self.out.variables.len();
-            let live = |(start, bits, home)| Live { instance, bits: Some(start..start + bits), code: offset..offset, home };
+            let live = |(start, bits, home)| Live {
+                instance,
+                bits: Some(start..start + bits),
+                code: offset..offset,
+                home,
+            };
             self.out.variables.extend(homes.into_iter().map(live));
             self.open.insert(key, Open { piece, lives: first..self.out.variables.len(), stop });
             for place in view.used.into_iter().chain(is_private.then_some(MEMORY)) {

@@ -85,6 +85,8 @@ pub enum Failure {
     Fault(String),
     #[error("wrong result: {0}")]
     Wrong(String),
+    #[error("wrong debug information: {0}")]
+    Variable(String),
 }
 
 impl Failure {
@@ -103,9 +105,16 @@ impl Failure {
     }
 }
 
-fn interpret(text: &str, case: &Case, wave: u32, contrary: bool) -> Result<Outcome, String> {
+pub(crate) fn interpret(
+    text: &str,
+    case: &Case,
+    wave: u32,
+    contrary: bool,
+) -> Result<Outcome, String> {
     let (mut reader, text) = (llvm::Reader::default(), text.as_bytes());
-    let module = reader.parse(text, false).map_err(|error| located(text, &error))?;
+    let module = reader
+        .parse(text, case.launch.breakpoints.is_some())
+        .map_err(|error| located(text, &error))?;
     let options = interp::Options { wave: Some(wave), contrary };
     interp::run(module, text, &case.launch, options).map_err(|error| error.to_string())
 }
@@ -143,7 +152,7 @@ pub fn check(case: &Case, setup: &Setup, expected: &Outcome) -> Result<(), Failu
 pub(crate) fn execute(case: &Case, setup: &Setup) -> Result<Outcome, Failure> {
     let outcome = catch_unwind(AssertUnwindSafe(|| match setup.compiler {
         Compiler::Whole => {
-            simulate(&compile(case, setup, Emit::Loadable).map_err(Failure::Refused)?, case)
+            simulate(&compile(case, setup, Emit::Loadable, false).map_err(Failure::Refused)?, case)
         }
         Compiler::LlvmMc => {
             simulate(&assemble_with_llvm(case, setup).map_err(Failure::Refused)?, case)
@@ -163,13 +172,18 @@ pub(crate) fn execute(case: &Case, setup: &Setup) -> Result<Outcome, Failure> {
     })?
 }
 
-fn simulate(object: &[u8], case: &Case) -> Result<Outcome, Failure> {
+pub(crate) fn simulate(object: &[u8], case: &Case) -> Result<Outcome, Failure> {
     let input = Input { name: "case", bytes: object };
     lanelift::run(input, &case.launch, RunOptions::default())
         .map_err(|diagnostic| Failure::Fault(diagnostic.message.clone()))
 }
 
-fn compile(case: &Case, setup: &Setup, emit: Emit) -> Result<Vec<u8>, String> {
+pub(crate) fn compile(
+    case: &Case,
+    setup: &Setup,
+    emit: Emit,
+    debug_info: bool,
+) -> Result<Vec<u8>, String> {
     let inspect = Inspect {
         verify: true,
         skip: setup.skipped_passes.clone(),
@@ -180,7 +194,15 @@ fn compile(case: &Case, setup: &Setup, emit: Emit) -> Result<Vec<u8>, String> {
     let (target, width) = (Some(setup.target.clone()), Some(setup.wave));
     let (wave, simd) =
         if Family::of(&setup.target) == Family::Intel { (None, width) } else { (width, None) };
-    let options = CompileOptions { target, wave, simd, inspect, emit, ..CompileOptions::default() };
+    let options = CompileOptions {
+        target,
+        wave,
+        simd,
+        inspect,
+        emit,
+        debug_info,
+        ..CompileOptions::default()
+    };
     let input = Input { name: "case", bytes: case.text.as_bytes() };
     lanelift::compile(input, &options).map_err(|diagnostic| diagnostic.message.clone())
 }
@@ -202,7 +224,7 @@ fn run_middle_end(case: &Case, setup: &Setup) -> Result<String, String> {
 }
 
 fn assemble_with_llvm(case: &Case, setup: &Setup) -> Result<Vec<u8>, String> {
-    let text = compile(case, setup, Emit::Assembly { hex: false })?;
+    let text = compile(case, setup, Emit::Assembly { hex: false }, false)?;
     let [processor, wave] = llvm_flags(setup);
     let flags =
         ["-triple=amdgcn-amd-amdhsa", &processor, &wave, "-filetype=obj", "k.s", "-o", "code"];

@@ -12,9 +12,11 @@ mod parsers;
 mod raise;
 mod reduce;
 mod text;
+mod variables;
 
 pub use case::Case;
 pub use check::{Compiler, Failure, Setup, check, reference};
-pub use generate::{Family, Feature, generate};
+pub use generate::{Family, Feature, generate, generate_described};
 pub use parsers::Parser;
 pub use reduce::reduce;
+pub use variables::{Tally, check_variables};

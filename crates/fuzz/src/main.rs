@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use clap::{Args, Parser, ValueEnum};
 use lanelift_fuzz::edges::{self, Coverage, Form};
 use lanelift_fuzz::{
-    Case, Compiler, Failure, Family, Feature, Setup, check, generate, reduce, reference,
+    Case, Compiler, Failure, Family, Feature, Setup, Tally, check, check_variables, generate,
+    generate_described, reduce, reference,
 };
 
 /// Compares the compiler's code, in the simulator, with the reference interpreter.
@@ -98,6 +99,9 @@ struct Options {
     /// Put generated kernels through opt-22 -O3 first, for the idioms that LLVM makes
     #[arg(long)]
     through_opt: bool,
+    /// Give kernels debug information, and check their variables at every line
+    #[arg(long)]
+    variables: bool,
     /// Optional passes to leave out
     #[arg(long, value_delimiter = ',')]
     skip_pass: Vec<String>,
@@ -123,6 +127,7 @@ impl Options {
 
     /// The text of a seed or a file.
     fn text(&self, case: &str) -> Result<String, String> {
+        let generate = if self.variables { generate_described } else { generate };
         match case.parse() {
             Ok(seed) if self.through_opt => {
                 optimized_by_llvm(&generate(seed, &self.target, &self.without), &self.target)
@@ -132,12 +137,19 @@ impl Options {
         }
     }
 
-    fn first_failure(&self, text: &str) -> Result<Option<(Setup, Failure)>, String> {
+    fn first_failure(
+        &self,
+        text: &str,
+        tally: &mut Tally,
+    ) -> Result<Option<(Setup, Failure)>, String> {
         if self.setups().next().is_none() {
             return Err(format!("{} has no such wave size", self.target));
         }
         let (case, mut references) = (Case::parse(text)?, BTreeMap::new());
         Ok(self.setups().find_map(|setup| {
+            if self.variables {
+                return check_variables(&case, &setup, tally).err().map(|failure| (setup, failure));
+            }
             let expected =
                 references.entry(setup.wave).or_insert_with(|| reference(&case, setup.wave));
             let result = expected
@@ -150,9 +162,10 @@ impl Options {
 
     fn check_all(&self, cases: impl Iterator<Item = String>) -> Result<(), String> {
         let (mut total, mut kinds) = (0, BTreeMap::<String, Vec<String>>::new());
+        let mut tally = Tally::default();
         for name in cases {
             total += 1;
-            if let Some((setup, failure)) = self.first_failure(&self.text(&name)?)? {
+            if let Some((setup, failure)) = self.first_failure(&self.text(&name)?, &mut tally)? {
                 println!("{name} {setup}: {failure}");
                 kinds.entry(failure.signature()).or_default().push(name);
             }
@@ -161,6 +174,9 @@ impl Options {
             println!("{:5} x {signature} ({})", names.len(), names[..names.len().min(8)].join(" "));
         }
         let failed: usize = kinds.values().map(Vec::len).sum();
+        if self.variables {
+            println!("{tally}");
+        }
         println!("{} of {total} cases agree", total - failed);
         if failed == 0 { Ok(()) } else { Err(format!("{failed} failed")) }
     }
@@ -195,7 +211,8 @@ impl Options {
     fn reduce(&self, text: &str) -> Result<String, String> {
         let lines = text.lines().filter(|line| !line.starts_with("; expect "));
         let text: String = lines.flat_map(|line| [line, "\n"]).collect();
-        let (setup, mut failure) = self.first_failure(&text)?.ok_or("the case does not fail")?;
+        let (setup, mut failure) =
+            self.first_failure(&text, &mut Tally::default())?.ok_or("the case does not fail")?;
         let (signature, whole) = (failure.signature(), Case::parse(&text)?);
         // An edit may make a loop endless.
         let steps = reference(&whole, setup.wave)

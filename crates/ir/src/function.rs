@@ -41,6 +41,11 @@ pub struct Inst {
 }
 
 impl Inst {
+    /// Whether it writes memory, and is sure to have a machine instruction that does.
+    pub fn is_placed_write(&self) -> bool {
+        matches!(self.op, Op::Store(_) | Op::Atomic(..) | Op::Call(_) | Op::CallIndirect(_))
+    }
+
     pub fn may_write_private(&self) -> bool {
         match self.op {
             Op::Store(access) | Op::Atomic(_, access) => {

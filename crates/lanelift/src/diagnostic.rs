@@ -93,11 +93,22 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(Level::ERROR))
+    }
+}
+
+impl Diagnostic {
+    /// As it is displayed, but headed `warning`.
+    pub fn as_warning(&self) -> String {
+        self.render(Level::WARNING)
+    }
+
+    fn render(&self, level: Level<'_>) -> String {
         let title = match (&self.file, &self.location) {
             (Some(file), None) => format!("{file}: {}", self.message),
             _ => self.message.clone(),
         };
-        let mut group = Group::with_title(Level::ERROR.primary_title(title));
+        let mut group = Group::with_title(level.primary_title(title));
         if let Some(location) = &self.location {
             group = group.element(
                 Snippet::source(&location.text)
@@ -107,7 +118,7 @@ impl fmt::Display for Diagnostic {
             );
         }
         let group = group.elements(self.notes.iter().map(|note| Level::NOTE.message(note)));
-        f.write_str(&Renderer::plain().render(&[group]))
+        Renderer::plain().render(&[group])
     }
 }
 

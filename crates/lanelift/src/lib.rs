@@ -27,13 +27,16 @@ pub use assembly::{
 pub use compile::{CompileOptions, Compiler, CompilerPool, Emit, Inspect, compile};
 pub use device::{CudaOptions, Measurement, run_on_cuda};
 pub use diagnostic::{Diagnostic, Location};
+pub use dwarf::Value as Variable;
 pub use info::{
     ArgumentInfo, Info, KernelInfo, ObjectInfo, ParameterInfo, PayloadInfo, PtxInfo, PtxKernelInfo,
-    R600Info, R600KernelInfo, ZebinInfo, ZebinKernelInfo, info,
+    R600Info, R600KernelInfo, VariableInfo, VariableLocation, Variables, ZebinInfo,
+    ZebinKernelInfo, info, variables,
 };
 pub use library::Library;
 pub use link::link;
 pub use run::{RunOptions, run};
+pub use sim::debugger::{Breakpoints, Hit};
 pub use sim::{Arg, Array, Element, Launch, Outcome, Output, Statistics};
 pub use targets::{TargetInfo, Tested, targets};
 

@@ -22,7 +22,9 @@ pub fn run(
     launch: &Launch,
     options: RunOptions<'_>,
 ) -> Result<Outcome, Diagnostic> {
-    let RunOptions { compile: settings, trace } = options;
+    let RunOptions { compile: mut settings, trace } = options;
+    // It changes no code, and lets errors name their lines.
+    settings.debug_info = true;
     let is_compiled =
         [amd_object::is_elf, ptx::is_ptx, visa::is_visa].iter().any(|is| is(input.bytes));
     let code = match (is_compiled, &settings.target) {
@@ -58,7 +60,7 @@ fn interpret(
     settings: &CompileOptions,
 ) -> Result<Outcome, Diagnostic> {
     let mut reader = llvm::Reader::default();
-    reader.parse(input.bytes, false).map_err(|error| read_error(input, &error))?;
+    reader.parse(input.bytes, true).map_err(|error| read_error(input, &error))?;
     if !settings.libraries.is_empty() {
         let control = crate::compile::interpreter_controls(reader.module(), settings);
         reader.link(&settings.libraries, &control).map_err(|error| input.error(error))?;

@@ -23,7 +23,8 @@ pub(crate) fn close_loops(
     let mut closers: FxHashMap<Value, Vec<(Block, Value)>> = FxHashMap::default();
     for (block, data) in &func.blocks {
         for &phi in &data.phis {
-            if let Some(value) = func.passed_on(phi) { closers.entry(value).or_default().push((block, phi));
+            if let Some(value) = func.passed_on(phi) {
+                closers.entry(value).or_default().push((block, phi));
             }
         }
     }
@@ -89,7 +90,13 @@ impl Caller {
         (entry, copies): (Block, &[Value]),
         tables: &mut Tables,
     ) {
-        let (Some(trace), Some(inner)) = (&mut func.trace, &callee.trace) else { return };
+        let (Some(trace), Some(inner)) = (&mut func.trace, &callee.trace) else {
+            let events =
+                callee.blocks.values().flat_map(|data| &data.events).map(|event| event.skipped());
+            return tables.unseen.extend(events.filter_map(|it| {
+                if let Event::Missed(source) = it { Some(source) } else { None }
+            }));
+        };
         let caller = self.context.unwrap_or(Context { frame: None, scope: trace.scope });
         let own = tables.frames.push(FrameData { callee: inner.scope, caller, call });
         let mut frames = Frames { tables, own, copies: FxHashMap::default() };

@@ -141,11 +141,12 @@ pub(crate) fn walk(
             }
             if is_wanted(builder.func, value) {
                 builder.loc = builder.func[value].loc;
-                let before = builder.block(); let replacement = expand(&mut builder, value);
-if builder.block() != before {
-let (tail, loc) = (builder.block(), builder.func[value].loc);
-crate::events::split(builder.func, before, tail, loc);
-}
+                let before = builder.block();
+                let replacement = expand(&mut builder, value);
+                if builder.block() != before {
+                    let (tail, loc) = (builder.block(), builder.func[value].loc);
+                    crate::events::split(builder.func, before, tail, loc);
+                }
                 builder.enter(home, builder.block());
                 match replacement {
                     Replacement::Keep => {}

@@ -7,6 +7,7 @@
 mod text;
 
 mod asm_version;
+mod debug;
 mod legalize;
 mod module;
 mod names;

@@ -70,14 +70,8 @@ impl Printer {
         put!(out, VERSION, "0.0\n.target sm_", u32::from(target.sm), target.suffix());
         put!(out, settings.independent_samplers.then_some(", texmode_independent"));
         put!(out, "\n.address_size 64\n\n");
-        for (number, file) in (1u32..).zip(&module.locations.files) {
-            let path = match file.directory.as_str() {
-                directory if directory.is_empty() || file.name.starts_with('/') => {
-                    file.name.clone()
-                }
-                directory => format!("{}/{}", directory.trim_end_matches('/'), file.name),
-            };
-            put!(out, ".file ", number, " ", Quoted(&path), "\n");
+        for (number, file) in (1u32..).zip(debug::files(&module.locations)) {
+            put!(out, ".file ", number, " ", Quoted(&file.path()), "\n");
         }
         module.assembly.iter().for_each(|line| put!(out, line.0.as_str(), "\n"));
 
@@ -87,16 +81,21 @@ impl Printer {
             put!(out, ";\n");
         }
         variables::write_all(&unit, dialect, out)?;
+        let mut debug = crate::debug::Debug::default();
         for &id in functions {
             if module.functions[id].blocks.is_empty() {
                 continue;
             }
             self.cfg.normalize(&mut module.functions[id]);
+            module.functions[id].settle(|_| false);
             let unit = Unit { module, names: &self.names };
             put!(out, "\n");
             signature::write(&unit, id, dialect, out)?;
             signature::write_bounds(&module.functions[id], dialect, out)?;
-            select::write_body(&unit, id, &self.cfg, dialect, &mut self.select, out)?;
+            select::write_body(&unit, id, &self.cfg, dialect, (&mut self.select, &mut debug), out)?;
+        }
+        if module.locations.debug.is_some() {
+            return Ok(debug.finish(&Unit { module, names: &self.names }, &text));
         }
         Ok(text)
     }

@@ -80,6 +80,8 @@ pub struct Launch {
     pub normalized: Vec<usize>,
     /// The most wave instructions that the whole run may execute.
     pub step_limit: u64,
+    /// Where to look at variables. What is seen comes back as [`Outcome::hits`](crate::Outcome::hits).
+    pub breakpoints: Option<crate::debugger::Breakpoints>,
 }
 
 impl Launch {
@@ -89,7 +91,16 @@ impl Launch {
 
     pub fn new(kernel: &str, groups: [u32; 3], group_size: [u32; 3], args: Vec<Arg>) -> Self {
         let (kernel, step_limit) = (kernel.to_owned(), Self::DEFAULT_STEP_LIMIT);
-        Self { kernel, groups, group_size, shared: 0, args, normalized: vec![], step_limit }
+        Self {
+            kernel,
+            groups,
+            group_size,
+            shared: 0,
+            args,
+            normalized: vec![],
+            step_limit,
+            breakpoints: None,
+        }
     }
 
     /// Refuses a grid that no GPU would take, or that has more workgroups than steps.

@@ -5,6 +5,7 @@
 
 pub mod amd;
 mod array;
+pub mod debugger;
 mod error;
 pub mod file;
 pub mod float;

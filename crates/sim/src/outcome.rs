@@ -29,6 +29,8 @@ pub struct Outcome {
     pub statistics: Statistics,
     /// What the kernel wrote with `printf`.
     pub printed: String,
+    /// In the order in which they happened.
+    pub hits: Vec<crate::debugger::Hit>,
 }
 
 impl Outcome {
@@ -43,7 +45,7 @@ impl Outcome {
             let array = Array { element: before.element, shape: before.shape.clone(), bytes };
             (index, Output { array, undefined })
         });
-        Self { buffers: buffers.collect(), statistics, printed: String::new() }
+        Self { buffers: buffers.collect(), statistics, ..Self::default() }
     }
 
     /// Fails on the first buffer with an element that is undefined or out of tolerance.

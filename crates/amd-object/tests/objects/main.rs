@@ -26,7 +26,7 @@ fn program<'a>(
         functions,
         globals,
         aliases: &[],
-        files: &[],
+        debug: &[],
         printf_formats: &[],
         pal_metadata: &[],
     }
@@ -49,30 +49,27 @@ fn a_kernel_reads_back() {
     let argument = Argument { name: "count".into(), size: 4, ..Argument::default() };
     let functions = [
         Function { name: "helper", code: &[0; 12], ..Function::default() },
-        Function {
-            lines: &[dwarf::Row { offset: 4, line: 12, ..dwarf::Row::default() }],
-            ..kernel(Kernel {
-                resources: Resources {
-                    vgprs: 13,
-                    sgprs: 20,
-                    uses_vcc: true,
-                    scratch_bytes: 32,
-                    ..Resources::default()
-                },
-                inputs: Inputs::KERNARG_SEGMENT_PTR
-                    | Inputs::WORKGROUP_ID_Y
-                    | Inputs::WORKITEM_ID_Y,
-                arguments: vec![argument.clone()],
-                hidden: HiddenArguments::NONE.with_bytes(12, 4),
-                hidden_bytes: lanelift_amd_object::metadata::HIDDEN_BYTES,
-                ..Kernel::new(wave64)
-            })
-        },
+        kernel(Kernel {
+            resources: Resources {
+                vgprs: 13,
+                sgprs: 20,
+                uses_vcc: true,
+                scratch_bytes: 32,
+                ..Resources::default()
+            },
+            inputs: Inputs::KERNARG_SEGMENT_PTR | Inputs::WORKGROUP_ID_Y | Inputs::WORKITEM_ID_Y,
+            arguments: vec![argument.clone()],
+            hidden: HiddenArguments::NONE.with_bytes(12, 4),
+            hidden_bytes: lanelift_amd_object::metadata::HIDDEN_BYTES,
+            ..Kernel::new(wave64)
+        }),
     ];
     let files = [dwarf::File { directory: "", name: "k.cl" }];
-    for object in
-        both_ways(&Program { files: &files, ..program(target("gfx1100"), &functions, &[]) })
-    {
+    let rows = &[dwarf::Row { offset: 4, line: 12, ..dwarf::Row::default() }];
+    let described =
+        [dwarf::Function::default(), dwarf::Function { size: 16, rows, ..Default::default() }];
+    let debug = &dwarf::Unit::new(dwarf::Format::Amd, &files, &described).write();
+    for object in both_ways(&Program { debug, ..program(target("gfx1100"), &functions, &[]) }) {
         let kernel = object.kernel("k").unwrap();
         let (descriptor, limits) = (kernel.descriptor, Limits::of(&kernel.target));
         assert_eq!(

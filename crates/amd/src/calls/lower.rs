@@ -59,8 +59,9 @@ impl Lowering<'_> {
                 return_everywhere(func);
             }
         }
-        let is_in_memory: Vec<bool> = func.slots.values().filter(|_| func.trace.is_some()).map(|it| it.size > 0).collect();
-let (old_count, mut entry) = (func.insts.len(), own);
+        let is_in_memory: Vec<bool> =
+            func.slots.values().filter(|_| func.trace.is_some()).map(|it| it.size > 0).collect();
+        let (old_count, mut entry) = (func.insts.len(), own);
         let mut replaced: Vec<Value> = func.insts.keys().collect();
         let mut results = Vec::new();
         opt::rewrite(func, cx, |builder, value| {
@@ -100,7 +101,10 @@ let (old_count, mut entry) = (func.insts.len(), own);
                 args.for_each(|arg| *arg = replaced[arg.index()]);
             }
         }
-        if func.trace.is_some() { follow_parameters(func, &replaced, &is_in_memory); } func.results = results;
+        if func.trace.is_some() {
+            follow_parameters(func, &replaced, &is_in_memory);
+        }
+        func.results = results;
         Ok(boundary)
     }
 
@@ -263,14 +267,18 @@ let (old_count, mut entry) = (func.insts.len(), own);
 
 /// Lets variables follow the parameters, and the slots that have become part of the frame.
 fn follow_parameters(func: &mut Function, replaced: &[Value], is_in_memory: &[bool]) {
-func.settle(|_| false);
-let is_promoted = |op| matches!(op, Op::SlotAddress(slot) if is_in_memory.get(slot.index()) == Some(&false));
-let moved = func.floating_values().filter(|&value| !is_promoted(func[value].op));
-let moved: rustc_hash::FxHashMap<_, _> = moved.filter_map(|it| Some((it, *replaced.get(it.index())?))).collect();
-let mut done = Default::default();
-for block in func.blocks.keys() {
-func.rewrite_events(block, &mut done, |value| ir::debug::trace::Term::Value(*moved.get(&value).unwrap_or(&value)));
-}
+    func.settle(|_| false);
+    let is_promoted =
+        |op| matches!(op, Op::SlotAddress(slot) if is_in_memory.get(slot.index()) == Some(&false));
+    let moved = func.floating_values().filter(|&value| !is_promoted(func[value].op));
+    let moved: rustc_hash::FxHashMap<_, _> =
+        moved.filter_map(|it| Some((it, *replaced.get(it.index())?))).collect();
+    let mut done = Default::default();
+    for block in func.blocks.keys() {
+        func.rewrite_events(block, &mut done, |value| {
+            ir::debug::trace::Term::Value(*moved.get(&value).unwrap_or(&value))
+        });
+    }
 }
 
 /// With a single exit, all the lanes that came in are enabled again at the return.

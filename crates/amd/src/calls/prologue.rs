@@ -62,10 +62,12 @@ pub fn frame_function(
             continue;
         };
         writer.loc = writer.func.blocks[id].insts[at].loc;
-        writer.epilogue(); writer.func.stack.epilogue_length = writer.out.len();
+        writer.epilogue();
+        writer.func.stack.epilogue_length = writer.out.len();
         writer.func.blocks[id].insts.splice(at..at, writer.out.drain(..));
     }
-    func.stack.prologue_length = prologue.len(); func.blocks[BlockId::new(0)].insts.splice(1..1, prologue);
+    func.stack.prologue_length = prologue.len();
+    func.blocks[BlockId::new(0)].insts.splice(1..1, prologue);
     Ok(())
 }
 

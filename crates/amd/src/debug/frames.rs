@@ -49,12 +49,19 @@ pub fn rules(finished: &Finished<'_>, account: &Account<'_>) -> Vec<(u32, FrameR
     writer.frame(0);
     writer.saved(0, Spot::Register(Bank::Scalar, RETURN_ADDRESS));
     let caller = Expression::new().constant(shift.into()).op(dw::DW_OP_shl);
-    writer.rules.extend(number(target, Bank::Scalar, STACK_POINTER).map(|it| (0, FrameRule::Value(it, caller))));
+    writer.rules.extend(
+        number(target, Bank::Scalar, STACK_POINTER).map(|it| (0, FrameRule::Value(it, caller))),
+    );
 
     let entry = &machine.blocks[BlockId::new(0)].insts;
     let prologue = entry[1..][..machine.stack.prologue_length].as_ptr_range();
-    let last = machine.blocks.values().find_map(|it| Some(&it.insts[..it.insts.iter().position(|it| it.op == Op::Return)?]));
-    let epilogue = last.map_or(&[][..], |insts| &insts[insts.len() - machine.stack.epilogue_length..]).as_ptr_range();
+    let last = machine
+        .blocks
+        .values()
+        .find_map(|it| Some(&it.insts[..it.insts.iter().position(|it| it.op == Op::Return)?]));
+    let epilogue = last
+        .map_or(&[][..], |insts| &insts[insts.len() - machine.stack.epilogue_length..])
+        .as_ptr_range();
     let mut body = writer.state.clone();
     for &(inst, ref steps, end) in &account.added {
         let is_prologue = prologue.contains(&std::ptr::from_ref(inst));
@@ -88,10 +95,14 @@ pub fn rules(finished: &Finished<'_>, account: &Account<'_>) -> Vec<(u32, FrameR
 
 impl Writer<'_> {
     fn frame(&mut self, offset: u32) {
-        let known = POINTERS.into_iter().zip(self.state.pointers).find_map(|(reg, it)| Some((reg, it?)));
-        let address = known.and_then(|(reg, it)| Some(address_in(self.finished.target, reg, it.shift)?.plus(-it.offset)));
+        let known =
+            POINTERS.into_iter().zip(self.state.pointers).find_map(|(reg, it)| Some((reg, it?)));
+        let address = known.and_then(|(reg, it)| {
+            Some(address_in(self.finished.target, reg, it.shift)?.plus(-it.offset))
+        });
         let rule = address.map(|address| FrameRule::Frame(address.amd_in_space(PRIVATE)));
-        let last = self.rules.iter().rfind(|it| matches!(it.1, FrameRule::Frame(_))).map(|it| &it.1);
+        let last =
+            self.rules.iter().rfind(|it| matches!(it.1, FrameRule::Frame(_))).map(|it| &it.1);
         let rule = rule.filter(|rule| Some(rule) != last);
         self.rules.extend(rule.map(|rule| (offset, rule)));
     }
@@ -99,14 +110,23 @@ impl Writer<'_> {
     /// Follows an instruction that may write the frame pointer or the stack pointer.
     fn adjust(&mut self, inst: &Inst, end: u32) {
         let machine = self.finished.machine;
-        let index = |it: &crate::mir::Operand| POINTERS.iter().position(|&reg| it.kind == Kind::Sgpr && it.reg == reg);
+        let index = |it: &crate::mir::Operand| {
+            POINTERS.iter().position(|&reg| it.kind == Kind::Sgpr && it.reg == reg)
+        };
         let Some(to) = machine.defs(inst).first().and_then(index) else { return };
         let uses = machine.uses(inst);
-        let (from, amount) = (index(&uses[0]).and_then(|from| self.state.pointers[from]), uses.get(1).map_or(0, |it| it.value));
+        let (from, amount) = (
+            index(&uses[0]).and_then(|from| self.state.pointers[from]),
+            uses.get(1).map_or(0, |it| it.value),
+        );
         self.state.pointers[to] = from.and_then(|Pointer { offset, shift }| match inst.op {
             Op::Machine(op::S_MOV_B32) => from,
-            Op::Machine(op::S_ADD_U32) => Some(Pointer { offset: offset + i64::from(amount >> shift), shift }),
-            Op::Machine(op::S_SUB_U32) => Some(Pointer { offset: offset - i64::from(amount >> shift), shift }),
+            Op::Machine(op::S_ADD_U32) => {
+                Some(Pointer { offset: offset + i64::from(amount >> shift), shift })
+            }
+            Op::Machine(op::S_SUB_U32) => {
+                Some(Pointer { offset: offset - i64::from(amount >> shift), shift })
+            }
             Op::Machine(op::S_LSHL_B32) => Some(Pointer { offset, shift: shift + amount }),
             Op::Machine(op::S_LSHR_B32) => Some(Pointer { offset, shift: shift - amount }),
             _ => None,
@@ -118,7 +138,9 @@ impl Writer<'_> {
     fn place_of(&self, own: Spot) -> Option<Expression> {
         let Finished { machine, target, .. } = *self.finished;
         match self.state.saved.iter().find(|it| it.0 == own).map_or(own, |it| it.1) {
-            Spot::Scratch(offset) => Some(Expression::new().amd_offset_by((machine.stack.bias + offset).into())),
+            Spot::Scratch(offset) => {
+                Some(Expression::new().amd_offset_by((machine.stack.bias + offset).into()))
+            }
             spot => register(target, spot),
         }
     }
@@ -126,19 +148,24 @@ impl Writer<'_> {
     fn saved(&mut self, offset: u32, own: Spot) {
         let (target, Spot::Register(bank, reg)) = (self.finished.target, own) else { return };
         if bank == Bank::Scalar && reg & !1 == RETURN_ADDRESS {
-            let halves = [0, 1].map(|half| self.place_of(Spot::Register(bank, RETURN_ADDRESS + half)));
+            let halves =
+                [0, 1].map(|half| self.place_of(Spot::Register(bank, RETURN_ADDRESS + half)));
             if let [Some(low), Some(high)] = halves {
-                self.rules.push((offset, FrameRule::Saved(PC, low.piece(32).then(&high).piece(32))));
+                self.rules
+                    .push((offset, FrameRule::Saved(PC, low.piece(32).then(&high).piece(32))));
             }
             return;
         }
         let Some(number) = number(target, bank, reg) else { return };
-        let rule = match self.place_of(own).filter(|_| self.state.saved.iter().any(|it| it.0 == own)) {
-            None => FrameRule::Unchanged(number),
-            Some(place) if bank == Bank::Scalar => FrameRule::Saved(number, place),
-            // Each lane has its own dword at that address.
-            Some(place) => FrameRule::Saved(number, place.amd_extend(32, target.wave_size().into())),
-        };
+        let rule =
+            match self.place_of(own).filter(|_| self.state.saved.iter().any(|it| it.0 == own)) {
+                None => FrameRule::Unchanged(number),
+                Some(place) if bank == Bank::Scalar => FrameRule::Saved(number, place),
+                // Each lane has its own dword at that address.
+                Some(place) => {
+                    FrameRule::Saved(number, place.amd_extend(32, target.wave_size().into()))
+                }
+            };
         self.rules.push((offset, rule));
     }
 }

@@ -38,7 +38,9 @@ pub fn register(target: &Target, spot: Spot) -> Option<Expression> {
         }
         Spot::Register(Bank::Scalar, reg) => out.register(number(Bank::Scalar, reg)?),
         Spot::Register(bank, reg) => out.amd_lane_of(number(bank, reg)?),
-        Spot::Lane { vgpr, lane } => out.register(number(Bank::Vector, vgpr)?).amd_offset_by(4 * u64::from(lane)),
+        Spot::Lane { vgpr, lane } => {
+            out.register(number(Bank::Vector, vgpr)?).amd_offset_by(4 * u64::from(lane))
+        }
         Spot::Scratch(_) => return None,
     })
 }
@@ -58,8 +60,12 @@ impl Homes<'_> {
     /// Pushes the private address of an offset from the base of the frame.
     fn in_frame(&self, offset: i64, view: &mut View<'_>) -> Option<Expression> {
         let Finished { machine, target, .. } = *self.finished;
-        let Some(base) = machine.stack.base() else { return Some(Expression::new().constant(offset as u64)) };
-        view.holder(FRAME).filter(|&place| self.account.spots[place as usize] == Spot::Register(Bank::Scalar, base))?;
+        let Some(base) = machine.stack.base() else {
+            return Some(Expression::new().constant(offset as u64));
+        };
+        view.holder(FRAME).filter(|&place| {
+            self.account.spots[place as usize] == Spot::Register(Bank::Scalar, base)
+        })?;
         Some(address_in(target, base, frame_shift(target))?.plus(offset))
     }
 }
@@ -69,17 +75,22 @@ impl debug::Target for Homes<'_> {
         let Finished { func, trail, .. } = *self.finished;
         let (dwords, ty) = (trail.values.get(value.index())?, func[value].ty);
         let word = |dword: &Operand| match dword.temp() {
-            Some(temp) => Some(self.account.labels[temp.index()]).filter(|&it| it != CONSTANT).map(Word::Label),
+            Some(temp) => Some(self.account.labels[temp.index()])
+                .filter(|&it| it != CONSTANT)
+                .map(Word::Label),
             None => dword.bits().map(|bits| Word::Constant(bits.into())),
         };
-        let count = if ty == Type::I1 { self.finished.target.wave_size() } else { ty.bits() }.div_ceil(32);
+        let count =
+            if ty == Type::I1 { self.finished.target.wave_size() } else { ty.bits() }.div_ceil(32);
         let words = dwords[..count as usize].iter().map(word).collect::<Option<_>>()?;
         (count > 0).then_some(Words { words, bits: 32, is_lane_mask: ty == Type::I1 })
     }
 
     fn home(&self, place: Place, view: &mut View<'_>) -> Option<Home> {
         match self.account.spots[place as usize] {
-            Spot::Scratch(offset) => self.memory(Space::Private, self.in_frame(offset.into(), view)?),
+            Spot::Scratch(offset) => {
+                self.memory(Space::Private, self.in_frame(offset.into(), view)?)
+            }
             spot => register(self.finished.target, spot).map(Home::from),
         }
     }
@@ -94,8 +105,12 @@ impl debug::Target for Homes<'_> {
     fn compute(&self, op: Op, view: &mut View<'_>) -> Option<Expression> {
         let Finished { func, frame, machine, .. } = *self.finished;
         let offset = match op {
-            Op::Amd(AmdOp::FrameBase) => return self.in_frame(-i64::from(machine.stack.bias), view),
-            Op::SlotAddress(slot) if func.slots[slot].size > 0 && !machine.stack.is_callee => frame.slot_offset(slot),
+            Op::Amd(AmdOp::FrameBase) => {
+                return self.in_frame(-i64::from(machine.stack.bias), view);
+            }
+            Op::SlotAddress(slot) if func.slots[slot].size > 0 && !machine.stack.is_callee => {
+                frame.slot_offset(slot)
+            }
             Op::Address(Symbol::Global(global)) => frame.shared_offset(global)?,
             _ => return None,
         };

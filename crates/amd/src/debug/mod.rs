@@ -20,7 +20,10 @@ use crate::select::Frame;
 pub enum Spot {
     Register(Bank, u16),
     /// A scalar, in a lane of a VGPR.
-    Lane { vgpr: u16, lane: u32 },
+    Lane {
+        vgpr: u16,
+        lane: u32,
+    },
     /// In a function, the offset counts from the register that its frame is addressed by.
     Scratch(u32),
 }
@@ -79,7 +82,9 @@ pub fn describe(finished: &Finished<'_>, missed: &mut debug::Missed) -> Describe
     let Finished { module, func, prepared, frame, .. } = *finished;
     let account = steps::Account::of(finished);
     let homes = homes::Homes { finished, account: &account };
-    let code = debug::describe((func, &prepared.cfg), &module.locations, (&account.code, &homes), missed);
-    let shared = module.globals.keys().filter_map(|global| Some((global, frame.shared_offset(global)?)));
+    let code =
+        debug::describe((func, &prepared.cfg), &module.locations, (&account.code, &homes), missed);
+    let shared =
+        module.globals.keys().filter_map(|global| Some((global, frame.shared_offset(global)?)));
     Described { code, frame: frames::rules(finished, &account), shared: shared.collect() }
 }

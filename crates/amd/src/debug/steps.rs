@@ -51,17 +51,24 @@ fn spot(operand: Operand) -> Option<Spot> {
 
 fn is_move(inst: &Inst) -> bool {
     const MOVES: [amd_isa::Opcode; 7] = [
-        op::S_MOV_B32, op::S_MOV_B64, op::V_MOV_B32, op::V_MOV_B64,
-        op::V_ACCVGPR_READ_B32, op::V_ACCVGPR_WRITE_B32, op::V_ACCVGPR_MOV_B32,
+        op::S_MOV_B32,
+        op::S_MOV_B64,
+        op::V_MOV_B32,
+        op::V_MOV_B64,
+        op::V_ACCVGPR_READ_B32,
+        op::V_ACCVGPR_WRITE_B32,
+        op::V_ACCVGPR_MOV_B32,
     ];
-    matches!(inst.op, Op::Machine(opcode) if MOVES.contains(&opcode)) && inst.modifiers == Modifiers::default()
+    matches!(inst.op, Op::Machine(opcode) if MOVES.contains(&opcode))
+        && inst.modifiers == Modifiers::default()
 }
 
 impl<'a> Account<'a> {
     pub fn of(finished: &'a Finished<'a>) -> Self {
         let (code, spots, places, added, returns) = Default::default();
         let labels = (0..finished.machine.temps.len() as u32).collect();
-        let mut this = Self { code, spots, places, labels, added, returns, finished, far_base: None };
+        let mut this =
+            Self { code, spots, places, labels, added, returns, finished, far_base: None };
         this.label_copies();
         this.add_blocks();
         this.add_steps();
@@ -95,7 +102,9 @@ impl<'a> Account<'a> {
             if is_move(inst) && !self.is_added(inst) {
                 let uses = machine.uses(inst);
                 for (index, def) in machine.defs(inst).iter().enumerate() {
-                    if let Some((temp, label)) = def.temp().zip(self.label(uses[index.min(uses.len() - 1)])) {
+                    if let Some((temp, label)) =
+                        def.temp().zip(self.label(uses[index.min(uses.len() - 1)]))
+                    {
                         self.labels[temp.index()] = label;
                     }
                 }
@@ -108,11 +117,17 @@ impl<'a> Account<'a> {
         for (block, phis) in machine.blocks.values().zip(&trail.phis) {
             let merge = |phi: &Inst| {
                 let def = machine.defs(phi)[0];
-                let place = self.place(trail.spilled_phis.get(&def.temp()?).copied().or(spot(def))?);
-                Some(Merge { place, label: def.value, inputs: machine.uses(phi).iter().map(|&it| self.label(it)).collect() })
+                let place =
+                    self.place(trail.spilled_phis.get(&def.temp()?).copied().or(spot(def))?);
+                Some(Merge {
+                    place,
+                    label: def.value,
+                    inputs: machine.uses(phi).iter().map(|&it| self.label(it)).collect(),
+                })
             };
             let merges = phis.iter().filter_map(merge).collect();
-            let preds = [Bank::Vector, Bank::Scalar].map(|bank| block.preds(bank).iter().map(|it| it.as_u32()).collect());
+            let preds = [Bank::Vector, Bank::Scalar]
+                .map(|bank| block.preds(bank).iter().map(|it| it.as_u32()).collect());
             self.code.blocks.push(debug::Block { source: None, preds, merges, steps: 0..0 });
         }
         for (source, body) in self.finished.func.blocks.keys().zip(&trail.bodies) {
@@ -123,10 +138,18 @@ impl<'a> Account<'a> {
     /// By the detail of a node.
     fn origins(&self) -> Vec<Origin<'a>> {
         let blocks = self.finished.machine.blocks.iter();
-        let insts = blocks.flat_map(|(block, data)| data.insts.iter().map(move |inst| (block, inst)));
+        let insts =
+            blocks.flat_map(|(block, data)| data.insts.iter().map(move |inst| (block, inst)));
         let mut origins = Vec::new();
-        for ((block, inst), details) in insts.zip(self.finished.late.program().layout.first_details.windows(2)) {
-            let origin = |detail| Origin { block, inst, is_first: detail == details[0], is_last: detail + 1 == details[1] };
+        for ((block, inst), details) in
+            insts.zip(self.finished.late.program().layout.first_details.windows(2))
+        {
+            let origin = |detail| Origin {
+                block,
+                inst,
+                is_first: detail == details[0],
+                is_last: detail + 1 == details[1],
+            };
             origins.extend((details[0]..details[1]).map(origin));
         }
         origins
@@ -150,7 +173,9 @@ impl<'a> Account<'a> {
         let (mut is_stale, mut changed) = (vec![false; machine.blocks.len()], true);
         while std::mem::take(&mut changed) {
             for (id, block) in machine.blocks.iter().filter(|(id, _)| !needs_exec[id.index()]) {
-                let leaves_stale = |pred: &BlockId| last_write[pred.index()].map_or(is_stale[pred.index()], |kept| !kept);
+                let leaves_stale = |pred: &BlockId| {
+                    last_write[pred.index()].map_or(is_stale[pred.index()], |kept| !kept)
+                };
                 if !is_stale[id.index()] && block.wave_preds.iter().any(leaves_stale) {
                     (is_stale[id.index()], changed) = (true, true);
                 }
@@ -164,7 +189,8 @@ impl<'a> Account<'a> {
         let (program, origins) = (late.program(), self.origins());
         let is_stale = self.find_stale_exec(&origins);
         let partners: FxHashMap<u32, u32> = program.layout.pairs.iter().copied().collect();
-        let origin = |node: &Node| origins.get(node.detail as usize).filter(|_| !node.is(NodeKind::MARKER));
+        let origin =
+            |node: &Node| origins.get(node.detail as usize).filter(|_| !node.is(NodeKind::MARKER));
         let frame_is_set = self.start();
         let (mut current, mut can_stop) = (0, true);
         for (index, block) in program.blocks.iter().enumerate() {
@@ -174,19 +200,31 @@ impl<'a> Account<'a> {
             let mut next = nodes.iter().filter_map(origin).map(|it| it.block.index()).min();
             for (node, offsets) in late.offsets(index) {
                 let own = origin(node);
-                let begins = |it: &&Origin<'_>| machine.blocks[it.block].in_lane_graph || node.is(NodeKind::WRITES_EXEC);
-                if let Some(next) = next.take().max(own.filter(begins).map(|it| it.block.index())).filter(|&it| it > current) {
+                let begins = |it: &&Origin<'_>| {
+                    machine.blocks[it.block].in_lane_graph || node.is(NodeKind::WRITES_EXEC)
+                };
+                if let Some(next) = next
+                    .take()
+                    .max(own.filter(begins).map(|it| it.block.index()))
+                    .filter(|&it| it > current)
+                {
                     let end = self.code.steps.len();
                     self.code.blocks[current].steps.end = end;
-                    self.code.blocks[current + 1..=next].iter_mut().for_each(|it| it.steps = end..end);
+                    self.code.blocks[current + 1..=next]
+                        .iter_mut()
+                        .for_each(|it| it.steps = end..end);
                     (current, can_stop) = (next, !is_stale[next]);
                 }
                 let is_call = own.is_some_and(|it| it.is_last && matches!(it.inst.op, Op::Call(_)));
-                let stores = |it: &Origin<'_>| it.inst.memory.flags.contains(MemoryFlags::WRITES) && self.spill(it.inst).is_none();
+                let stores = |it: &Origin<'_>| {
+                    it.inst.memory.flags.contains(MemoryFlags::WRITES)
+                        && self.spill(it.inst).is_none()
+                };
                 self.code.steps.push(Step::Instruction(Instruction {
                     offset: offsets.start,
                     loc: node.loc,
-                    can_stop: can_stop && own.is_none_or(|it| it.is_first || is_call || it.inst.op == Op::Return),
+                    can_stop: can_stop
+                        && own.is_none_or(|it| it.is_first || is_call || it.inst.op == Op::Return),
                     writes: is_call || own.is_some_and(stores),
                     is_call,
                 }));
@@ -198,7 +236,9 @@ impl<'a> Account<'a> {
                 {
                     self.code.steps.push(Step::Set(base, FRAME));
                 }
-                self.returns.extend(own.filter(|it| it.is_last && it.inst.op == Op::Return).map(|_| offsets.end));
+                self.returns.extend(
+                    own.filter(|it| it.is_last && it.inst.op == Op::Return).map(|_| offsets.end),
+                );
             }
         }
         let end = self.code.steps.len();
@@ -215,7 +255,9 @@ impl<'a> Account<'a> {
         entry.iter().filter(|inst| inst.op == Op::Start).for_each(|inst| self.set_results(inst));
         let base = Spot::Register(Bank::Scalar, machine.stack.base()?);
         let prologue = &entry[1..][..machine.stack.prologue_length];
-        let setter = prologue.iter().rfind(|inst| machine.defs(inst).iter().any(|&def| spot(def) == Some(base)));
+        let setter = prologue
+            .iter()
+            .rfind(|inst| machine.defs(inst).iter().any(|&def| spot(def) == Some(base)));
         let place = self.place(base);
         self.code.steps.extend(setter.is_none().then_some(Step::Set(place, FRAME)));
         setter.map(|inst| (place, inst))
@@ -230,8 +272,12 @@ impl<'a> Account<'a> {
         }
     }
 
-    fn add_effects<'o>(&mut self, node: &Node, parts: impl Iterator<Item = &'o Origin<'a>>, end: u32)
-    where
+    fn add_effects<'o>(
+        &mut self,
+        node: &Node,
+        parts: impl Iterator<Item = &'o Origin<'a>>,
+        end: u32,
+    ) where
         'a: 'o,
     {
         let (machine, program) = (self.finished.machine, self.finished.late.program());
@@ -239,17 +285,28 @@ impl<'a> Account<'a> {
         for number in program.spans.defs(node).iter().flat_map(|span| span.first..span.end) {
             written.extend(match number.checked_sub(Span::FIRST_VGPR) {
                 None => (number < VCC + 2).then_some(Spot::Register(Bank::Scalar, number)),
-                Some(index @ 256..) if !program.has_high_vgprs => Some(Spot::Register(Bank::Accumulator, index - 256)),
+                Some(index @ 256..) if !program.has_high_vgprs => {
+                    Some(Spot::Register(Bank::Accumulator, index - 256))
+                }
                 Some(index) => Some(Spot::Register(Bank::Vector, index)),
             });
         }
         for part in parts {
             let (inst, first) = (part.inst, self.code.steps.len());
-            let call = if let Op::Call(index) = inst.op { Some(&machine.calls[index as usize]) } else { None };
+            let call = if let Op::Call(index) = inst.op {
+                Some(&machine.calls[index as usize])
+            } else {
+                None
+            };
             if node.is(NodeKind::OPAQUE) && (call.is_some() || matches!(inst.op, Op::Asm(_))) {
                 let used = machine.registers;
-                for (bank, count) in [(Bank::Scalar, VCC + 2), (Bank::Vector, used.vgprs as u16), (Bank::Accumulator, used.agprs as u16)] {
-                    let lost = (0..count).filter(|&reg| call.is_none_or(|call| call.clobbers(bank, reg)));
+                for (bank, count) in [
+                    (Bank::Scalar, VCC + 2),
+                    (Bank::Vector, used.vgprs as u16),
+                    (Bank::Accumulator, used.agprs as u16),
+                ] {
+                    let lost =
+                        (0..count).filter(|&reg| call.is_none_or(|call| call.clobbers(bank, reg)));
                     lost.for_each(|reg| self.clobber(Spot::Register(bank, reg)));
                 }
             }
@@ -262,7 +319,9 @@ impl<'a> Account<'a> {
             } else {
                 self.set_results(inst);
             }
-            written.retain(|it| !is_known || !machine.defs(inst).iter().any(|&def| spot(def) == Some(*it)));
+            written.retain(|it| {
+                !is_known || !machine.defs(inst).iter().any(|&def| spot(def) == Some(*it))
+            });
         }
         written.into_iter().for_each(|spot| self.clobber(spot));
     }
@@ -276,36 +335,53 @@ impl<'a> Account<'a> {
     fn spill(&self, inst: &Inst) -> Option<u32> {
         let Finished { machine, trail, target, .. } = *self.finished;
         let uses = machine.uses(inst);
-        if !self.is_added(inst) || !inst.memory.flags.contains(MemoryFlags::PRIVATE) || uses.first()?.kind != Kind::Off {
+        if !self.is_added(inst)
+            || !inst.memory.flags.contains(MemoryFlags::PRIVATE)
+            || uses.first()?.kind != Kind::Off
+        {
             return None;
         }
         let base = match *uses.last()? {
-            Operand { kind: Kind::Sgpr, reg: FRAME_POINTER | STACK_POINTER, .. } if machine.stack.is_callee => 0,
+            Operand { kind: Kind::Sgpr, reg: FRAME_POINTER | STACK_POINTER, .. }
+                if machine.stack.is_callee =>
+            {
+                0
+            }
             Operand { kind: Kind::Sgpr, reg, .. } => {
                 self.far_base.filter(|it| it.0 == reg)?.1 / crate::stand_ins::scratch_scale(target)
             }
             _ if machine.stack.is_callee => return None,
             _ => 0,
         };
-        Some(base.wrapping_add_signed(inst.modifiers.offset)).filter(|&offset| offset >= trail.spills_from)
+        Some(base.wrapping_add_signed(inst.modifiers.offset))
+            .filter(|&offset| offset >= trail.spills_from)
     }
 
     /// Adds the effects of a copy, a spill or a reload. `None` if it is none of those.
     fn add_move(&mut self, inst: &Inst) -> Option<()> {
         let machine = self.finished.machine;
         let (defs, uses) = (machine.defs(inst), machine.uses(inst));
-        let lane = |vgpr: Operand, lane: Operand| Some(Spot::Lane { vgpr: vgpr.reg, lane: lane.bits()? });
+        let lane =
+            |vgpr: Operand, lane: Operand| Some(Spot::Lane { vgpr: vgpr.reg, lane: lane.bits()? });
         let pairs: SmallVec<[(Option<Spot>, Option<Spot>); 4]> = match (inst.op, defs, uses) {
             (Op::Machine(op::V_SWAP_B32), &[a, b], _) => {
                 let step = Step::Swap(self.place(spot(a)?), self.place(spot(b)?));
                 self.code.steps.push(step);
                 return Some(());
             }
-            (Op::Machine(op::V_WRITELANE_B32), &[vgpr], &[from, index, _]) => [(lane(vgpr, index), spot(from))].into_iter().collect(),
-            (Op::Machine(op::V_READLANE_B32), &[to], &[vgpr, index]) => [(spot(to), lane(vgpr, index))].into_iter().collect(),
+            (Op::Machine(op::V_WRITELANE_B32), &[vgpr], &[from, index, _]) => {
+                [(lane(vgpr, index), spot(from))].into_iter().collect()
+            }
+            (Op::Machine(op::V_READLANE_B32), &[to], &[vgpr, index]) => {
+                [(spot(to), lane(vgpr, index))].into_iter().collect()
+            }
             (_, &[first, ..], &[source]) if is_move(inst) && source.temp().is_none() => {
                 self.label(source)?;
-                self.far_base = if first.kind == Kind::Sgpr { Some((first.reg, source.value)) } else { self.far_base };
+                self.far_base = if first.kind == Kind::Sgpr {
+                    Some((first.reg, source.value))
+                } else {
+                    self.far_base
+                };
                 for &def in defs {
                     let place = self.place(spot(def)?);
                     self.code.steps.push(Step::Set(place, CONSTANT));
@@ -314,10 +390,17 @@ impl<'a> Account<'a> {
             }
             // Around code for the whole wave, such a move is for the disabled lanes.
             (Op::Machine(op::V_MOV_B32), ..) if machine.widens => return None,
-            _ if is_move(inst) => defs.iter().zip(uses).map(|(&to, &from)| (spot(to), spot(from))).collect(),
+            _ if is_move(inst) => {
+                defs.iter().zip(uses).map(|(&to, &from)| (spot(to), spot(from))).collect()
+            }
             _ => {
-                let slots = (self.spill(inst)?..).step_by(4).map(|offset| Some(Spot::Scratch(offset)));
-                let data = defs.iter().chain(uses).filter(|it| matches!(it.kind, Kind::Vgpr | Kind::Agpr)).map(|&it| spot(it));
+                let slots =
+                    (self.spill(inst)?..).step_by(4).map(|offset| Some(Spot::Scratch(offset)));
+                let data = defs
+                    .iter()
+                    .chain(uses)
+                    .filter(|it| matches!(it.kind, Kind::Vgpr | Kind::Agpr))
+                    .map(|&it| spot(it));
                 if defs.is_empty() { slots.zip(data).collect() } else { data.zip(slots).collect() }
             }
         };

@@ -59,17 +59,29 @@ impl Emitter {
         Ok(&self.code)
     }
 
-    pub fn code(&self) -> &Code { &self.code }
+    pub fn code(&self) -> &Code {
+        &self.code
+    }
 
-pub fn offsets<'a>(&'a self, program: &'a Program, block: usize) -> impl Iterator<Item = (&'a Node, std::ops::Range<u32>)> {
-let nodes = program.nodes[program.blocks[block].nodes.clone()].iter().filter(|node| !node.is(Kind::MARKER));
-nodes.scan(self.labels[block], |start, node| {
-let end = self.ends[node.detail as usize];
-Some((node, self.islands.moved(std::mem::replace(start, end))..self.islands.moved(end.saturating_sub(1)) + end.min(1)))
-})
-}
+    pub fn offsets<'a>(
+        &'a self,
+        program: &'a Program,
+        block: usize,
+    ) -> impl Iterator<Item = (&'a Node, std::ops::Range<u32>)> {
+        let nodes = program.nodes[program.blocks[block].nodes.clone()]
+            .iter()
+            .filter(|node| !node.is(Kind::MARKER));
+        nodes.scan(self.labels[block], |start, node| {
+            let end = self.ends[node.detail as usize];
+            Some((
+                node,
+                self.islands.moved(std::mem::replace(start, end))
+                    ..self.islands.moved(end.saturating_sub(1)) + end.min(1),
+            ))
+        })
+    }
 
-/// Says whether it has found any.
+    /// Says whether it has found any.
     fn pad_bad_branches(&mut self) -> bool {
         self.padded.resize(self.branches.len(), false);
         let mut found = false;

@@ -30,7 +30,10 @@ pub fn lower(
     for (id, block) in func.blocks.iter() {
         flow.alias_next_block();
         for inst in &block.insts {
-            if func.trail.is_some() { lowering.program.layout.first_details.push(lowering.program.insts.len() as u32); } lowering.inst(inst)?;
+            if func.trail.is_some() {
+                lowering.program.layout.first_details.push(lowering.program.insts.len() as u32);
+            }
+            lowering.inst(inst)?;
         }
         let succ = |index: usize| block.wave_succs[index].index();
         let branch = |condition| Exit::Branch { condition, taken: succ(0), other: succ(1) };
@@ -51,11 +54,11 @@ pub fn lower(
         (start, lowering.open_edge) = (end, None);
     }
     flow.resolve_aliases();
-if func.trail.is_some() {
-program.layout.first_details.push(program.insts.len() as u32);
-let writes = program.nodes.iter().filter(|node| node.is(Kind::WRITES_EXEC));
-program.layout.exec_writes.extend(writes.map(|node| node.detail));
-}
+    if func.trail.is_some() {
+        program.layout.first_details.push(program.insts.len() as u32);
+        let writes = program.nodes.iter().filter(|node| node.is(Kind::WRITES_EXEC));
+        program.layout.exec_writes.extend(writes.map(|node| node.detail));
+    }
     Ok(())
 }
 

@@ -42,12 +42,21 @@ pub struct Context {
 
 /// These three tell of the last function that was finished.
 impl Context {
-pub(crate) fn program(&self) -> &Program { &self.program }
+    pub(crate) fn program(&self) -> &Program {
+        &self.program
+    }
 
-pub(crate) fn code(&self) -> &Code { self.emitter.code() }
+    pub(crate) fn code(&self) -> &Code {
+        self.emitter.code()
+    }
 
-/// The instructions of one of the program's blocks, each with its bytes and those of its prefix.
-pub(crate) fn offsets(&self, block: usize) -> impl Iterator<Item = (&program::Node, std::ops::Range<u32>)> { self.emitter.offsets(&self.program, block) }
+    /// The instructions of one of the program's blocks, each with its bytes and those of its prefix.
+    pub(crate) fn offsets(
+        &self,
+        block: usize,
+    ) -> impl Iterator<Item = (&program::Node, std::ops::Range<u32>)> {
+        self.emitter.offsets(&self.program, block)
+    }
 }
 
 /// Turns an allocated function into code.

@@ -267,8 +267,8 @@ pub struct Program {
     pub has_exports: bool,
     /// Whether any VGPR is beyond the 256 that an instruction can name by itself.
     pub has_high_vgprs: bool,
-/// Empty without full debug information.
-pub(crate) layout: crate::debug::Layout,
+    /// Empty without full debug information.
+    pub(crate) layout: crate::debug::Layout,
 }
 
 /// The registers that each node writes and reads. A vector instruction's read of EXEC is left out.
@@ -301,7 +301,8 @@ impl Program {
         self.addresses.clear();
         self.jumps.clear();
         self.opaque.clear();
-        self.returns.clear(); self.layout = Default::default();
+        self.returns.clear();
+        self.layout = Default::default();
         self.has_exports = false;
         self.spans.0.clear();
         self.releases_vgprs = false;
@@ -391,7 +392,10 @@ impl Program {
         for range in [defs(first), defs(second), uses(first), uses(second)] {
             spans.extend_from_within(range);
         }
-        self.insts[first.detail as usize] = pair; if !self.layout.first_details.is_empty() { self.layout.pairs.push((first.detail, second.detail)); }
+        self.insts[first.detail as usize] = pair;
+        if !self.layout.first_details.is_empty() {
+            self.layout.pairs.push((first.detail, second.detail));
+        }
         Node {
             kind: first.kind | second.kind,
             first_span,

@@ -41,8 +41,9 @@ pub struct Stack {
     pub pinned: [u16; 3],
     /// Filled in by allocation: the VGPRs whose lanes hold spilled SGPRs.
     pub lane_vgprs: Vec<u16>,
-/// In instructions: what follows the start of a function, and what precedes its return.
-pub prologue_length: usize, pub epilogue_length: usize,
+    /// In instructions: what follows the start of a function, and what precedes its return.
+    pub prologue_length: usize,
+    pub epilogue_length: usize,
 }
 
 impl Stack {

@@ -113,8 +113,8 @@ pub struct Function {
     pub registers: Registers,
     pub has_accumulators: bool,
     pub is_allocated: bool,
-/// Only with full debug information.
-pub(crate) trail: Option<Box<crate::debug::Trail>>,
+    /// Only with full debug information.
+    pub(crate) trail: Option<Box<crate::debug::Trail>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -140,7 +140,8 @@ impl Function {
         self.calls.clear();
         (self.stack, self.reserved_sgprs, self.widens) = Default::default();
         (self.registers, self.shared_reach) = (Registers::default(), 0);
-        self.prologue.clear(); self.trail = None;
+        self.prologue.clear();
+        self.trail = None;
         (self.has_accumulators, self.is_allocated) = (false, false);
     }
 

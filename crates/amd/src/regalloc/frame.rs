@@ -57,22 +57,40 @@ impl Frame {
     }
 
     /// Keeps what debug information needs to know of the allocation.
-#[cold]
-pub fn leave_trail(&self, func: &mut Function, target: &amd_isa::Target, moves: &[super::Moves; 3]) {
-let (Some(trail), lanes) = (&mut func.trail, target.wave_size()) else { return };
-(trail.added_from, trail.spills_from) = (self.added_from, self.scratch_bases[Bank::Accumulator as usize]);
-trail.phis = func.blocks.values().map(|block| block.phis.clone()).collect();
-for bank in [Bank::Scalar, Bank::Vector, Bank::Accumulator] {
-let spot = |slot: u32| Some(match bank {
-Bank::Scalar => Spot::Lane { vgpr: *func.stack.lane_vgprs.get((slot / lanes) as usize)?, lane: slot % lanes },
-_ if slot < self.first_scratch_slot(bank) => Spot::Register(Bank::Accumulator, self.first_slot_agpr() + slot as Reg),
-_ => Spot::Scratch(self.scratch_address(bank, slot)),
-});
-trail.spilled_phis.extend(moves[bank as usize].spilled_phis.iter().filter_map(|&(temp, slot)| Some((temp, spot(slot)?))));
-}
-}
+    #[cold]
+    pub fn leave_trail(
+        &self,
+        func: &mut Function,
+        target: &amd_isa::Target,
+        moves: &[super::Moves; 3],
+    ) {
+        let (Some(trail), lanes) = (&mut func.trail, target.wave_size()) else { return };
+        (trail.added_from, trail.spills_from) =
+            (self.added_from, self.scratch_bases[Bank::Accumulator as usize]);
+        trail.phis = func.blocks.values().map(|block| block.phis.clone()).collect();
+        for bank in [Bank::Scalar, Bank::Vector, Bank::Accumulator] {
+            let spot = |slot: u32| {
+                Some(match bank {
+                    Bank::Scalar => Spot::Lane {
+                        vgpr: *func.stack.lane_vgprs.get((slot / lanes) as usize)?,
+                        lane: slot % lanes,
+                    },
+                    _ if slot < self.first_scratch_slot(bank) => {
+                        Spot::Register(Bank::Accumulator, self.first_slot_agpr() + slot as Reg)
+                    }
+                    _ => Spot::Scratch(self.scratch_address(bank, slot)),
+                })
+            };
+            trail.spilled_phis.extend(
+                moves[bank as usize]
+                    .spilled_phis
+                    .iter()
+                    .filter_map(|&(temp, slot)| Some((temp, spot(slot)?))),
+            );
+        }
+    }
 
-/// Where the slots end in scratch memory, if any is there.
+    /// Where the slots end in scratch memory, if any is there.
     pub fn scratch_end(&self) -> Option<u32> {
         let mut banks = [Bank::Vector, Bank::Accumulator].into_iter();
         let last = banks.find(|&bank| self.slots[bank as usize] > self.first_scratch_slot(bank))?;

@@ -84,7 +84,10 @@ pub fn allocate(func: &mut Function, target: &Target, cx: &mut Context) -> Resul
     if cx.options.check {
         check::check(func, target, &frame, &cx.moves)?;
     }
-    if func.trail.is_some() { frame.leave_trail(func, target, &cx.moves); } func.blocks.values_mut().for_each(|block| block.phis.clear());
+    if func.trail.is_some() {
+        frame.leave_trail(func, target, &cx.moves);
+    }
+    func.blocks.values_mut().for_each(|block| block.phis.clear());
     Ok(())
 }
 

@@ -118,7 +118,8 @@ pub fn select(
     cache.clear();
     objects.clear();
     out.clear();
-    frame.describe(out, target); out.trail = func.trace.as_ref().map(|_| Box::default());
+    frame.describe(out, target);
+    out.trail = func.trace.as_ref().map(|_| Box::default());
     let mut selector = Selector {
         target,
         wave64: target.wave_size() == 64,
@@ -149,7 +150,10 @@ pub fn select(
     selector.start();
     selector.start_lanes();
     for (block, data) in &func.blocks {
-        selector.enter(block); if let Some(trail) = &mut selector.out.trail { trail.bodies.push(selector.block); }
+        selector.enter(block);
+        if let Some(trail) = &mut selector.out.trail {
+            trail.bodies.push(selector.block);
+        }
         let Some((&terminator, body)) = data.insts.split_last() else { continue };
         for &value in body {
             selector.loc = func[value].loc;
@@ -165,10 +169,10 @@ pub fn select(
         }
         selector.leave(block, terminator);
     }
-if let Some(trail) = &mut selector.out.trail {
-trail.values = selector.values.iter().map(|val| [val.lo, val.hi]).collect();
-trail.displaced.iter().for_each(|value| trail.values[value.index()] = [Operand::OFF; 2]);
-}
+    if let Some(trail) = &mut selector.out.trail {
+        trail.values = selector.values.iter().map(|val| [val.lo, val.hi]).collect();
+        trail.displaced.iter().for_each(|value| trail.values[value.index()] = [Operand::OFF; 2]);
+    }
     Ok(())
 }
 

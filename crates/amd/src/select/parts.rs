@@ -192,7 +192,9 @@ impl Selector<'_> {
         if is_load(high)
             && let Some([_, into_high]) = half_loads(insts[second].op)
         {
-if let Some(trail) = &mut self.out.trail { trail.displaced.push(high); }
+            if let Some(trail) = &mut self.out.trail {
+                trail.displaced.push(high);
+            }
             // With ECC on, a load clears the half that it does not fill.
             if self.is_older || self.target.has(Feature::SupportsSRAMECC) {
                 return None;

@@ -190,7 +190,10 @@ impl Selector<'_> {
         if let Some(&made) = self.cache.get(&key) {
             return made;
         }
-        let (scc, loc) = (self.scc, self.loc); (self.block, self.loc) = (block, if block == here { loc } else { loc.moved() }); let made = make(self); self.loc = loc;
+        let (scc, loc) = (self.scc, self.loc);
+        (self.block, self.loc) = (block, if block == here { loc } else { loc.moved() });
+        let made = make(self);
+        self.loc = loc;
         if block != here {
             (self.block, self.scc) = (here, scc);
         }

@@ -204,9 +204,11 @@ impl Expression {
     }
 
     /// AMD: repeats `bits` bits of the location on top of the stack.
-pub fn amd_extend(self, bits: u64, count: u64) -> Self { self.op(amd::USER).unsigned(amd::EXTEND).unsigned(bits).unsigned(count) }
+    pub fn amd_extend(self, bits: u64, count: u64) -> Self {
+        self.op(amd::USER).unsigned(amd::EXTEND).unsigned(bits).unsigned(count)
+    }
 
-/// Intel: pushes the number of the lane in focus.
+    /// Intel: pushes the number of the lane in focus.
     pub fn intel_lane(self) -> Self {
         self.op(intel::PUSH_SIMD_LANE)
     }

@@ -27,6 +27,26 @@ pub enum Value {
 }
 
 impl Value {
+    /// A number of at most 128 bits.
+    pub fn of_base_type(encoding: DwAte, name: &str, raw: u128, bits: u64) -> Self {
+        let unused = 128 - bits as u32;
+        match (encoding, bits) {
+            (dw::DW_ATE_boolean, _) => Self::Bool(raw != 0),
+            (dw::DW_ATE_signed | dw::DW_ATE_signed_char, 1..) => {
+                Self::Signed((raw << unused) as i128 >> unused)
+            }
+            (dw::DW_ATE_address, _) => Self::Pointer(raw as u64),
+            // Only its name tells the two 16-bit formats apart.
+            (dw::DW_ATE_float, 16) if name.contains("bf") => {
+                Self::Float(half::bf16::from_bits(raw as u16).into())
+            }
+            (dw::DW_ATE_float, 16) => Self::Float(half::f16::from_bits(raw as u16).into()),
+            (dw::DW_ATE_float, 32) => Self::Float(f32::from_bits(raw as u32).into()),
+            (dw::DW_ATE_float, 64) => Self::Float(f64::from_bits(raw as u64)),
+            _ => Self::Unsigned(raw),
+        }
+    }
+
     /// Appends the scalars in it, with names such as `p.x` and `a[2]`.
     pub fn flatten(self, name: String, out: &mut Vec<(String, Self)>) {
         match self {
@@ -204,7 +224,9 @@ impl Types {
             |read: &dyn Fn(u128) -> Value| bits.get(offset, size).map_or(Value::Unknown, read);
         match ty.tag {
             _ if ty.is_pointer() => scalar(&|raw| Value::Pointer(raw as u64)),
-            dw::DW_TAG_base_type => scalar(&|raw| number(ty, raw, size)),
+            dw::DW_TAG_base_type => {
+                scalar(&|raw| Value::of_base_type(ty.encoding, &ty.name, raw, size))
+            }
             dw::DW_TAG_enumeration_type if ty.of.is_none() => scalar(&Value::Unsigned),
             dw::DW_TAG_array_type => self.array(ty.of, &ty.counts, bits, offset, limit),
             dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type => {
@@ -241,24 +263,5 @@ impl Types {
         let starts =
             starts.take(count as usize).take_while(|_| stride > 0 && limit.values.get() > 0);
         Value::Array(starts.map(|start| self.array(element, inner, bits, start, limit)).collect())
-    }
-}
-
-fn number(ty: &Type, raw: u128, bits: u64) -> Value {
-    let unused = 128 - bits as u32;
-    match (ty.encoding, bits) {
-        (dw::DW_ATE_boolean, _) => Value::Bool(raw != 0),
-        (dw::DW_ATE_signed | dw::DW_ATE_signed_char, 1..) => {
-            Value::Signed((raw << unused) as i128 >> unused)
-        }
-        (dw::DW_ATE_address, _) => Value::Pointer(raw as u64),
-        // Only its name tells the two 16-bit formats apart.
-        (dw::DW_ATE_float, 16) if ty.name.contains("bf") => {
-            Value::Float(half::bf16::from_bits(raw as u16).into())
-        }
-        (dw::DW_ATE_float, 16) => Value::Float(half::f16::from_bits(raw as u16).into()),
-        (dw::DW_ATE_float, 32) => Value::Float(f32::from_bits(raw as u32).into()),
-        (dw::DW_ATE_float, 64) => Value::Float(f64::from_bits(raw as u64)),
-        _ => Value::Unsigned(raw),
     }
 }

@@ -16,6 +16,15 @@ pub struct File<'a> {
     pub name: &'a str,
 }
 
+impl File<'_> {
+    pub fn path(self) -> String {
+        match self.directory {
+            directory if directory.is_empty() || self.name.starts_with('/') => self.name.to_owned(),
+            directory => format!("{}/{}", directory.trim_end_matches('/'), self.name),
+        }
+    }
+}
+
 /// The source position of the code from `offset` up to the next row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Row {

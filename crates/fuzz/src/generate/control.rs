@@ -67,6 +67,7 @@ impl Generator {
     pub(super) fn statement(&mut self) {
         let Some(fuel) = self.body.fuel.checked_sub(1) else { return };
         self.body.fuel = fuel;
+        self.body.function.next_line();
         let nests = self.body.place.nesting < MAX_NESTING;
         let loops = nests && self.body.loops.len() < MAX_LOOP_NESTING;
         let (atomics, in_kernel) = (self.has(Feature::Atomics), self.body.is_kernel);

@@ -7,6 +7,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
+use super::source::Source;
 use super::types::{Ty, Value, list};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +25,8 @@ struct Phi {
     ty: Ty,
     incoming: Vec<String>,
     replacement: Option<String>,
+    /// Gives the phi to its variable.
+    record: Option<String>,
 }
 
 pub struct Function {
@@ -34,18 +37,44 @@ pub struct Function {
     current: Label,
     order: Vec<Label>,
     names: u32,
+    pub source: Option<Source>,
 }
 
 impl Default for Function {
     fn default() -> Self {
         let (blocks, current) = (vec![Block::default()], Label(0));
-        Self { blocks, phis: vec![], variables: vec![], current, order: vec![current], names: 0 }
+        Self {
+            blocks,
+            phis: vec![],
+            variables: vec![],
+            current,
+            order: vec![current],
+            names: 0,
+            source: None,
+        }
     }
 }
 
 impl Function {
-    pub fn line(&mut self, text: String) {
+    pub fn line(&mut self, mut text: String) {
+        if let Some(source) = &mut self.source {
+            let _ = write!(text, ", !dbg !{}", source.location());
+        }
         self.blocks[self.current.0].lines.push(text);
+    }
+
+    /// Appends the debug records that `write` gives, if the function has any.
+    pub fn records<I: IntoIterator<Item = String>>(
+        &mut self,
+        write: impl FnOnce(&mut Source) -> I,
+    ) {
+        self.blocks[self.current.0]
+            .lines
+            .extend(self.source.as_mut().map(write).into_iter().flatten());
+    }
+
+    pub fn next_line(&mut self) {
+        self.source.iter_mut().for_each(Source::next_line);
     }
 
     /// Appends an instruction and returns the name of its result.
@@ -65,7 +94,8 @@ impl Function {
 
     pub fn label(&mut self) -> Label {
         let first = self.phis.len();
-        let phi = |value: &Value| Phi { ty: value.ty, incoming: vec![], replacement: None };
+        let phi =
+            |value: &Value| Phi { ty: value.ty, incoming: vec![], replacement: None, record: None };
         self.phis.extend(self.variables.iter().map(phi));
         self.blocks.push(Block { phis: first..self.phis.len(), ..Block::default() });
         Label(self.blocks.len() - 1)
@@ -81,6 +111,13 @@ impl Function {
         self.variables = self.blocks[label.0].phis.clone().map(phi).collect();
         self.current = label;
         self.order.push(label);
+        if let Some(source) = &mut self.source {
+            source.enter(self.variables.len());
+            for (index, phi) in self.phis[self.blocks[label.0].phis.clone()].iter_mut().enumerate()
+            {
+                phi.record = source.bind_phi(index, &self.variables[index]);
+            }
+        }
     }
 
     /// Records an edge from the current block, and returns it as an operand.
@@ -145,7 +182,8 @@ impl Function {
                 let edges = edges.map(|(v, from)| format!("[ {}, %b{} ]", self.resolve(v), from.0));
                 let _ = writeln!(text, "  %p{index} = phi {} {}", phi.ty, list(edges));
             }
-            for line in &block.lines {
+            let phis = self.phis[block.phis.clone()].iter().filter(|phi| phi.replacement.is_none());
+            for line in phis.filter_map(|phi| phi.record.as_ref()).chain(&block.lines) {
                 let line = crate::text::replace_locals(line, |name| Some(self.resolve(name)));
                 let _ = writeln!(text, "  {line}");
             }

@@ -19,6 +19,7 @@ pub(crate) mod numbers;
 mod nvidia;
 mod opencl;
 mod shader;
+mod source;
 pub(crate) mod types;
 
 use std::collections::BTreeSet;
@@ -171,10 +172,21 @@ struct Generator {
     declarations: BTreeSet<String>,
     helpers: Vec<Helper>,
     body: Body,
+    /// Between functions.
+    source: Option<source::Source>,
 }
 
 /// The text of the case for `seed`, with its launch in comments (see [`crate::Case`]).
 pub fn generate(seed: u64, target: &str, without: &[Feature]) -> String {
+    generate_case(seed, target, without, false)
+}
+
+/// The same case, with full debug information.
+pub fn generate_described(seed: u64, target: &str, without: &[Feature]) -> String {
+    generate_case(seed, target, without, true)
+}
+
+fn generate_case(seed: u64, target: &str, without: &[Feature], is_described: bool) -> String {
     let without = [without, missing_from(target), family::missing_from_shaders(target)].concat();
     let mut rng = Rng::with_seed(seed);
     let percent = [35, 50, 70, 90][rng.usize(..4)];
@@ -210,6 +222,7 @@ pub fn generate(seed: u64, target: &str, without: &[Feature]) -> String {
         declarations: BTreeSet::new(),
         helpers: vec![],
         body: Body::default(),
+        source: is_described.then(|| source::Source::new(seed % 2 == 1)),
     };
     generator.module()
 }
@@ -279,6 +292,7 @@ impl Generator {
         }
         lines.push(format!("target triple = \"{}\"", self.family.dialect().triple));
         lines.extend(self.globals.into_iter().chain(functions).chain(self.declarations));
+        lines.extend(self.source.into_iter().flat_map(source::Source::finish));
         lines.join("\n") + "\n"
     }
 
@@ -286,6 +300,7 @@ impl Generator {
         let place = Place { uniform: true, convergent: true, nesting: 0 };
         self.body =
             Body { is_kernel: true, place, fuel: self.pick(&[4, 10, 20, 40]), ..Body::default() };
+        let attachment = self.begin_function("k");
         let dialect = self.family.dialect();
         dialect.ids.iter().for_each(|&line| self.line(line.to_owned()));
         self.declarations.extend(dialect.declarations.iter().map(|&line| line.to_owned()));
@@ -316,7 +331,10 @@ impl Generator {
         let parameters = list(buffers.chain(scalars.iter().map(Value::to_string)));
         let most = self.pick(&[self.group_size, self.group_size, 256, 1024]);
         let bound = dialect.group_bound.replace("{}", &most.to_string());
-        format!("define {} void @k({parameters}) {bound} {{\n{blocks}}}", dialect.kernel_convention)
+        format!(
+            "define {} void @k({parameters}) {bound} {attachment}{{\n{blocks}}}",
+            dialect.kernel_convention
+        )
     }
 
     /// What every helper receives, so that it can read the inputs as the kernel does.
@@ -338,6 +356,7 @@ impl Generator {
             Body { result: Some(helper.result), fuel: self.rng.u32(1..8), ..Body::default() };
         // Loops in helpers that loops call would multiply the running time.
         self.body.place.nesting = 3;
+        let attachment = self.begin_function(&helper.name[1..]);
         let named = helper.parameters.iter().enumerate();
         let own: Vec<Value> =
             named.map(|(index, &ty)| Value::new(ty, format!("%arg{index}"))).collect();
@@ -354,7 +373,7 @@ impl Generator {
         };
         let (result, parameters) = (helper.result, list(Self::environment().chain(own)));
         let mut text = format!(
-            "define internal {{ {result}, i32 }} {}({parameters}) {attribute}{{\n{blocks}}}",
+            "define internal {{ {result}, i32 }} {}({parameters}) {attribute}{attachment}{{\n{blocks}}}",
             helper.name
         );
         if self.has(Feature::Recursion) {
@@ -387,6 +406,16 @@ impl Generator {
         }
     }
 
+    /// Gives the attachment of the function whose body is new.
+    fn begin_function(&mut self, name: &str) -> String {
+        self.body.function.source = self.source.take();
+        self.body
+            .function
+            .source
+            .as_mut()
+            .map_or(String::new(), |source| format!("!dbg !{} ", source.begin_function(name)))
+    }
+
     fn blocks(&mut self) -> String {
         let in_kernel = self.body.is_kernel;
         self.declare(I32.constant(0), Spread::Divergent);
@@ -412,6 +441,7 @@ impl Generator {
             self.call(&kept.clone());
         }
         self.leave(true);
+        self.source = self.body.function.source.take();
         std::mem::take(&mut self.body.function).finish(&mut self.rng)
     }
 
@@ -428,8 +458,11 @@ impl Generator {
         };
         let index = self.declare(start.clone(), spread);
         if self.sometimes(Feature::Slots, 2) {
-            self.body.variables[index].slot = Some(self.alloca(&start.ty.to_string()));
-            self.write(index, start);
+            let slot = self.alloca(&start.ty.to_string());
+            self.body.variables[index].slot = Some(slot.clone());
+            self.write(index, start.clone());
+            self.body.function.records(|source| source.bind(index, &start, Some(&slot)));
+            self.body.function.next_line();
         }
     }
 
@@ -440,6 +473,8 @@ impl Generator {
             slot: None,
             is_defined: !matches!(start.name.as_str(), "poison" | "undef"),
         });
+        let is_local = !self.body.assignable.is_empty();
+        self.body.function.records(|source| source.declare(&start, is_local));
         self.body.function.variables.push(start);
         self.body.variables.len() - 1
     }
@@ -454,7 +489,10 @@ impl Generator {
     fn write(&mut self, index: usize, value: Value) {
         match self.body.variables[index].slot.clone() {
             Some(slot) => self.store(&value, &slot, 16),
-            None => self.body.function.variables[index] = value,
+            None => {
+                self.body.function.records(|source| source.bind(index, &value, None));
+                self.body.function.variables[index] = value;
+            }
         }
     }
 
@@ -464,10 +502,12 @@ impl Generator {
             if !self.body.variables[index].ty.is_ptr()
                 && (all || self.rng.usize(..self.body.assignable.len()) < 2)
             {
+                self.body.function.next_line();
                 let value = self.read(index);
                 self.observe(&value);
             }
         }
+        self.body.function.next_line();
         if all {
             self.observe_areas();
         }

@@ -38,6 +38,8 @@ pub struct Tables {
     pub frames: PrimaryMap<Frame, FrameData>,
     pub variables: PrimaryMap<Variable, VariableData>,
     pub globals: Vec<GlobalVariable>,
+    /// Statements that have been inlined into a function without debug information.
+    pub unseen: Vec<SourceLine>,
 }
 
 #[derive(Clone, Debug, Default)]

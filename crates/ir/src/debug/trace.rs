@@ -270,12 +270,12 @@ impl Function {
     }
 
     /// The value that a phi has on every edge, as one at the exit of a loop does.
-pub fn passed_on(&self, phi: Value) -> Option<Value> {
-let (first, rest) = self.args(phi).split_first()?;
-(*first != phi && rest.iter().all(|arg| arg == first)).then_some(*first)
-}
+    pub fn passed_on(&self, phi: Value) -> Option<Value> {
+        let (first, rest) = self.args(phi).split_first()?;
+        (*first != phi && rest.iter().all(|arg| arg == first)).then_some(*first)
+    }
 
-/// Rewrites the events of a block; see [`Trace::rewrite`].
+    /// Rewrites the events of a block; see [`Trace::rewrite`].
     pub fn rewrite_events(
         &mut self,
         block: Block,

@@ -46,7 +46,7 @@ pub struct Args {
     /// With --emit asm, show each instruction's address and words beside it
     #[arg(long)]
     hex: bool,
-    /// Write line tables
+    /// Write the debug information that the module has: line tables, or variables too
     #[arg(short = 'g')]
     debug_info: bool,
     /// For HSA [default: the module's, or else 5]
@@ -199,6 +199,7 @@ fn compile_file(
     }
     let output = compiler.compile(file.input(), options);
     report(compiler.dumps());
+    files::warn(compiler.warning(file.input()));
     let output = output?;
     files::write(&args.output_of(path, &output), &output)
 }

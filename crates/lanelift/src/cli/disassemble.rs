@@ -34,7 +34,10 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
         let text = lanelift::disassemble_bytes(file.input(), target, options)?;
         return files::write(&args.output, text.as_bytes());
     }
+    let mut sources = super::sources::Sources::default();
     files::write_in_pieces(&args.output, |sink| {
-        lanelift::disassemble_in_pieces(file.input(), options, &mut |text| sink(text.as_bytes()))
+        lanelift::disassemble_in_pieces(file.input(), options, &mut |text| {
+            sources.interleave(text, sink)
+        })
     })
 }

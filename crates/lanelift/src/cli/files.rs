@@ -91,6 +91,10 @@ pub fn report(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+pub fn warn(warning: Option<Diagnostic>) {
+    warning.into_iter().for_each(|it| report(&(it.as_warning() + "\n")));
+}
+
 /// Reports all but the last of `errors`, and fails with that.
 pub fn report_all(mut errors: Vec<Diagnostic>) -> Result<(), Diagnostic> {
     let last = errors.pop();

@@ -133,5 +133,6 @@ pub fn run(flags: Vec<OsString>) -> Result<(), Diagnostic> {
         compiler.compile(file.input(), &options)?;
     }
     let output = compiler.compile(file.input(), &options)?;
+    files::warn(compiler.warning(file.input()));
     if args.filetype == FileType::Null { Ok(()) } else { files::write(&args.output(), &output) }
 }

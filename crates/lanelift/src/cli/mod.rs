@@ -1,6 +1,7 @@
 //! The subcommands, one file each: its `Args`, and a `run` that calls the library.
 
 mod assemble;
+mod breakpoint;
 mod compile;
 mod disassemble;
 mod files;
@@ -8,6 +9,7 @@ mod info;
 mod link;
 mod llc;
 mod run;
+mod sources;
 mod target;
 mod targets;
 

@@ -38,6 +38,8 @@ pub struct Args {
     save: Option<PathBuf>,
     #[command(flatten)]
     target: super::target::Args,
+    #[command(flatten)]
+    breakpoint: super::breakpoint::Args,
     /// Give up after this many wave instructions
     #[arg(long, value_name = "N", default_value_t = Launch::DEFAULT_STEP_LIMIT)]
     step_limit: u64,
@@ -59,6 +61,14 @@ pub struct Args {
     /// Print the counts of instructions and cycles, or the GPU's time, as JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Summary<'a> {
+    #[serde(flatten)]
+    statistics: sim::Statistics,
+    #[serde(flatten)]
+    stop: Option<super::breakpoint::Report<'a>>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -120,6 +130,7 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
     let file = files::read(&args.file)?;
     let LaunchFile { mut launch, expectation } = launch_file(args).map_err(Diagnostic::new)?;
     launch.step_limit = args.step_limit;
+    launch.breakpoints = args.breakpoint.breakpoints();
     // With standard error closed, the run goes on without its trace.
     let line = Box::new(|line: &str| drop(writeln!(std::io::stderr(), "{line}")));
     let trace = args.trace.map(|wave| Trace { group: args.trace_group, wave, line });
@@ -144,10 +155,20 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
     if let Some(dir) = &args.save {
         save(&outcome, dir)?;
     }
-    outcome.check(&expectation).map_err(|error| file.input().error(error))?;
+    let stop = args.breakpoint.report(&outcome.hits).map_err(|error| file.input().error(error))?;
+    let checked = outcome.check(&expectation).map_err(|error| file.input().error(error));
+    // So are the variables.
+    match &stop {
+        Some(stop) if !args.json => files::print(stop.to_string())?,
+        Some(stop) if checked.is_err() => files::report(&stop.to_string()),
+        _ => {}
+    }
+    checked?;
     let mut summary = match (measurement, args.json) {
         (Some(measurement), true) => return files::print_json(&measurement),
-        (None, true) => return files::print_json(&outcome.statistics),
+        (None, true) => {
+            return files::print_json(&Summary { statistics: outcome.statistics, stop });
+        }
         (Some(it), false) => {
             format!("{}: {:.1} µs on {}", launch.kernel, it.microseconds, it.device)
         }

@@ -46,7 +46,7 @@ pub struct CompileOptions {
     pub libraries: Vec<Library>,
     /// Lets any product and sum become one operation with one rounding, as if all had `contract`.
     pub fp_fusion: bool,
-    /// Writes line tables. It never changes the code.
+    /// Writes the debug information that the module has: line tables, or variables too. It never changes the code.
     pub debug_info: bool,
     /// 4, 5 or 6. By default the module's, or else 5, or 6 for a generic processor.
     pub code_object_version: Option<u8>,
@@ -207,6 +207,11 @@ impl Compiler {
     /// The time in each pass, over all the compilations that asked for it.
     pub fn timings(&self) -> &[(&'static str, Duration)] {
         &self.passes.timings
+    }
+
+    /// What the last compilation, of this input, has passed over: debug information that is broken.
+    pub fn warning(&self, input: Input<'_>) -> Option<Diagnostic> {
+        self.reader.warning.as_ref().map(|error| read_error(input, error))
     }
 
     /// What the last compilation dumped, even if it failed.

@@ -3,6 +3,7 @@
 mod amdgcn;
 mod intel;
 mod nvptx;
+mod variables;
 mod vliw;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use serde::Serialize;
 pub use self::amdgcn::{ArgumentInfo, KernelInfo, ObjectInfo};
 pub use self::intel::{PayloadInfo, ZebinInfo, ZebinKernelInfo};
 pub use self::nvptx::{ParameterInfo, PtxInfo, PtxKernelInfo};
+pub use self::variables::{VariableInfo, VariableLocation, Variables, variables};
 pub use self::vliw::{R600Info, R600KernelInfo};
 use crate::{Diagnostic, Input};
 

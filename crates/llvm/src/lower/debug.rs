@@ -84,7 +84,7 @@ impl Lowerer<'_> {
         for (block, first) in [(cursor.block, cursor.length)].into_iter().chain(fresh) {
             let data = &mut func.blocks[ir::Block::new(block)];
             let writes =
-                data.insts[first..].iter().filter(|&&value| func.insts[value].effects().contains(ir::Effects::WRITES) && is_placed(func.insts[value].op));
+                data.insts[first..].iter().filter(|&&value| func.insts[value].is_placed_write());
             data.events.extend(writes.map(|&value| Event::Write(value)));
         }
         (cursor.block, cursor.length, cursor.blocks) =
@@ -249,9 +249,4 @@ fn member_offset(types: &crate::Types, ty: Type, index: usize) -> u32 {
         TypeKind::Array { element, .. } => 8 * index as u32 * types.size(element) as u32,
         _ => 8 * types.field_offsets(ty)[index] as u32,
     }
-}
-
-/// Whether an operation that writes is sure to have an instruction that does.
-fn is_placed(op: Op) -> bool {
-    op.access().is_some() || matches!(op, Op::Call(_) | Op::CallIndirect(_))
 }

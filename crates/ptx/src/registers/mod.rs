@@ -277,6 +277,17 @@ impl Registers {
         Register { class, number: entry.number }
     }
 
+    /// The register that the text has for a value, if any.
+    pub fn given(&self, func: &Function, value: Value) -> Option<Register> {
+        let number = self.entries[value.index()].number;
+        (number != 0).then(|| Register { class: Class::of(func[value].ty), number })
+    }
+
+    /// Whether another value may have the same register.
+    pub fn is_shared(&self, value: Value) -> bool {
+        self.entries[value.index()].group != 0
+    }
+
     pub fn temporary(&mut self, class: Class) -> Register {
         self.counts[class as usize] += 1;
         Register { class, number: self.counts[class as usize] }

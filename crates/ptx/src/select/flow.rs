@@ -30,6 +30,9 @@ impl Selector<'_> {
         for (block, data) in &func.blocks {
             if block != Block::ENTRY {
                 put!(self.out, label(block), ":\n");
+                if let Some(written) = &mut self.written {
+                    written.push(crate::debug::Written::Block(block));
+                }
             }
             if cfg.loop_headed_by(block).is_some() {
                 self.begin_loop(block);
@@ -42,11 +45,15 @@ impl Selector<'_> {
                 rest = &after[count..];
                 if self.registers.is_needed(func, value) {
                     self.locate(func[value].loc);
-                    self.instruction(value, &after[..count]);
+                    self.noted(Some(value), &after[..count], |this| {
+                        this.instruction(value, &after[..count])
+                    });
                 }
             }
             self.locate(func[terminator].loc);
-            self.terminator(block, terminator, places[block.index()]);
+            self.noted(Some(terminator), &[], |this| {
+                this.terminator(block, terminator, places[block.index()])
+            });
         }
     }
 
@@ -74,7 +81,7 @@ impl Selector<'_> {
         for &phi in &self.func[header].phis {
             if let Some(&shadow) = self.shadows.get(&phi) {
                 let own = self.result(phi);
-                self.copy(own, shadow.into());
+                self.noted(None, &[phi], |this| this.copy(own, shadow.into()));
             }
         }
     }

@@ -94,7 +94,9 @@ impl<'a> Selector<'a> {
                 Base::Register(self.register(base))
             }
             (Op::Address(symbol), _) => Base::Symbol(self.unit.name(symbol)),
-            (Op::SlotAddress(slot), _) => Base::Numbered(slot_name(slot)),
+            (Op::SlotAddress(slot), _) => {
+                Base::Numbered(slot_name(self.first_slot + slot.as_u32()))
+            }
             (Op::Param(index), _) => Base::Numbered(parameter_name(self.name, index as usize)),
             (_, kernel) => {
                 let arguments = &kernel.as_ref().expect("only kernels have arguments").arguments;

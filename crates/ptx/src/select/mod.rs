@@ -32,6 +32,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::asm::tied_output;
 pub use self::patterns::for_each_read;
+use crate::debug::{Debug, Written};
 use crate::module::Unit;
 use crate::names::LOCAL;
 use crate::registers::{Class, Register, Registers};
@@ -64,10 +65,14 @@ struct Selector<'a> {
     labels: u32,
     /// The first failure. Writing goes on, so that no method has to pass it up.
     error: Option<Error>,
+    /// The number in the name of the first slot.
+    first_slot: u32,
+    /// Only with full debug information.
+    written: Option<Vec<Written>>,
 }
 
-fn slot_name(slot: ir::Slot) -> Numbered<'static> {
-    Numbered(LOCAL, "slot", slot.as_u32())
+pub fn slot_name(number: u32) -> Numbered<'static> {
+    Numbered(LOCAL, "slot", number)
 }
 
 pub fn write_body(
@@ -75,7 +80,7 @@ pub fn write_body(
     id: Func,
     cfg: &Cfg,
     dialect: &mut Dialect,
-    scratch: &mut Scratch,
+    (scratch, debug): (&mut Scratch, &mut Debug),
     out: &mut String,
 ) -> Result<(), Error> {
     let (func, Scratch { registers, body, depends_on_version }) =
@@ -95,6 +100,8 @@ pub fn write_body(
         shadows: FxHashMap::default(),
         labels: 0,
         error: None,
+        first_slot: debug.slots,
+        written: func.trace.as_ref().map(|_| vec![Written::Block(ir::Block::ENTRY)]),
     };
     selector.locate(func.loc);
     selector.floating_values();
@@ -102,6 +109,7 @@ pub fn write_body(
     if let Some(error) = selector.error {
         return Err(error);
     }
+    let written = selector.written;
     out.reserve(body.len() + 256);
     put!(out, "\n{\n");
     registers.declare(out);
@@ -118,9 +126,23 @@ pub fn write_body(
     slots.sort_unstable();
     for slot in slots {
         let (size, align) = (func.slots[slot].size.max(1), 1u64 << func.slots[slot].align_log2);
-        put!(out, "\t.local .align ", align, " .b8 ", slot_name(slot), "[", size, "];\n");
+        put!(
+            out,
+            "\t.local .align ",
+            align,
+            " .b8 ",
+            slot_name(debug.slots + slot.as_u32()),
+            "[",
+            size,
+            "];\n"
+        );
     }
-    put!(out, "\n", body.as_str(), "}\n");
+    put!(out, "\n", body.as_str());
+    if let Some(written) = written {
+        debug.describe(unit, (id, cfg), registers, &written, out.len() - body.len()..out.len());
+    }
+    debug.slots += func.slots.len() as u32;
+    put!(out, "}\n");
     Ok(())
 }
 
@@ -141,7 +163,7 @@ impl Selector<'_> {
     fn locate(&mut self, loc: Loc) {
         self.loc = loc;
         let locations = &self.unit.module.locations;
-        if !locations.files.is_empty() {
+        if !locations.files.is_empty() && self.written.is_none() {
             let source = locations.table[loc].source;
             if source.line != 0 && std::mem::replace(&mut self.line, source) != source {
                 put!(
@@ -155,6 +177,19 @@ impl Selector<'_> {
                     "\n"
                 );
             }
+        }
+    }
+
+    /// Writes some code, and notes it for the debug information.
+    #[inline]
+    fn noted(&mut self, value: Option<Value>, results: &[Value], write: impl FnOnce(&mut Self)) {
+        let start = self.written.as_ref().map(|written| (written.len(), self.out.len()));
+        write(self);
+        if let Some((written, (index, position))) = self.written.as_mut().zip(start) {
+            if self.out.len() > position {
+                written.insert(index, Written::Text(position, self.loc, value));
+            }
+            written.extend(results.iter().chain(&value).map(|&it| Written::Result(it)));
         }
     }
 
@@ -174,17 +209,19 @@ impl Selector<'_> {
         let pieces = if func.kernel.is_none() { self.parameter_pieces() } else { Vec::new() };
         for value in values {
             let to = self.result(value);
-            match func[value].op {
+            self.noted(None, &[value], |this| match func[value].op {
                 Op::Address(symbol) => {
-                    emit!(self, "mov.u", to.class.width(); to, self.unit.name(symbol))
+                    emit!(this, "mov.u", to.class.width(); to, this.unit.name(symbol))
                 }
-                Op::SlotAddress(slot) => emit!(self, "mov.u32"; to, slot_name(slot)),
+                Op::SlotAddress(slot) => {
+                    emit!(this, "mov.u32"; to, slot_name(this.first_slot + slot.as_u32()))
+                }
                 Op::Param(index) if func.kernel.is_some() => {
-                    emit!(self, "mov.u64"; to, parameter_name(self.name, index as usize));
+                    emit!(this, "mov.u64"; to, parameter_name(this.name, index as usize));
                 }
-                Op::Param(index) => self.load(pieces[index as usize], func[value].ty, to),
+                Op::Param(index) => this.load(pieces[index as usize], func[value].ty, to),
                 _ => unreachable!("constants have no registers"),
-            }
+            });
         }
     }
 

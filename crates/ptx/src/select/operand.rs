@@ -94,6 +94,9 @@ impl Selector<'_> {
     pub(super) fn copy(&mut self, to: Register, from: Operand) {
         if from != to.into() {
             emit!(self, "mov", to.class.name(); to, from);
+            if let Some(written) = &mut self.written {
+                written.push(crate::debug::Written::Copy(to));
+            }
         }
     }
 

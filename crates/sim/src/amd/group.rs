@@ -17,6 +17,7 @@ use super::vector::Workspace;
 use super::visibility::Visibility;
 use super::waits::{Ticket, Waits};
 use super::wave::{EXEC, Scalar, Wave};
+use crate::debugger::{Callers, Debugger};
 use crate::memory::{Bytes, Memory};
 use crate::stop::{Cause, Stop, conflict, fault};
 use crate::value::Value;
@@ -40,6 +41,7 @@ pub struct Machine<'a> {
     pub staging: Staging,
     pub executed: u64,
     pub trace: Option<Trace<'a>>,
+    pub debugger: Option<Debugger>,
 }
 
 struct Member {
@@ -111,6 +113,9 @@ impl Group {
                 });
             }
             machine.executed += 1;
+            if machine.debugger.is_some() {
+                self.look(machine, index);
+            }
             let step =
                 self.step(machine, index).map_err(|stop| self.error(machine, index, pc, *stop))?;
             steps.push(step);
@@ -127,6 +132,35 @@ impl Group {
             }
         }
         Ok(())
+    }
+
+    /// Shows the debugger a wave that is about to run an instruction.
+    #[cold]
+    fn look(&self, machine: &mut Machine, index: usize) {
+        let (Machine { debugger: Some(debugger), program, memory: global, .. }, wave) =
+            (machine, &self.members[index].wave)
+        else {
+            return;
+        };
+        let (budget, base) = (&program.budget, program.base);
+        debugger.step(
+            wave.pc.wrapping_sub(base),
+            (self.id, (index * wave.lanes) as u32, wave.exec()),
+            |lane, see| {
+                let image = (base, program.object.image_bytes());
+                see(
+                    &super::debug::Stopped {
+                        wave,
+                        lane,
+                        budget,
+                        global,
+                        shared: &self.shared,
+                        image,
+                    },
+                    Callers::Unwound { base },
+                );
+            },
+        );
     }
 
     #[inline]
@@ -288,7 +322,13 @@ impl Group {
     }
 
     fn place(&self, machine: &Machine, index: usize, pc: u64) -> String {
-        format!("{}\n  in wave {index} of workgroup {:?}", machine.program.describe(pc), self.id)
+        let (program, id) = (&machine.program, self.id);
+        let lines = program.object.line_table().unwrap_or_default();
+        let entry = lines.find(pc.wrapping_sub(program.base)).filter(|entry| entry.line != 0);
+        let source = entry.map_or(String::new(), |entry| {
+            format!("\n  from {}:{}", lines.file(entry).path(), entry.line)
+        });
+        format!("{}{source}\n  in wave {index} of workgroup {id:?}", program.describe(pc))
     }
 
     #[cold]

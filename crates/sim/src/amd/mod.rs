@@ -11,6 +11,7 @@
 
 mod alu;
 mod control;
+mod debug;
 mod decode;
 mod dispatch;
 mod graphics;
@@ -32,6 +33,7 @@ mod wave;
 
 use amd_object::CodeObject;
 
+use crate::debugger::Debugger;
 use crate::{Error, Launch, Outcome, Statistics, Trace};
 
 /// Runs a kernel of a code object, or of a relocatable object.
@@ -52,7 +54,13 @@ pub fn run_loaded(
         wave: *wave,
         line: Box::new(line),
     });
+    let debugger = Debugger::new(launch, || {
+        let (files, rows) =
+            Debugger::rows(&object.line_table().map_err(|error| error.to_string())?);
+        Ok((files, rows, object.debug_info().map_err(|error| error.to_string())?))
+    })?;
     let mut machine = group::Machine {
+        debugger,
         dispatch,
         program,
         memory,
@@ -62,9 +70,7 @@ pub fn run_loaded(
         trace,
     };
     let cycles = timing::run(&mut machine)?;
-    Ok(Outcome::new(
-        launch,
-        machine.memory,
-        Statistics { instructions: machine.executed, cycles: Some(cycles) },
-    ))
+    let statistics = Statistics { instructions: machine.executed, cycles: Some(cycles) };
+    let hits = machine.debugger.map(Debugger::into_hits).unwrap_or_default();
+    Ok(Outcome { hits, ..Outcome::new(launch, machine.memory, statistics) })
 }

@@ -11,9 +11,9 @@ use super::wave::{M0, Scalar, TTMP, VCC, Wave};
 use crate::stop::{Stop, fault};
 
 pub struct Program<'a> {
-    object: &'a CodeObject,
+    pub object: &'a CodeObject,
     /// Where the object is loaded.
-    base: u64,
+    pub base: u64,
     pub target: Target,
     pub budget: Budget,
     /// Each executable segment, with one more than the id of the instruction at each dword, or 0.

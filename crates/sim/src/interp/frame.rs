@@ -73,6 +73,7 @@ pub struct Frame<'p> {
     pub next: usize,
     /// At a call: the active lanes that have made it already.
     pub called: Lanes,
+    pub variables: super::debug::Variables,
 }
 
 impl<'p> Frame<'p> {
@@ -92,6 +93,7 @@ impl<'p> Frame<'p> {
             block: 0,
             next: routine.body.blocks[0].insts.start as usize,
             called: Lanes::default(),
+            variables: Default::default(),
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod access;
 mod arguments;
+mod debug;
 mod frame;
 mod integer;
 mod lanes;
@@ -161,14 +162,20 @@ pub fn run(
         printed: Default::default(),
     };
     let mut statistics = Statistics::default();
+    let mut watch = debug::Watch::new(module, launch)?;
     for group in launch.group_ids() {
         machine.group = std::array::from_fn(|axis| {
             if contrary { launch.groups[axis] - 1 - group[axis] } else { group[axis] }
         });
         machine.lds.clone_from(&lds);
-        run_group(&mut machine, kernel, text, &mut statistics.instructions)?;
+        run_group(&mut machine, kernel, text, (&mut statistics.instructions, &mut watch))?;
     }
-    Ok(Outcome { printed: machine.printed.0, ..Outcome::new(launch, machine.global, statistics) })
+    let hits = watch.map(|watch| watch.visits.hits).unwrap_or_default();
+    Ok(Outcome {
+        printed: machine.printed.0,
+        hits,
+        ..Outcome::new(launch, machine.global, statistics)
+    })
 }
 
 fn is_r600_shader(module: &Module, function: &Function) -> bool {
@@ -180,7 +187,7 @@ fn run_group<'p>(
     machine: &mut Machine<'p>,
     kernel: &'p Routine,
     text: &[u8],
-    steps: &mut u64,
+    (steps, watch): (&mut u64, &mut Option<debug::Watch>),
 ) -> Result<(), Error> {
     let firsts = (0..machine.launch.group_lanes()).step_by(machine.wave_size);
     let waves: Result<Vec<Wave>, Stop> =
@@ -195,6 +202,9 @@ fn run_group<'p>(
             let end = *steps + TURN;
             while wave.state == State::Running && *steps < end {
                 *steps += 1;
+                if let Some(watch) = watch {
+                    watch.step(wave, machine);
+                }
                 let stepped =
                     if *steps > limit { Err(Stop::StepLimit(limit)) } else { wave.step(machine) };
                 stepped.map_err(|stop| stop.at(place(wave, machine, text)))?;
@@ -224,16 +234,21 @@ fn run_group<'p>(
 fn place(wave: &Wave, machine: &Machine, text: &[u8]) -> String {
     let lane = format!("lane {} of workgroup {:?}", wave.first as usize + wave.lane, machine.group);
     let Some(frame) = wave.frames.last() else { return lane };
-    let offset = frame.inst().offset;
+    let (module, offset) = (machine.program.module, frame.inst().offset);
+    let at = module.source_line(frame.inst().location);
+    let file = module.files.get(at.file as usize).filter(|_| at.line != 0);
+    let path = file
+        .map(|it| dwarf::File { directory: &module[it.directory], name: &module[it.name] }.path());
+    let from = path.map_or(String::new(), |path| format!("\n  from {path}:{}", at.line));
     if offset as usize > text.len() || llvm::is_bitcode(text) {
-        return format!("in `@{}`, {lane}", frame.routine.name);
+        return format!("in `@{}`, {lane}{from}", frame.routine.name);
     }
     let Position { line, column } = Position::of(text, offset);
     let source =
         text.get(offset as usize..).and_then(|rest| rest.split(|&byte| byte == b'\n').next());
     let source: String =
         String::from_utf8_lossy(source.unwrap_or_default()).trim().chars().take(160).collect();
-    format!("line {line}, column {column}, in `@{}`, {lane}: {source}", frame.routine.name)
+    format!("line {line}, column {column}, in `@{}`, {lane}: {source}{from}", frame.routine.name)
 }
 
 /// 64 if the kernel's attributes say so, or if the module uses what only such waves have; else 32.

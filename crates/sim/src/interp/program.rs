@@ -50,6 +50,8 @@ pub struct Program<'m> {
     /// By global: the code of a defined function, or of an alias of one.
     routines: Vec<Option<Routine<'m>>>,
     pub constants: Vec<Datum>,
+    /// By global, in its own address space.
+    pub addresses: Vec<u64>,
     /// SPIR-V's, each with its name and address.
     pub builtin_variables: Vec<(&'m str, u64, Shape)>,
 }
@@ -115,7 +117,8 @@ impl<'m> Program<'m> {
         };
         let builtin_variables = module.globals.iter().zip(&addresses).filter_map(builtin).collect();
         let constants = vec![Datum::default(); module.constants.len()];
-        let mut program = Self { module, routines, constants, builtin_variables };
+        let mut program =
+            Self { addresses: vec![], module, routines, constants, builtin_variables };
 
         // An alias may stand for a later constant, so each round settles at least one more.
         let evaluator = Evaluator { module, flushes: [false; 2], contrary };
@@ -149,7 +152,7 @@ impl<'m> Program<'m> {
                 }
             }
         }
-        Ok(program)
+        Ok(Self { addresses, ..program })
     }
 
     fn constant(

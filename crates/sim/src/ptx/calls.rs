@@ -14,15 +14,15 @@ use crate::value::Value;
 const MAX_DEPTH: usize = 1024;
 
 pub struct Frame<'p> {
-    function: &'p Function<'p>,
+    pub function: &'p Function<'p>,
     pub registers: Registers<'p>,
     /// The calling frame, and the call.
-    caller: Option<(usize, usize)>,
+    pub caller: Option<(usize, usize)>,
     /// The lanes that are in it, or in what it calls.
     lanes: u32,
     /// Each lane's stack pointer before the call, and the address of its variables.
     tops: [u64; LANES],
-    bases: [u64; LANES],
+    pub bases: [u64; LANES],
 }
 
 #[derive(Default)]

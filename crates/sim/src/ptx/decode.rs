@@ -224,7 +224,8 @@ impl<'a> Scopes<'_, 'a> {
             }
         }
         self.frame_top = frame_top;
-        self.scopes.pop();
+        // The body is the last block to end.
+        self.function.names = self.scopes.pop().unwrap_or_default().names;
         Ok(())
     }
 

@@ -27,6 +27,8 @@ pub struct Machine<'p> {
     pub printed: Printed,
     /// Room for the results of one instruction.
     pub results: Vec<Row>,
+    pub debug: &'p super::syntax::Debug<'p>,
+    pub debugger: Option<(crate::debugger::Debugger, super::syntax::Sections<'p>)>,
 }
 
 #[derive(PartialEq)]
@@ -38,7 +40,12 @@ enum Turn {
 
 impl<'p> Machine<'p> {
     fn place(&self, instruction: usize, warp: usize) -> String {
-        let line = describe(self.text, self.program.instructions[instruction].offset);
+        let offset = self.program.instructions[instruction].offset;
+        let source = self
+            .debug
+            .source(self.text, offset)
+            .map(|(path, line)| format!("\n  from {path}:{line}"));
+        let line = describe(self.text, offset) + &source.unwrap_or_default();
         format!("{line}\n  in warp {warp} of workgroup {:?}", self.group)
     }
 
@@ -104,6 +111,9 @@ impl<'p> Machine<'p> {
                 });
             }
             self.executed += 1;
+            if self.debugger.is_some() {
+                self.look(warp, path);
+            }
             warp.step(path, self).map_err(|stop| self.error(*stop, path.next, index))?;
             if let Some(trace) = &mut trace {
                 self.show(warp, path, trace);

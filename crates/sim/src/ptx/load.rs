@@ -96,8 +96,16 @@ pub fn load<'a>(
     loader.symbols.insert(kernel.name, Symbol::Placed(Space::Generic, function_address(0)));
     loader.pass_arguments(kernel, launch, &addresses).map_err(at_kernel)?;
     let functions = loader.reach_everything().map_err(|(at, stop)| stop.at(describe(text, at)))?;
-    let Loader { instructions, constants, memories, .. } = loader;
-    Ok((Program { functions, instructions, constants }, memories))
+    let Loader { instructions, constants, memories, symbols, .. } = loader;
+    let placed = |(name, symbol)| {
+        if let Symbol::Placed(space, address) = symbol {
+            Some((name, (space, address)))
+        } else {
+            None
+        }
+    };
+    let symbols = symbols.into_iter().filter_map(placed).collect();
+    Ok((Program { functions, instructions, constants, symbols }, memories))
 }
 
 impl<'a> Loader<'a> {

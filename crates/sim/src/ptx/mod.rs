@@ -15,6 +15,7 @@ mod alu;
 mod barriers;
 mod calls;
 mod control;
+mod debug;
 mod decode;
 mod group;
 mod lanes;
@@ -36,6 +37,7 @@ mod warp;
 use std::ops::Range;
 
 pub use self::summary::{KernelSummary, summarize};
+use crate::debugger::Debugger;
 use crate::{Error, Launch, Outcome, Statistics, Trace};
 
 /// Whether a file starts as PTX must, with `.version`.
@@ -55,12 +57,31 @@ pub fn parameter_places(text: &str, launch: &Launch) -> Result<Vec<Range<usize>>
     Ok(places.collect())
 }
 
+/// The scopes and variables that the debug sections describe. An address of code is its line in the text.
+pub fn debug_info(text: &str) -> Result<dwarf::Info, Error> {
+    Ok(syntax::parse(text)?.debug.read(text).map_err(Error::Launch)?.info)
+}
+
 /// Runs a kernel. Workgroups run one after another.
 pub fn run(text: &str, launch: &Launch, mut trace: Option<Trace>) -> Result<Outcome, Error> {
     let module = syntax::parse(text)?;
     let (program, mut memories) = load::load(text, &module, launch)?;
     let fresh = memories.shared.clone();
+    let mut sections = None;
+    let debugger = Debugger::new(launch, || {
+        let sections = sections.insert(module.debug.read(text)?);
+        let mut offsets = Vec::new();
+        module
+            .functions
+            .iter()
+            .filter_map(|it| it.body.as_ref())
+            .for_each(|body| syntax::offsets(body, &mut offsets));
+        let (files, rows) = module.debug.rows(text, sections, &offsets);
+        Ok((files, rows, std::mem::take(&mut sections.info)))
+    })?;
     let mut machine = group::Machine {
+        debug: &module.debug,
+        debugger: debugger.zip(sections),
         text,
         program: &program,
         launch,
@@ -75,7 +96,8 @@ pub fn run(text: &str, launch: &Launch, mut trace: Option<Trace>) -> Result<Outc
         (machine.memories.shared, machine.memories.flights) = (fresh.clone(), Default::default());
         machine.run_group(&mut trace)?;
     }
-    let group::Machine { executed: instructions, printed, .. } = machine;
+    let group::Machine { executed: instructions, printed, debugger, .. } = machine;
+    let hits = debugger.map(|it| it.0.into_hits()).unwrap_or_default();
     let statistics = Statistics { instructions, ..Statistics::default() };
-    Ok(Outcome { printed: printed.0, ..Outcome::new(launch, memories.global, statistics) })
+    Ok(Outcome { printed: printed.0, hits, ..Outcome::new(launch, memories.global, statistics) })
 }

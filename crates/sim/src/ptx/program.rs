@@ -12,6 +12,8 @@ pub struct Program<'a> {
     pub functions: Vec<Function<'a>>,
     pub instructions: Vec<Instruction<'a>>,
     pub constants: Vec<Row>,
+    /// The variables of the module that have been placed.
+    pub symbols: rustc_hash::FxHashMap<&'a str, (super::types::Space, u64)>,
 }
 
 /// The address of the first function. No memory lies there.
@@ -42,6 +44,8 @@ pub struct Function<'a> {
     /// Its local variables and parameters, on each lane's stack.
     pub frame_size: u64,
     pub frame_align: u64,
+    /// What its body declares and uses, outside inner blocks.
+    pub names: rustc_hash::FxHashMap<&'a str, super::decode::Name<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

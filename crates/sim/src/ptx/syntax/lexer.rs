@@ -82,8 +82,8 @@ fn scan(rest: &str) -> (Token<'_>, usize) {
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(text: &'a str) -> Self {
-        let mut lexer = Self { text, token: Token::End, offset: 0, previous_end: 0, end: 0 };
+    pub fn at(text: &'a str, offset: usize) -> Self {
+        let mut lexer = Self { text, token: Token::End, offset, previous_end: offset, end: offset };
         lexer.advance();
         lexer
     }

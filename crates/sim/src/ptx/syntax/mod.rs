@@ -1,9 +1,11 @@
 //! PTX text as a tree. Names are not resolved, and instructions are not understood yet.
 
+mod debug;
 mod lexer;
 mod operands;
 mod parser;
 
+pub use debug::{Debug, Sections};
 pub use lexer::skip_blanks;
 pub use parser::parse;
 
@@ -17,6 +19,7 @@ pub struct Module<'a> {
     pub functions: Vec<Function<'a>>,
     /// Each alias, and the function that it stands for.
     pub aliases: Vec<(&'a str, &'a str)>,
+    pub debug: Debug<'a>,
 }
 
 #[derive(Clone)]
@@ -129,4 +132,15 @@ pub fn describe(text: &str, offset: usize) -> String {
     let code = text[start..].lines().next().unwrap_or_default().split("//").next();
     let words: Vec<&str> = code.unwrap_or_default().split_whitespace().take(40).collect();
     format!("line {line}: {}", words.join(" ").chars().take(160).collect::<String>())
+}
+
+/// Appends where each instruction of a block is.
+pub fn offsets(block: &[Statement<'_>], out: &mut Vec<usize>) {
+    for statement in block {
+        match statement {
+            Statement::Block(inner) => offsets(inner, out),
+            Statement::Instruction(instruction) => out.push(instruction.offset),
+            _ => {}
+        }
+    }
 }

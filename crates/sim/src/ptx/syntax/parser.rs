@@ -1,4 +1,4 @@
-//! Reads directives, declarations and statements. Debug information is skipped.
+//! Reads directives, declarations and statements. Debug information is only indexed.
 
 use super::lexer::{Lexer, Token};
 use super::{Function, Instruction, Module, Operand, Statement, Variable, describe};
@@ -14,10 +14,11 @@ pub struct Parser<'a> {
     depth: u32,
     /// Instructions so far in this function.
     instructions: usize,
+    debug: super::Debug<'a>,
 }
 
 pub fn parse(text: &str) -> Result<Module<'_>, Error> {
-    let mut parser = Parser { lexer: Lexer::new(text), depth: 0, instructions: 0 };
+    let mut parser = Parser::at(text, 0);
     parser.module().map_err(|stop| stop.at(describe(text, parser.lexer.offset)))
 }
 
@@ -29,6 +30,22 @@ fn flatten<'a>(operand: Operand<'a>, into: &mut Vec<Operand<'a>>) {
 }
 
 impl<'a> Parser<'a> {
+    pub fn at(text: &'a str, offset: usize) -> Self {
+        Self {
+            lexer: Lexer::at(text, offset),
+            depth: 0,
+            instructions: 0,
+            debug: super::Debug::default(),
+        }
+    }
+
+    /// Passes a `.file` or a `.loc`.
+    fn note_line(&mut self, directive: &str) {
+        if directive == "loc" { &mut self.debug.locs } else { &mut self.debug.files }
+            .push(self.lexer.offset);
+        self.lexer.skip_line();
+    }
+
     pub fn nested<T>(&mut self, f: impl FnOnce(&mut Self) -> Result<T, Stop>) -> Result<T, Stop> {
         if self.depth == MAX_NESTING {
             return Err(fault(format!("this is nested more than {MAX_NESTING} deep")));
@@ -53,8 +70,11 @@ impl<'a> Parser<'a> {
                     self.lexer.advance();
                     continue;
                 }
-                "file" | "loc" => self.lexer.skip_line(),
-                "section" => self.skip_past("}")?,
+                "file" | "loc" => self.note_line(directive),
+                "section" => {
+                    self.debug.sections.push(self.lexer.offset);
+                    self.skip_past("}")?
+                }
                 "pragma" => self.skip_past(";")?,
                 "alias" => {
                     self.lexer.advance();
@@ -68,6 +88,7 @@ impl<'a> Parser<'a> {
             }
             is_extern = false;
         }
+        module.debug = std::mem::take(&mut self.debug);
         Ok(module)
     }
 
@@ -236,7 +257,7 @@ impl<'a> Parser<'a> {
                     self.lexer.advance();
                     block.push(Statement::Block(self.nested(Self::block)?));
                 }
-                Token::Dotted("loc" | "file") => self.lexer.skip_line(),
+                Token::Dotted(directive @ ("loc" | "file")) => self.note_line(directive),
                 Token::Dotted("pragma") => {
                     self.lexer.advance();
                     if let Token::Text(pragma) = self.lexer.token {
@@ -259,6 +280,7 @@ impl<'a> Parser<'a> {
         let start = self.lexer.offset;
         let opcode = self.lexer.word().map_err(|_| self.lexer.expected("an instruction"))?;
         if guard.is_none() && self.lexer.eat(":") {
+            self.debug.labels.push((opcode, offset));
             return self.labelled(opcode);
         }
         let modifiers = std::iter::from_fn(|| self.lexer.dotted()).collect();
