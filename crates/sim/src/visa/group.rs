@@ -5,6 +5,7 @@ use super::load::Program;
 use super::memory::Area;
 use super::program::{Action, Instruction, Region};
 use super::thread::{State, Thread};
+use super::watch::{Paused, Watch};
 use crate::memory::Memory;
 use crate::stop::fault;
 use crate::value::Value;
@@ -34,6 +35,7 @@ impl<'p> Machine<'p> {
         &mut self,
         dispatch: &Dispatch<'p>,
         trace: &mut Option<Trace>,
+        watch: &mut Option<Watch>,
     ) -> Result<(), Error> {
         self.shared = Area::new("shared memory", dispatch.shared_bytes);
         let count = self.launch.group_lanes().div_ceil(self.program.width) as usize;
@@ -43,7 +45,7 @@ impl<'p> Machine<'p> {
             for thread in &mut threads {
                 let traced =
                     trace.as_mut().filter(|it| (it.group, it.wave) == (self.group, thread.index));
-                self.turn(thread, traced)?;
+                self.turn(thread, traced, watch)?;
             }
             let first = |state| threads.iter().find(|thread| thread.state == state);
             match (first(State::Running), first(State::AtBarrier), first(State::Finished)) {
@@ -68,6 +70,7 @@ impl<'p> Machine<'p> {
         &mut self,
         thread: &mut Thread<'p>,
         mut trace: Option<&mut Trace>,
+        watch: &mut Option<Watch>,
     ) -> Result<(), Error> {
         let end = self.executed + TURN;
         while thread.state == State::Running && self.executed < end {
@@ -78,6 +81,9 @@ impl<'p> Machine<'p> {
                     return Err(Error::StepLimit { place, limit: self.executed });
                 }
                 self.executed += 1;
+            }
+            if let Some(watch) = watch {
+                watch(&Paused { thread, machine: self });
             }
             let unmasked = thread.unmasked(instruction.lanes);
             thread.step(self).map_err(|stop| stop.at(self.place(instruction, thread)))?;

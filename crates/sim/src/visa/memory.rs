@@ -11,7 +11,7 @@ use super::program::{
 use super::thread::Thread;
 use super::types::Type;
 use crate::float::{F16, F32, Rounding};
-use crate::memory::{Bytes, SpanMut};
+use crate::memory::{Bytes, Span, SpanMut};
 use crate::stop::{Stop, fault, unsupported};
 use crate::value::{Value, low_bits, probe, set_bits, sign_extend};
 
@@ -33,6 +33,11 @@ pub struct Area {
 impl Area {
     pub fn new(name: &'static str, size: u64) -> Self {
         Self { name, size, bytes: Bytes::default() }
+    }
+
+    /// `None` beyond the last byte that was used.
+    pub fn written(&self, offset: u64, len: usize) -> Option<Span<'_>> {
+        self.bytes.span(offset, len)
     }
 
     pub fn span(&mut self, offset: u64, len: u32) -> Result<SpanMut<'_>, Stop> {
@@ -122,7 +127,7 @@ impl<'p> Thread<'p> {
             return Ok(Value::load(machine.global.span(address, part.1 as usize)?));
         }
         let SpanMut { data, undefined } = self.span(target, part, machine)?;
-        Ok(Value::load(crate::memory::Span { data, undefined }))
+        Ok(Value::load(Span { data, undefined }))
     }
 
     pub(super) fn access(

@@ -6,6 +6,7 @@
 //! | `interface`, `load`, `dispatch` | Do the runtime's part: variables, arguments, tables, payload |
 //! | `group`, `thread` | Let threads take turns, and their lanes part, meet and call |
 //! | `frame`, `alu`, `memory` | What the actions do |
+//! | `watch` | What a debugger sees |
 //! | `platform`, `types` | What each processor has |
 
 mod alu;
@@ -20,11 +21,13 @@ mod program;
 mod read;
 mod thread;
 mod types;
+mod watch;
 
 use self::dispatch::Dispatch;
 use self::interface::{Interface, unescape};
 use self::load::Program;
 use self::read::cursor::Cursor;
+pub use self::watch::{Paused, Place, Watch};
 use crate::{Error, Launch, Outcome, Statistics, Trace};
 
 /// Whether a file starts as vISA does. PTX has a `.version` too, but then a `.target`.
@@ -42,7 +45,17 @@ pub fn is_visa(file: &[u8]) -> bool {
 }
 
 /// Runs a kernel. Workgroups run one after another.
-pub fn run(text: &str, launch: &Launch, mut trace: Option<Trace>) -> Result<Outcome, Error> {
+pub fn run(text: &str, launch: &Launch, trace: Option<Trace>) -> Result<Outcome, Error> {
+    run_watched(text, launch, trace, None)
+}
+
+/// The same, showing each thread to `watch` before each instruction.
+pub fn run_watched(
+    text: &str,
+    launch: &Launch,
+    mut trace: Option<Trace>,
+    mut watch: Option<Watch>,
+) -> Result<Outcome, Error> {
     launch.check_grid()?;
     let (sections, interface) = (read::sections(text)?, Interface::read(text));
     let kernels = || sections.iter().filter(|section| section.is_kernel);
@@ -68,7 +81,7 @@ pub fn run(text: &str, launch: &Launch, mut trace: Option<Trace>) -> Result<Outc
     };
     for group in launch.group_ids() {
         machine.group = group;
-        machine.run_group(&dispatch, &mut trace)?;
+        machine.run_group(&dispatch, &mut trace, &mut watch)?;
     }
     let statistics = Statistics { instructions: machine.executed, ..Statistics::default() };
     Ok(Outcome::new(launch, machine.global, statistics))

@@ -49,6 +49,8 @@ pub struct Variable {
 pub struct Unit<'a> {
     pub name: &'a str,
     pub variables: FxHashMap<&'a str, Variable>,
+    /// In the order of the text.
+    pub declared: Vec<Variable>,
     /// The bytes of each variable that is no alias.
     pub storage: Vec<Range<u32>>,
     /// Variables that start as the bytes at an offset in the thread's payload.
@@ -74,6 +76,8 @@ pub struct Instruction<'a> {
 pub struct Origin<'a> {
     pub line: usize,
     pub text: &'a str,
+    /// Among the instructions and labels of its unit.
+    pub index: u32,
     /// What the last `FILE` and `LOC` say.
     pub file: &'a str,
     pub source_line: u32,

@@ -101,6 +101,7 @@ impl<'a> Reader<'a> {
                 Variable { class, ty, start, size, root }
             }
         };
+        self.unit.declared.push(variable);
         match self.unit.variables.insert(name, variable) {
             Some(_) => Err(fault(format!("`{name}` is declared twice"))),
             None => Ok(()),
