@@ -230,6 +230,11 @@ impl KnownBits {
                 let lanes = if op == Op::Amd(AmdOp::MbcntLo) { 32 } else { 31 };
                 Self::at_most(arg(1).max() + lanes)
             }
+            Op::Intel(crate::IntelOp::Lane) => Self::at_most(31),
+            Op::Intel(crate::IntelOp::Launch(
+                crate::LaunchValue::LocalSize | crate::LaunchValue::EnqueuedLocalSize,
+                axis,
+            )) => Self::at_most(func.group_extent(axis).into()),
             Op::Ptx(op) => Self::at_most(low_bits(op.result_bits.into())),
             Op::Amd(AmdOp::ReadFirstLane) => arg(0),
             Op::Amd(AmdOp::MulU24) => Self::at_most(arg(0).max().saturating_mul(arg(1).max())),

@@ -3,8 +3,8 @@
 use bitflags::bitflags;
 
 use crate::{
-    Access, AmdOp, Asm, AtomicOp, Func, Ordering, Prototype, PtxOp, R600Op, Scope, Slot, Space,
-    Symbol, Type,
+    Access, AmdOp, Asm, AtomicOp, Func, IntelOp, Ordering, Prototype, PtxOp, R600Op, Scope, Slot,
+    Space, Symbol, Type,
 };
 
 /// What an instruction does. Unless a comment says otherwise, operands are as wide as the result,
@@ -169,6 +169,7 @@ pub enum Op {
     Amd(AmdOp),
     Ptx(PtxOp),
     R600(R600Op),
+    Intel(IntelOp),
 
     // Terminators. Their targets are the block's successors.
     Jump,
@@ -391,6 +392,7 @@ impl Op {
             Self::Amd(op) => op.effects(),
             Self::Ptx(op) => op.effects,
             Self::R600(op) => op.effects(),
+            Self::Intel(op) => op.effects(),
             Self::Trap | Self::Jump | Self::Branch | Self::Return | Self::Unreachable => {
                 Effects::ORDERED
             }

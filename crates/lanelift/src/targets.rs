@@ -59,7 +59,18 @@ pub fn targets() -> Vec<TargetInfo> {
         .sort_by_key(|processor| (processor.generation, processor.is_generic(), processor.version));
     let vliw = r600_isa::Processor::all().iter().map(describe_r600);
     let amd = vliw.chain(processors.into_iter().map(describe));
-    amd.chain(ptx::Target::all().map(describe_nvidia)).collect()
+    let intel = visa::Target::all().iter().map(describe_intel);
+    amd.chain(ptx::Target::all().map(describe_nvidia)).chain(intel).collect()
+}
+
+fn describe_intel(target: &visa::Target) -> TargetInfo {
+    TargetInfo {
+        name: target.name.to_owned(),
+        wave_sizes: target.simd_widths.to_vec(),
+        settings: Vec::new(),
+        commands: vec!["info", "compile"],
+        tested: Tested::Simulated,
+    }
 }
 
 fn describe_r600(processor: &r600_isa::Processor) -> TargetInfo {

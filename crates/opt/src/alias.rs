@@ -77,7 +77,7 @@ impl Location {
 
 /// The kernel's pointer argument that a value loads, with its index.
 #[inline]
-pub(crate) fn loaded_argument(func: &Function, value: Value) -> Option<(usize, &KernelArgument)> {
+pub fn loaded_argument(func: &Function, value: Value) -> Option<(usize, &KernelArgument)> {
     let loaded_dword = |result: Value| match (func[result].op, func.args(result)) {
         (Op::Result(index), &[load]) if matches!(func[load].op, Op::Load(_)) => {
             Some((func.args(load)[0], index * 4))
@@ -183,7 +183,9 @@ impl Objects {
             | Op::Amd(AmdOp::BufferStore { .. } | AmdOp::BufferAtomic { .. }) => {
                 Some(Object::Unknown)
             }
-            Op::R600(ir::R600Op::StoreImage(_)) => Some(Object::Unknown),
+            Op::R600(ir::R600Op::StoreImage(_)) | Op::Intel(ir::IntelOp::WriteImage(_)) => {
+                Some(Object::Unknown)
+            }
             Op::Ptx(op) => op.effects.contains(Effects::WRITES).then_some(Object::Unknown),
             Op::Amd(op) => (op.effects().contains(Effects::WRITES)
                 && op.effects() != Effects::all())

@@ -9,6 +9,8 @@ pub(crate) fn cost(func: &Function, value: Value) -> u32 {
         Op::Phi | Op::Result(_) | Op::Freeze | Op::Jump | Op::FNeg | Op::FAbs => 0,
         Op::WorkItemId(_) | Op::WorkGroupId(_) | Op::KernelArguments => 0,
         Op::R600(ir::R600Op::Input(_) | ir::R600Op::ConstantBuffer(_)) => 0,
+        Op::Intel(ir::IntelOp::Launch(..)) => 0,
+        Op::Intel(ir::IntelOp::Maths(_)) => 40,
         Op::Extract(offset) => (offset % 32 != 0).into(),
         Op::Pack | Op::ZExt => (dwords == 1).into(),
         Op::PtrAdd if func.constant(func.args(value)[1]).is_some() => 0,

@@ -54,6 +54,7 @@ fn intrinsic_divergence(op: Op, flags: Flags) -> Option<bool> {
         // A resource can add the lane's index to the address.
         Op::Amd(AmdOp::MbcntLo | AmdOp::MbcntHi | AmdOp::BufferLoad { .. }) => Some(true),
         Op::Ptx(_) | Op::R600(ir::R600Op::Input(_)) => Some(true),
+        Op::Intel(op) => op.is_divergent(),
         Op::Amd(op) if !op.effects().is_empty() => Some(true),
         _ => None,
     }

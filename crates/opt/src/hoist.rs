@@ -11,6 +11,8 @@ use crate::homes::Homes;
 
 /// The uniform and the divergent registers that hoisting may add to one loop.
 const BUDGETS: [i32; 2] = [24, 32];
+/// On Intel a uniform value takes a part of a register, and a divergent one two of 128.
+const VISA_BUDGETS: [i32; 2] = [64, 8];
 /// What an instruction may cost if an iteration could have skipped it.
 const MAX_SPECULATED_COST: u32 = 2;
 
@@ -20,6 +22,7 @@ pub(crate) fn hoist(
     homes: &mut Homes,
     divergence: &Divergence,
     uses: &[u32],
+    is_visa: bool,
 ) {
     let bank = |func: &Function, value: Value| {
         usize::from(divergence.of(value) && func[value].ty != Type::I1)
@@ -28,7 +31,7 @@ pub(crate) fn hoist(
     let mut hoisted_uses = vec![0; uses.len()];
     let mut hoisted = Vec::new();
     for data in cfg.loops.values().rev() {
-        let mut budgets = BUDGETS;
+        let mut budgets = if is_visa { VISA_BUDGETS } else { BUDGETS };
         let mut may_have_left = false;
         let mut block = data.header;
         while block <= data.latch {
@@ -59,6 +62,7 @@ pub(crate) fn hoist(
                     }
                 };
                 let is_part_of_access = inst.op == Op::PtrAdd
+                    && !is_visa
                     && (func.split_address(value).0 != value
                         || !divergence.of(args[0]) && func[args[1]].op == Op::ZExt);
                 let mut left = budgets;

@@ -34,7 +34,7 @@ mod unroll;
 use ir::{Block, Cfg, EntityRef, Loop, Value};
 
 pub use address::OffsetBits;
-pub use alias::Object;
+pub use alias::{Object, loaded_argument};
 pub use inline::Inlined;
 pub use optimize::optimize;
 pub use prepare::prepare;
@@ -49,6 +49,9 @@ pub struct Context {
     pub is_virtual: bool,
     /// The target has calls, though it is not PTX.
     pub has_calls: bool,
+    /// The target is vISA. A kernel's arguments are separate variables, a wide access needs only
+    /// the alignment of a dword, and there is no arithmetic on pairs.
+    pub is_visa: bool,
     /// The callees to inline, where the target has calls.
     pub inlined: Inlined,
     prepared: Prepared,

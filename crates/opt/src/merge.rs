@@ -49,6 +49,7 @@ struct Planner<'a> {
     func: &'a Function,
     divergence: &'a Divergence,
     is_virtual: bool,
+    is_visa: bool,
     chunks: Vec<Chunk>,
     /// By value: its chunk and its offset there.
     places: Vec<Option<(u32, u8)>>,
@@ -60,11 +61,13 @@ pub(crate) fn merge_accesses(
     objects: &mut Objects,
     divergence: &mut Divergence,
     is_virtual: bool,
+    is_visa: bool,
 ) {
     let mut planner = Planner {
         func,
         divergence,
         is_virtual,
+        is_visa,
         chunks: Vec::new(),
         places: vec![None; func.insts.len()],
     };
@@ -152,7 +155,7 @@ impl Planner<'_> {
                 func[base].op,
                 Op::KernelArguments | Op::Amd(AmdOp::ImplicitArguments | AmdOp::DispatchPointer)
             );
-        if if is_arguments { self.is_virtual } else { group.members.len() == 1 } {
+        if if is_arguments { self.is_virtual || self.is_visa } else { group.members.len() == 1 } {
             return;
         }
         group.members.sort_unstable_by_key(|member| (member.start, member.end, member.value));
@@ -179,7 +182,7 @@ impl Planner<'_> {
                 _ if align_log2 < 2 => 1 << align_log2,
                 _ if self.is_virtual => MAX_VECTOR.min(1 << align_log2),
                 _ if is_scalar => MAX_SCALAR,
-                Space::Shared if align_log2 == 2 => 8,
+                Space::Shared if align_log2 == 2 && !self.is_visa => 8,
                 _ => MAX_VECTOR,
             };
             let (mut end, mut best) = (start, None);
@@ -191,8 +194,8 @@ impl Planner<'_> {
                 }
                 end = end.max(if is_arguments { (member.end + 3) & !3 } else { member.end });
                 let size = end - start;
-                let is_whole =
-                    size % 4 == 0 && (size != 12 || space != Space::Shared || align_log2 >= 4);
+                let takes_three = space != Space::Shared || align_log2 >= 4 || self.is_visa;
+                let is_whole = size % 4 == 0 && (size != 12 || takes_three);
                 if (is_whole || size == 2) && (count > 1 || size > member.end - member.start) {
                     best = Some((count, size as u32));
                 }

@@ -41,6 +41,7 @@ pub fn optimize(
                 Ok(())
             })?;
         }
+        contents.halves &= !cx.is_visa;
         describe_globals(func, &mut module.globals, is_virtual);
         Pipeline { func, globals: &module.globals, cx: &mut cx.prepared, passes, is_virtual }
             .run(contents)

@@ -41,7 +41,7 @@ pub fn prepare<'cx>(
     })?;
     objects.clear();
     passes.optional("merge", func, |func| {
-        merge::merge_accesses(func, cfg, objects, divergence, cx.is_virtual)
+        merge::merge_accesses(func, cfg, objects, divergence, cx.is_virtual, cx.is_visa)
     })?;
     passes.optional("multiples", func, |func| multiples::step_multiples(func, cfg, divergence))?;
     passes.run("dead-code", func, |func| {
@@ -53,7 +53,9 @@ pub fn prepare<'cx>(
         return Ok(&cx.prepared);
     }
     if !cfg.loops.is_empty() {
-        passes.optional("hoist", func, |func| hoist::hoist(func, cfg, homes, divergence, uses))?;
+        passes.optional("hoist", func, |func| {
+            hoist::hoist(func, cfg, homes, divergence, uses, cx.is_visa)
+        })?;
         passes.optional("strength", func, |func| {
             if strength::reduce(func, cfg, homes, divergence) {
                 dead_code::remove(func, uses);

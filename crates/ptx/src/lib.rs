@@ -3,8 +3,8 @@
 //! PTX has unlimited registers and plain branches, and NVIDIA's assembler optimizes it again. So
 //! there is no scheduling, allocation or structurization here, and text goes straight into a buffer.
 
-#[macro_use]
-mod text;
+#[macro_use(put)]
+extern crate ir;
 
 mod asm_version;
 mod debug;
@@ -16,6 +16,7 @@ mod registers;
 mod select;
 mod signature;
 mod target;
+mod text;
 mod variables;
 
 pub use pipeline::{Context, Settings, compile, optimized_text};

@@ -1,5 +1,7 @@
 //! A compiled module as plain data: its vISA text, and what a runtime must know to launch it.
 
+use ir::Image;
+
 use crate::Target;
 
 /// The first line of every file.
@@ -23,6 +25,7 @@ impl Program {
     }
 }
 
+#[derive(Default)]
 pub struct Kernel {
     pub name: String,
     pub id: Option<ir::Func>,
@@ -56,10 +59,20 @@ pub struct Kernel {
 impl Kernel {
     /// The kernel, never launched, whose code holds the functions that are called by address.
     pub const SYMBOL_TABLE: &str = "Intel_Symbol_Table_Void_Program";
+
+    pub(crate) fn symbol_table(simd: u32, functions: Vec<usize>) -> Self {
+        Self {
+            name: Self::SYMBOL_TABLE.to_owned(),
+            simd,
+            functions,
+            has_stack_calls: true,
+            ..Self::default()
+        }
+    }
 }
 
 pub struct Function {
-    /// Its name in vISA, and in the symbol table.
+    /// Its name in vISA, which is not that in the module.
     pub symbol: String,
     pub id: ir::Func,
     /// From `.global_function` on.
@@ -128,25 +141,8 @@ pub enum ArgumentKind {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Image {
-    pub shape: ImageShape,
-    pub is_read: bool,
-    pub is_written: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ImageShape {
-    Buffer,
-    Line,
-    LineArray,
-    Plane,
-    PlaneArray,
-    Volume,
-}
-
 pub struct Variable {
-    /// Its name in vISA, and in the symbol table.
+    /// Its name in vISA, which is not that in the module.
     pub symbol: String,
     pub id: ir::Global,
     pub is_constant: bool,

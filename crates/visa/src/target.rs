@@ -20,6 +20,8 @@ pub struct Target {
     /// `divm` and `sqrtm`, which round correctly.
     pub has_exact_division: bool,
     pub has_sampler: bool,
+    /// A thread can jump as a whole. It cannot where two run fused, with one instruction pointer.
+    pub has_scalar_jumps: bool,
     /// The runtime allows a buffer of 4 GiB or more, which no binding table entry can describe.
     pub has_large_buffers: bool,
     /// The bits of `%sr0` that together number a thread, from the lowest. Empty if `%hw_id` does.
@@ -39,6 +41,7 @@ static TARGETS: [Target; 3] = [
         has_doubles: false,
         has_exact_division: false,
         has_sampler: true,
+        has_scalar_jumps: false,
         has_large_buffers: false,
         thread_id_fields: &[],
     },
@@ -54,6 +57,7 @@ static TARGETS: [Target; 3] = [
         has_doubles: false,
         has_exact_division: false,
         has_sampler: true,
+        has_scalar_jumps: false,
         has_large_buffers: false,
         thread_id_fields: &[0x7, 0x30, 0x3f80],
     },
@@ -69,6 +73,7 @@ static TARGETS: [Target; 3] = [
         has_doubles: true,
         has_exact_division: true,
         has_sampler: false,
+        has_scalar_jumps: true,
         has_large_buffers: true,
         thread_id_fields: &[0x7, 0x30, 0x7f00],
     },

@@ -56,7 +56,7 @@ impl Builder<'_> {
                 self.operand_of(Op::SpaceCast { from: to, to: from }, a).filter(|_| ty == Type::I32)
             }
             (Op::FCmp(cmp, from), &[a, b]) => self.fold_float_compare(cmp, from, a, b, flags),
-            (Op::Load(_) | Op::Amd(_) | Op::Ptx(_) | Op::R600(_), _) => None,
+            (Op::Load(_) | Op::Amd(_) | Op::Ptx(_) | Op::R600(_) | Op::Intel(_), _) => None,
             _ if ty.is_float() => self.fold_float(op, ty, args, flags),
             _ if ty.is_packed() => None,
             (Op::Add, &[a, b]) => self.fold_add(ty, a, b, flags),

@@ -64,6 +64,9 @@ impl Builder<'_> {
     /// The low dword of 64-bit arithmetic, computed in 32 bits.
     fn narrow(&mut self, wide: Value) -> Option<Value> {
         let op = self.op(wide);
+        if op == Op::PtrAdd {
+            return self.narrow_pointer(wide);
+        }
         if !matches!(op, Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Shl) {
             return None;
         }
@@ -82,6 +85,18 @@ impl Builder<'_> {
         }
         let args = [a, b].map(|value| self.extract(Type::I32, 0, value));
         Some(self.emit_with(op, Type::I32, &args, self.func[wide].flags & Flags::DISJOINT))
+    }
+
+    /// Redoes the steps from a shared or private pointer that was widened, as for a call, so that
+    /// its origin comes back in sight.
+    fn narrow_pointer(&mut self, wide: Value) -> Option<Value> {
+        const MAX_STEPS: usize = 4;
+        let step = |&pointer: &Value| self.operand_of(Op::PtrAdd, pointer);
+        let root = std::iter::successors(Some(wide), step).take(MAX_STEPS + 1).last()?;
+        self.operand_of(Op::ZExt, root)?;
+        let args = <[Value; 2]>::from(self.operands_of(Op::PtrAdd, wide)?);
+        let args = args.map(|value| self.extract(Type::I32, 0, value));
+        Some(self.emit(Op::PtrAdd, Type::I32, &args))
     }
 
     pub(super) fn fold_pack(&mut self, ty: Type, low: Value, high: Value) -> Option<Value> {

@@ -16,8 +16,8 @@ use super::files::{self, report};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Kind {
-    /// What the runtime loads: a code object, or PTX
-    #[value(alias = "hsaco", alias = "ptx")]
+    /// What the runtime loads: a code object, PTX, or vISA
+    #[value(alias = "hsaco", alias = "ptx", alias = "visa")]
     Loadable,
     /// A relocatable object
     Obj,
@@ -119,6 +119,7 @@ impl Args {
     /// `content` is empty until it is known.
     fn output_of(&self, input: &Path, content: &[u8]) -> PathBuf {
         let extension = match content {
+            _ if content.starts_with(b".version 4.1\n//@") => "visaasm",
             _ if content.starts_with(b".version") => "ptx",
             // Only R600 has ELF files of 32 bits.
             _ if content.starts_with(b"\x7fELF\x01") => "o",

@@ -17,7 +17,7 @@ pub fn run(args: &Args) -> Result<(), Diagnostic> {
         return files::print_json(&targets);
     }
     let row = |[name, waves, settings, commands, tested]: [&str; 5]| {
-        format!("{name:<17}{waves:<7}{settings:<15}{commands:<30}{tested}\n")
+        format!("{name:<17}{waves:<9}{settings:<15}{commands:<30}{tested}\n")
     };
     let mut text = row(["target", "waves", "settings", "commands", "tested"]);
     for target in targets {

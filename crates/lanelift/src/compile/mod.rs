@@ -1,6 +1,7 @@
 //! Compiling LLVM IR: what all targets share. Each family of them has a module of its own.
 
 mod amdgcn;
+mod intel;
 mod nvptx;
 mod pool;
 mod rocm;
@@ -16,7 +17,7 @@ use crate::{Diagnostic, Input, Library};
 /// What a compilation gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Emit {
-    /// What the runtime loads: a code object for AMD, and PTX text for NVIDIA.
+    /// What the runtime loads: a code object for AMD, PTX text for NVIDIA, and vISA text for Intel.
     #[default]
     Loadable,
     /// A relocatable object, for [`link`](crate::link).
@@ -80,6 +81,7 @@ pub struct Inspect {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Family {
     Amd,
+    Intel(&'static visa::Target),
     Nvidia,
     R600(&'static r600_isa::Processor),
 }
@@ -90,13 +92,14 @@ impl Family {
         match r600_isa::Processor::named(target) {
             Some(processor) => Self::R600(processor),
             None if target.starts_with("sm_") => Self::Nvidia,
-            None => Self::Amd,
+            None => visa::Target::named(target).map_or(Self::Amd, Self::Intel),
         }
     }
 
     fn architecture(self) -> llvm::Architecture {
         match self {
             Self::Amd => llvm::Architecture::Amdgcn,
+            Self::Intel(_) => llvm::Architecture::Spir,
             Self::Nvidia => llvm::Architecture::Nvptx,
             Self::R600(_) => llvm::Architecture::R600,
         }
@@ -111,6 +114,7 @@ pub struct Compiler {
     amd: amd::Context,
     ptx: ptx::Context,
     r600: r600::Context,
+    visa: visa::Context,
     passes: ir::Passes,
 }
 
@@ -128,6 +132,8 @@ impl Compiler {
         self.configure(&options.inspect);
         let family = self.parse(input, options)?;
         match family {
+            Family::Intel(target) => self.compile_visa(input, target, options),
+            _ if options.simd.is_some() => Err(input.error("--simd is only for Intel's targets")),
             Family::Amd => self.compile_amd(input, options),
             Family::Nvidia => self.compile_ptx(input, options),
             Family::R600(processor) => self.compile_r600(input, processor, options),

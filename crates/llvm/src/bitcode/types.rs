@@ -44,7 +44,9 @@ impl<'a> Importer<'a> {
             26 if self.module.architecture == crate::Architecture::Amdgcn => {
                 Ok(self.module.types.named_barrier())
             }
-            6 | 26 | FUNCTION => Ok(Type::OPAQUE),
+            6 | FUNCTION => Ok(Type::OPAQUE),
+            // A target's own type, such as an image, is a handle.
+            26 => Ok(Type::PTR),
             7 => build::integer_type(&mut self.module.types, fields.take()?),
             // A typed pointer has its pointee first.
             8 | 25 => {

@@ -65,6 +65,7 @@ pub enum Use {
     Subprogram(GlobalId),
     GroupSize(GlobalId),
     GroupSizeHint(GlobalId),
+    SubGroupSize(GlobalId),
     VectorTypeHint(GlobalId),
     Arguments(GlobalId, fn(&mut OpenClArgument) -> &mut Str),
     ModuleFlags,
@@ -105,6 +106,7 @@ impl Use {
             b"dbg" if wants_locations => Self::Subprogram(id),
             b"reqd_work_group_size" => Self::GroupSize(id),
             b"work_group_size_hint" => Self::GroupSizeHint(id),
+            b"intel_reqd_sub_group_size" => Self::SubGroupSize(id),
             b"vec_type_hint" => Self::VectorTypeHint(id),
             b"kernel_arg_name" => Self::Arguments(id, |argument| &mut argument.name),
             b"kernel_arg_type" => Self::Arguments(id, |argument| &mut argument.type_name),
@@ -202,6 +204,10 @@ fn apply_items<'a, N: Nodes<'a>>(
         (Use::GroupSize(id), &[Bits(x), Bits(y), Bits(z)]) => {
             let size = [x, y, z].map(|len| u32::try_from(len).unwrap_or(u32::MAX));
             module.update_function(id, |function| function.required_group_size = Some(size));
+        }
+        (Use::SubGroupSize(id), &[Bits(lanes)]) => {
+            let lanes = u32::try_from(lanes).unwrap_or(u32::MAX);
+            module.update_function(id, |function| function.sub_group_size = Some(lanes));
         }
         (Use::GroupSizeHint(id), &[Bits(x), Bits(y), Bits(z)]) => {
             module.update_function(id, |function| {

@@ -263,7 +263,7 @@ impl Lowerer<'_> {
         self.resize(&whole, bits, false)
     }
 
-    fn int_to_float(&mut self, int: &Int, to: super::Shape, signed: bool) -> Int {
+    pub(super) fn int_to_float(&mut self, int: &Int, to: super::Shape, signed: bool) -> Int {
         if !to.is_native || int.bits > 64 {
             return self.soft_from_int(int, to, signed);
         }

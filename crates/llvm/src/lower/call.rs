@@ -61,6 +61,8 @@ impl Lowerer<'_> {
             self.further(Place::plain(start, Space::Constant, ARGUMENTS_ALIGN_LOG2), offset.into());
         if param.flags.contains(ParamFlags::BY_REF) {
             self.push_address(place.address, Space::Constant, param.ty, inst.offset)
+        } else if param.flags.contains(ParamFlags::BY_VAL) && self.is_spir() {
+            self.copy_from_payload(param, place, inst)
         } else if param.flags.contains(ParamFlags::BY_VAL) {
             self.private_copy(param, place, inst)
         } else {
@@ -100,6 +102,9 @@ impl Lowerer<'_> {
             && matches!(*self.operands(inst), [x] if self.type_of(x) == inst.ty)
         {
             return Ok(self.direct(Op::FAbs, inst));
+        }
+        if self.is_spir() && module.function(callee).is_some_and(|it| !it.is_defined()) {
+            return self.built_in(&module[module[callee].name], inst);
         }
         let refuse = |fault: &str| {
             Err(Error::new(inst.offset, format!("`@{}` {fault}", &module[module[callee].name])))
@@ -154,7 +159,17 @@ impl Lowerer<'_> {
             let callee = self.resize(&callee, 64, false).value();
             return self.amd_call(None, Values::from_slice(&[callee]), &operands[1..], inst);
         }
-        let prototype = self.linker.out.prototypes.push(ir::PrototypeData::default());
+        let mut types = Vec::new();
+        self.shapes.chunk_types(self.types, inst.ty, &mut types);
+        let result = ir::Parameter {
+            size: 8 * types.len() as u32,
+            align_log2: 3,
+            is_array: true,
+            pieces: (0..).step_by(8).zip(types).collect(),
+            passing: ir::Passing::Plain,
+        };
+        let prototype = ir::PrototypeData { result: Some(result), ..Default::default() };
+        let prototype = self.linker.out.prototypes.push(prototype);
         Ok(self.emit_call(Op::CallIndirect(prototype), operands, inst))
     }
 

@@ -60,6 +60,7 @@ impl Lowerer<'_> {
             _ if self.is_nvptx() && self.is_amd_intrinsic(inst) => {
                 return Err(self.unsupported(inst, "on NVIDIA's processors"));
             }
+            _ if self.is_spir() => return self.maths_intrinsic(inst),
             _ if self.is_r600() => return self.r600_intrinsic(intrinsic, inst),
             _ => return self.amd_intrinsic(intrinsic, inst),
         };
@@ -139,7 +140,7 @@ impl Lowerer<'_> {
     }
 
     /// Two to this power. Past the format's range it is infinity.
-    fn power_of_two(&mut self, ty: Type, exponent: i32) -> Value {
+    pub(super) fn power_of_two(&mut self, ty: Type, exponent: i32) -> Value {
         let format = Format::of(ty);
         let field = (exponent + format.bias()).min(format.all_ones());
         self.ir.constant(ty, (field as u64) << format.fraction_bits)
@@ -189,7 +190,7 @@ impl Lowerer<'_> {
     }
 
     /// Rounds halves away from zero.
-    fn round(&mut self, ty: Type, x: Value) -> Value {
+    pub(super) fn round(&mut self, ty: Type, x: Value) -> Value {
         let whole = self.emit(Op::RoundToZero, ty, &[x]);
         let fraction = self.emit(Op::FSub, ty, &[x, whole]);
         let fraction = self.emit(Op::FAbs, ty, &[fraction]);
@@ -261,7 +262,13 @@ impl Lowerer<'_> {
         })
     }
 
-    fn saturating_conversion(&mut self, from: Shape, x: Value, bits: u32, signed: bool) -> Int {
+    pub(super) fn saturating_conversion(
+        &mut self,
+        from: Shape,
+        x: Value,
+        bits: u32,
+        signed: bool,
+    ) -> Int {
         let (ty, magnitude_bits) = (from.part, bits - u32::from(signed));
         let (zero, most, least) = (
             self.int_constant(bits, 0),

@@ -71,6 +71,9 @@ pub fn describe(
             super::amd::describe_function(function, shapes, linker, out);
             out.callers = Some(Box::new(kernel));
         }
+        CallingConvention::C if module.architecture == Architecture::Spir => {
+            super::spir::describe_function(function, shapes, linker, out);
+        }
         CallingConvention::C | CallingConvention::AmdGfx => {
             params.iter().for_each(|param| shapes.chunk_types(types, param.ty, &mut out.params));
             shapes.chunk_types(types, function.result, &mut out.results);
@@ -93,6 +96,9 @@ pub fn describe(
         CallingConvention::Kernel => {
             set_group_size(function, &mut kernel, global.offset)?;
             lay_out_arguments(module, function, &mut kernel)?;
+            if module.architecture == Architecture::Spir {
+                kernel.wave_size = function.sub_group_size;
+            }
             kernel.group_size_hint = function.group_size_hint;
             if let Some((ty, is_signed)) = function.vector_type_hint {
                 kernel.vector_type_hint = opencl_name(types, ty, is_signed);

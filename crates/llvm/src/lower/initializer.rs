@@ -196,7 +196,11 @@ impl Linker<'_> {
                 | CastOp::Trunc
                 | CastOp::ZExt,
             ) if first.0.is_none() || types.bits(from) == width => first,
-            Op::Cast(CastOp::AddrSpaceCast) if module.architecture == Architecture::Nvptx => first,
+            Op::Cast(CastOp::AddrSpaceCast)
+                if matches!(module.architecture, Architecture::Nvptx | Architecture::Spir) =>
+            {
+                first
+            }
             Op::Cast(CastOp::AddrSpaceCast) => {
                 let null = |ty| {
                     if matches!(types.address_space(ty), Some(3 | 5)) {

@@ -45,6 +45,16 @@ pub fn linkage(module: &Module, global: &Global) -> ir::Linkage {
     }
 }
 
+pub fn inlining(function: &crate::Function) -> ir::Inlining {
+    if function.attributes.contains(crate::Attributes::NO_INLINE) {
+        ir::Inlining::Never
+    } else if function.attributes.contains(crate::Attributes::ALWAYS_INLINE) {
+        ir::Inlining::Always
+    } else {
+        ir::Inlining::Free
+    }
+}
+
 fn is_device_function(global: &Global) -> bool {
     matches!(&global.kind, GlobalKind::Function(it) if it.convention != CallingConvention::Kernel)
 }
@@ -60,7 +70,7 @@ impl<'a> Linker<'a> {
         let triple = &module[module.triple];
         if !matches!(
             triple.split('-').next(),
-            None | Some("" | "amdgcn" | "r600" | "nvptx" | "nvptx64")
+            None | Some("" | "amdgcn" | "r600" | "nvptx" | "nvptx64" | "spir64" | "spirv64")
         ) {
             return Err(Error::new(
                 0,
@@ -243,11 +253,7 @@ impl<'a> Linker<'a> {
         out.params.extend(prototype.parameters.iter().flat_map(ir::Parameter::types));
         out.results.extend(prototype.result.iter().flat_map(ir::Parameter::types));
         out.prototype = Some(self.out.prototypes.push(prototype));
-        if function.attributes.contains(crate::Attributes::NO_INLINE) {
-            out.inlining = ir::Inlining::Never;
-        } else if function.attributes.contains(crate::Attributes::ALWAYS_INLINE) {
-            out.inlining = ir::Inlining::Always;
-        }
+        out.inlining = inlining(function);
     }
 
     pub fn is_gfx12_5(&self) -> bool {

@@ -132,7 +132,7 @@ impl Lowerer<'_> {
         let mut place = if self.is_r600() {
             let space = space(self.module, number, inst.offset)?;
             Place::plain(self.buffer_address(number, address), space, access.align_log2)
-        } else if number == FAT_POINTER && !self.is_nvptx() {
+        } else if number == FAT_POINTER && self.is_amdgcn() {
             let (resource, zero) =
                 ([1, 2, 3, 4].map(|limb| self.get(at + limb, Type::I32)), self.dword(0));
             let buffer = Buffer { resource, index: None, scalar_offset: zero, policy: zero };
@@ -290,6 +290,11 @@ impl Lowerer<'_> {
             return Ok(self.row(content));
         }
         let place = self.place(self.operands(inst)[0], access, inst)?;
+        if self.is_spir()
+            && let Some(row) = self.built_in_variable(place, inst)?
+        {
+            return Ok(row);
+        }
         if access.ordering == crate::Ordering::NotAtomic {
             return Ok(self.load_value(place, inst.ty));
         }

@@ -31,6 +31,7 @@ mod pointer;
 mod r600;
 mod shape;
 mod soft_float;
+mod spir;
 mod vector;
 
 use self::int::Int;
@@ -278,7 +279,7 @@ impl Lowerer<'_> {
             }
             Op::Intrinsic(intrinsic, _) => return self.intrinsic(intrinsic, inst),
             Op::InlineAsm(index) => return self.inline_asm(index, inst),
-            Op::VaArg if !self.is_r600() => return self.next_variadic(inst),
+            Op::VaArg if self.is_nvptx() || self.is_amdgcn() => return self.next_variadic(inst),
             Op::VaArg => return Err(Error::new(inst.offset, "`va_arg` is not supported")),
             Op::Fence(access) => self.fence(access, inst),
             Op::Jump | Op::Branch => self.branch(inst),

@@ -179,7 +179,8 @@ impl<'a> Lowerer<'a> {
 
     fn vector_operation(&mut self, op: Op, shape: Shape, rows: &[Row], flags: ir::Flags) -> Row {
         let (row, mut at) = (self.next_row(), 0);
-        let is_nvptx = self.is_nvptx();
+        let is_logic = matches!(op, Op::And | Op::Or | Op::Xor);
+        let is_packed = packs(op, shape.part, self.is_nvptx()) && (is_logic || !self.is_spir());
         let mut apply = |(ty, count): (Type, u32)| {
             let args: SmallVec<[_; 4]> =
                 rows.iter().map(|&row| self.get_chunk(row + at, ty, count)).collect();
@@ -189,7 +190,7 @@ impl<'a> Lowerer<'a> {
             self.push_chunk(value, count);
             at += count;
         };
-        if packs(op, shape.part, is_nvptx) {
+        if is_packed {
             shape.chunks().for_each(apply);
         } else {
             (0..shape.parts).for_each(|_| apply((shape.part, 1)));

@@ -22,6 +22,9 @@ pub fn space(module: &Module, number: u32, offset: u32) -> Result<Space> {
     if module.architecture == Architecture::R600 {
         return super::r600::space(number).ok_or_else(refusal);
     }
+    if module.architecture == Architecture::Spir {
+        return super::spir::space(number).ok_or_else(refusal);
+    }
     Ok(match number {
         7 if is_nvptx => Space::Cluster,
         101 if is_nvptx => Space::Parameter,
@@ -127,7 +130,7 @@ impl Lowerer<'_> {
         if self.is_r600() {
             self.check_r600_cast(from, to, inst.offset)?;
         }
-        if (from, to) == (RESOURCE, FAT_POINTER) && !self.is_nvptx() {
+        if (from, to) == (RESOURCE, FAT_POINTER) && self.is_amdgcn() {
             let (result, zero) = (self.next_row(), self.dword(0));
             for lane in 0..shape.lanes {
                 self.push(zero);

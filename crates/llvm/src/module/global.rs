@@ -148,6 +148,8 @@ pub struct Function {
     pub string_attributes: List,
     /// `!reqd_work_group_size`.
     pub required_group_size: Option<[u32; 3]>,
+    /// `!intel_reqd_sub_group_size`.
+    pub sub_group_size: Option<u32>,
     /// `!work_group_size_hint`, and `!vec_type_hint` with whether it is signed.
     pub group_size_hint: Option<[u32; 3]>,
     pub vector_type_hint: Option<(Type, bool)>,

@@ -11,6 +11,7 @@ mod build;
 pub mod convert;
 pub mod divide;
 pub mod elementary;
+pub mod exponent;
 pub mod integer;
 pub mod promote;
 pub mod series;

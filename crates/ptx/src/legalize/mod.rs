@@ -3,10 +3,9 @@
 //! In: optimized IR. Out: IR in which selection handles every operation directly.
 
 mod elementary;
-mod exponent;
 
 use ir::{Access, AtomicOp, Error, Flags, Function, Needs, Op, Space, Type, Value};
-use opt::expand::{Expander, Request, Rule, Rules, atomic, convert, integer, promote};
+use opt::expand::{Expander, Request, Rule, Rules, atomic, convert, exponent, integer, promote};
 
 use crate::target::{Dialect, feature};
 

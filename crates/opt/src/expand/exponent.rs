@@ -1,7 +1,8 @@
 //! What works on the fields of a float: `ldexp`, `frexp`, `frem` and tests of its class. All are exact.
 
 use ir::{IntCmp, Op, Type, Value};
-use opt::expand::{Expander, Request, power_of_two};
+
+use super::{Expander, Request, power_of_two};
 
 use Type::{BF16, F16, F32, I1, I32, I64};
 
@@ -52,9 +53,13 @@ impl Format {
 
 /// Three products reach any result. Going down, the first two stop short of the denormals, unless
 /// the result is zero anyway, so only the last one rounds.
-pub(super) fn scale(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn scale(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let (format, [mut value, mut exponent, _]) = (Format::of(request.ty), request.args);
     let (least, most) = (1 - format.bias, format.bias);
+    let known = x.known(exponent);
+    if known.signed_min(I32) >= least.into() && known.signed_max(I32) <= most.into() {
+        return format.times_power(x, value, exponent);
+    }
     for _ in 0..2 {
         let too_high = x.compare_to(IntCmp::Sgt, exponent, most as u64);
         let too_low = x.compare_to(IntCmp::Slt, exponent, least as u64);
@@ -70,7 +75,7 @@ pub(super) fn scale(x: &mut Expander<'_, '_>, request: Request) -> Value {
 }
 
 /// Either result of `frexp`. Zeros, infinities and NaNs stay as they are, with the exponent 0.
-pub(super) fn take_apart(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn take_apart(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let (ty, value) = match request.op {
         Op::FrexpExponent(from @ (F16 | BF16)) => (F32, x.convert(from, F32, request.args[0])),
         Op::FrexpExponent(from) => (from, request.args[0]),
@@ -97,7 +102,7 @@ pub(super) fn take_apart(x: &mut Expander<'_, '_>, request: Request) -> Value {
 }
 
 /// Long division of the significands as integers, as many bits a round as 64 leave room for.
-pub(super) fn remainder(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn remainder(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { ty, flags, args: [a, b, _], .. } = request;
     if request.approximate() {
         let ratio = x.op_with(Op::FDiv, ty, &[a, b], flags);
@@ -141,7 +146,7 @@ pub(super) fn remainder(x: &mut Expander<'_, '_>, request: Request) -> Value {
 }
 
 /// As integers, the classes of one sign are ranges that follow each other. Each run of them is one test.
-pub(super) fn classify(x: &mut Expander<'_, '_>, request: Request) -> Value {
+pub fn classify(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let (Op::FClass(ty), [value, mask, _]) = (request.op, request.args) else {
         unreachable!("the rule is for classes")
     };

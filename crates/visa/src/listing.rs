@@ -1,0 +1,137 @@
+//! A whole program as one `.visaasm` file.
+//!
+//! vISA does not say what a kernel's inputs are, or what a variable holds. Comments that start with
+//! `//@` do, in the words of a zebin's `ze_info`, so that the file can run by itself.
+
+use ir::put;
+
+use crate::{ArgumentKind, ImageShape, Input, InputKind, Kernel, Program, VERSION};
+
+impl Program {
+    pub fn listing(&self) -> String {
+        let size = self.kernels.iter().map(|kernel| kernel.text.len() + 2048).sum();
+        let mut text = String::with_capacity(size);
+        let out = &mut text;
+        put!(out, VERSION, "//@ platform ", self.target.name, "\n");
+        for variable in &self.variables {
+            let (symbol, space) = (
+                variable.symbol.as_str(),
+                if variable.is_constant { "constant" } else { "global" },
+            );
+            put!(out, "//@ variable ", symbol, " space=", space, " size=", variable.size);
+            put!(out, " align=", variable.align, " data=");
+            let digits = variable.bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+            out.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
+            out.push('\n');
+            for address in &variable.addresses {
+                put!(out, "//@ address ", symbol, " offset=", address.offset);
+                put!(out, " target=", address.symbol.as_str(), " addend=", address.addend, "\n");
+            }
+        }
+        for kernel in &self.kernels {
+            let (heading, rest) = kernel.text.split_once('\n').unwrap_or_default();
+            put!(out, heading, "\n");
+            describe(kernel, out);
+            out.push_str(rest);
+        }
+        text.extend(self.functions.iter().map(|function| function.text.as_str()));
+        text
+    }
+}
+
+fn describe(kernel: &Kernel, out: &mut String) {
+    put!(out, "//@ kernel simd_size=", kernel.simd, " slm_size=", kernel.shared_bytes);
+    put!(out, " private_size=", kernel.private_bytes, " local_id=", kernel.per_thread_bytes, "\n");
+    for &Input { kind, offset, size } in &kernel.inputs {
+        let (name, argument) = match kind {
+            InputKind::Argument(index) => {
+                describe_argument(kernel, index, offset, size, out);
+                continue;
+            }
+            InputKind::BufferOffset(index) => ("buffer_offset", Some(index)),
+            InputKind::GlobalOffset => ("global_id_offset", None),
+            InputKind::GlobalSize => ("global_size", None),
+            InputKind::LocalSize => ("local_size", None),
+            InputKind::EnqueuedLocalSize => ("enqueued_local_size", None),
+            InputKind::GroupCount => ("group_count", None),
+            InputKind::WorkDimensions => ("work_dimensions", None),
+            InputKind::PrivateBase => ("private_base_stateless", None),
+            InputKind::ImageWidth(index) => ("image_width", Some(index)),
+            InputKind::ImageHeight(index) => ("image_height", Some(index)),
+            InputKind::ImageDepth(index) => ("image_depth", Some(index)),
+            InputKind::ImageArraySize(index) => ("image_array_size", Some(index)),
+            InputKind::ImageChannelType(index) => ("image_channel_data_type", Some(index)),
+            InputKind::ImageChannelOrder(index) => ("image_channel_order", Some(index)),
+            InputKind::SamplerSnap(index) => ("sampler_snap_wa", Some(index)),
+        };
+        put!(out, "//@ payload arg_type=", name, " offset=", offset, " size=", size);
+        put!(out, argument.map(|_| " arg_index="), argument, "\n");
+    }
+    for (index, argument) in (0..).zip(&kernel.arguments) {
+        use ArgumentKind::{Buffer, Image, Sampler};
+        if matches!(argument.kind, Buffer { surface: Some(_) } | Image { .. } | Sampler { .. }) {
+            describe_argument(kernel, index, 0, 0, out);
+        }
+    }
+    for &(bits, index) in &kernel.inline_samplers {
+        put!(out, "//@ sampler sampler_index=", index, " bits=", bits, "\n");
+    }
+}
+
+fn describe_argument(kernel: &Kernel, index: u32, offset: u32, size: u32, out: &mut String) {
+    let argument = &kernel.arguments[index as usize];
+    let name = if argument.kind == ArgumentKind::Value { "arg_byvalue" } else { "arg_bypointer" };
+    put!(
+        out,
+        "//@ payload arg_type=",
+        name,
+        " offset=",
+        offset,
+        " size=",
+        size,
+        " arg_index=",
+        index
+    );
+    match argument.kind {
+        ArgumentKind::Value => {}
+        ArgumentKind::Buffer { surface } => {
+            let space = if argument.source.pointer == Some(ir::Space::Constant) {
+                "constant"
+            } else {
+                "global"
+            };
+            put!(
+                out,
+                " addrmode=",
+                surface.map_or("stateless", |_| "stateful"),
+                " addrspace=",
+                space
+            );
+            put!(out, surface.map(|_| " bti_value="), surface);
+        }
+        ArgumentKind::Local { align } => {
+            put!(out, " addrmode=slm addrspace=local slm_alignment=", align)
+        }
+        ArgumentKind::Image { image, surface } => {
+            let shape = match image.shape {
+                ImageShape::Buffer => "buffer",
+                ImageShape::Line => "1d",
+                ImageShape::LineArray => "1d_array",
+                ImageShape::Plane => "2d",
+                ImageShape::PlaneArray => "2d_array",
+                ImageShape::Volume => "3d",
+            };
+            put!(
+                out,
+                " addrmode=stateful addrspace=image bti_value=",
+                surface,
+                " image_type=image_",
+                shape
+            );
+        }
+        ArgumentKind::Sampler { index } => {
+            put!(out, " addrmode=stateful addrspace=sampler sampler_index=", index)
+        }
+    }
+    out.push('\n');
+}
