@@ -180,7 +180,7 @@ pub fn tanh(x: Number<'_>) -> Number<'_> {
 /// `ln(1 + excess)`, or where `x` is large, `ln(2 * x)`.
 fn inverse_hyperbolic<'m>(x: Number<'m>, excess: Number<'m>) -> Number<'m> {
     let is_large = x.gt(LARGE);
-    let logarithm = log1p(is_large.pick(x, excess));
+    let logarithm = log1p(is_large.pick(x - 1.0, excess));
     is_large.pick(logarithm + LN_2, logarithm)
 }
 
