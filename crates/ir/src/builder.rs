@@ -103,6 +103,16 @@ impl<'f> Builder<'f> {
         self.func.integer(ty, bits)
     }
 
+    /// The nearest `F16`, `F32` or `F64`.
+    pub fn real(&mut self, ty: Type, number: f64) -> Value {
+        let bits = match ty {
+            Type::F16 => half::f16::from_f64(number).to_bits().into(),
+            Type::F32 => (number as f32).to_bits().into(),
+            _ => number.to_bits(),
+        };
+        self.constant(ty, bits)
+    }
+
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         self.emit_with(op, ty, args, Flags::empty())
     }

@@ -14,7 +14,14 @@ use crate::mir::{Class, Inst, Modifier, Op, Origin, Source, Unit, Var};
 const MAX_RANGES: usize = 128;
 
 /// Both ends belong to it. An instruction reads at twice its index, and writes one later.
-type Range = (u32, u32);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Range {
+    start: u32,
+    end: u32,
+    /// The variable whose value it holds. Ranges that hold the same may overlap.
+    holds: Var,
+}
+
 type Lifetime = SmallVec<[Range; 1]>;
 
 /// The most bytes that are live at once: in each lane, and in the thread.
@@ -25,7 +32,7 @@ pub struct Pressure {
 }
 
 /// `carriers` are the variables that take the operands of phis.
-pub fn coalesce(unit: &mut Unit, carriers: &[Var]) {
+pub fn coalesce(unit: &mut Unit, carriers: &[Var]) -> Pressure {
     let mut lifetimes = lifetimes(unit, carriers);
     let mut leaders: Vec<Var> = unit.vars.keys().collect();
     // Later copies lie on the back edges of loops more often.
@@ -33,9 +40,16 @@ pub fn coalesce(unit: &mut Unit, carriers: &[Var]) {
         let Some(sides) = copy(unit, inst) else { continue };
         let [a, b] = sides.map(|var| leader(&mut leaders, var));
         if let Some(both) = disjoint_union(&lifetimes[a], &lifetimes[b]).filter(|_| a != b) {
-            (leaders[b.index()], lifetimes[a]) = (a, both);
+            (leaders[b.index()], lifetimes[a], lifetimes[b]) = (a, both, Lifetime::new());
         }
     }
+    let pressure = pressure(unit, &lifetimes);
+    rename(unit, leaders);
+    pressure
+}
+
+/// Also removes the copies that come to move nothing.
+fn rename(unit: &mut Unit, mut leaders: Vec<Var>) {
     let mut insts = std::mem::take(&mut unit.insts);
     insts.retain_mut(|inst| {
         let sources = inst.sources.iter_mut().filter_map(|source| match source {
@@ -48,10 +62,10 @@ pub fn coalesce(unit: &mut Unit, carriers: &[Var]) {
     unit.insts = insts;
 }
 
-/// Before [`coalesce`]. The variables of a kernel stay live through its subroutines.
-pub fn pressure(unit: &Unit, carriers: &[Var]) -> Pressure {
+/// The variables of a kernel stay live through its subroutines.
+fn pressure(unit: &Unit, lifetimes: &SecondaryMap<Var, Lifetime>) -> Pressure {
     let mut changes = vec![[0i32; 2]; 2 * unit.insts.len() + 1];
-    for (var, lifetime) in lifetimes(unit, carriers).iter() {
+    for (var, lifetime) in lifetimes.iter() {
         let data = unit.vars[var];
         let bank = match data.class {
             Class::Predicate | Class::UniformPredicate => continue,
@@ -59,7 +73,7 @@ pub fn pressure(unit: &Unit, carriers: &[Var]) -> Pressure {
         };
         let bytes =
             if matches!(data.origin, Origin::Alias(_)) { 0 } else { data.components.into() };
-        for &(start, end) in lifetime {
+        for &Range { start, end, .. } in lifetime {
             changes[start as usize][bank] += bytes * i32::from(data.bytes);
             changes[end as usize + 1][bank] -= bytes * i32::from(data.bytes);
         }
@@ -103,7 +117,12 @@ fn disjoint_union(a: &[Range], b: &[Range]) -> Option<Lifetime> {
     }
     let mut both: Lifetime = a.iter().chain(b).copied().collect();
     both.sort_unstable();
-    both.is_sorted_by(|a, b| a.1 < b.0).then_some(both)
+    both.dedup_by(|later, earlier| {
+        let joins = later.start <= earlier.end && later.holds == earlier.holds;
+        earlier.end = if joins { earlier.end.max(later.end) } else { earlier.end };
+        joins
+    });
+    both.is_sorted_by(|a, b| a.end < b.start).then_some(both)
 }
 
 fn lifetimes(unit: &Unit, carriers: &[Var]) -> SecondaryMap<Var, Lifetime> {
@@ -123,7 +142,7 @@ fn lifetimes(unit: &Unit, carriers: &[Var]) -> SecondaryMap<Var, Lifetime> {
     carriers.iter().for_each(|var| is_carrier[var.index()] = true);
     let mut lifetimes = SecondaryMap::<Var, Lifetime>::with_capacity(unit.vars.len());
     // The loops around the current place, outermost first, and the carriers written in its block.
-    let (mut loops, mut written) = (Vec::<Range>::new(), Vec::new());
+    let (mut loops, mut written) = (Vec::<(u32, u32)>::new(), Vec::new());
     let mut block_start = 0;
     for (index, inst) in (0..).zip(&unit.insts) {
         let here = 2 * index;
@@ -131,7 +150,7 @@ fn lifetimes(unit: &Unit, carriers: &[Var]) -> SecondaryMap<Var, Lifetime> {
         if let Op::Label(label) = inst.op {
             for var in written.drain(..) {
                 let lifetime: &mut Lifetime = &mut lifetimes[var];
-                lifetime.last_mut().expect("it was written").1 = here - 1;
+                lifetime.last_mut().expect("it was written").end = here - 1;
             }
             block_start = here;
             loops.extend(Some((here, loop_ends[label as usize])).filter(|it| it.1 > 0));
@@ -141,29 +160,31 @@ fn lifetimes(unit: &Unit, carriers: &[Var]) -> SecondaryMap<Var, Lifetime> {
             if is_carrier[var.index()] {
                 // A lane's value waits in it only from the end of a predecessor to the phi.
                 let start = match lifetime.first() {
-                    Some(first) if unit.vars[var].class == Class::Uniform => first.0,
+                    Some(first) if unit.vars[var].class == Class::Uniform => first.start,
                     _ => block_start,
                 };
-                lifetime.retain(|range| range.0 < start);
-                lifetime.push((start, here));
+                lifetime.retain(|range| range.start < start);
+                lifetime.push(Range { start, end: here, holds: var });
                 continue;
             }
             if lifetime.is_empty() {
-                lifetime.push((0, here));
+                lifetime.push(Range { start: 0, end: here, holds: var });
             }
-            let (start, end) = &mut lifetime[0];
+            let Range { start, end, .. } = &mut lifetime[0];
             let entered = loops.get(loops.partition_point(|it| it.0 <= *start));
             *end = entered.map_or(here, |it| it.1).max(*end);
         }
         if let Some(dst) = inst.dst {
             let lifetime = &mut lifetimes[dst.var];
+            let mut range = Range { start: here + 1, end: here + 1, holds: dst.var };
             if is_carrier[dst.var.index()] && written.last() != Some(&dst.var) {
                 written.push(dst.var);
-                lifetime.push((here + 1, here + 1));
+                range.holds = copy(unit, inst).map_or(dst.var, |[_, from]| from);
+                lifetime.push(range);
             }
             match lifetime.last_mut() {
-                Some(range) => range.1 = range.1.max(here + 1),
-                None => lifetime.push((here + 1, here + 1)),
+                Some(last) => last.end = last.end.max(range.end),
+                None => lifetime.push(range),
             }
         }
     }

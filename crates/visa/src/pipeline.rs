@@ -198,22 +198,15 @@ impl<'a> Pipeline<'a> {
             })?;
             next = scope.pending.pop();
         }
-        let mut run = |name, unit: &mut Unit, pass: &dyn Fn(&mut Unit)| {
-            self.passes.optional(name, unit, pass)
-        };
-        dead_code::remove(&mut unit);
-        run("combine", &mut unit, &|unit| {
+        self.passes.timed("dead-code", || dead_code::remove(&mut unit));
+        self.passes.optional("combine", &mut unit, |unit| {
             combine::combine(unit, target);
             dead_code::remove(unit);
         })?;
-        let width = scope.width.unwrap_or_else(|| {
-            width::fitting(
-                &self.module.functions[id],
-                coalesce::pressure(&unit, &scope.carriers),
-                target,
-            )
-        });
-        run("coalesce", &mut unit, &|unit| coalesce::coalesce(unit, &scope.carriers))?;
+        let coalesce = |unit: &mut Unit| coalesce::coalesce(unit, &scope.carriers);
+        let pressure = self.passes.optional("coalesce", &mut unit, coalesce)?;
+        let func = &self.module.functions[id];
+        let width = scope.width.unwrap_or_else(|| width::fitting(func, pressure, target));
         unit.frame_bytes = unit.frame_bytes.next_multiple_of(self.frame_align);
         Ok(Selected { id, unit, scope, width })
     }

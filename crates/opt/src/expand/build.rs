@@ -32,12 +32,7 @@ impl Expander<'_, '_> {
 
     /// The nearest `F16`, `F32` or `F64`.
     pub fn float(&mut self, ty: Type, number: f64) -> Value {
-        let bits = match ty {
-            Type::F16 => half::f16::from_f64(number).to_bits().into(),
-            Type::F32 => (number as f32).to_bits().into(),
-            _ => number.to_bits(),
-        };
-        self.int(ty.as_int(), bits)
+        self.builder.real(ty, number)
     }
 
     /// The number in a constant of type `F16`, `F32` or `F64`.

@@ -34,7 +34,7 @@ impl Selector<'_> {
         let (surface, address) = match (access.space, self.surfaces.of(pointer)) {
             (Space::Private, _) => {
                 let offset = self.bits(pointer);
-                return Place { is_coherent, ..self.private(offset) };
+                return self.private(offset);
             }
             (Space::Shared, _) => (Surface::Shared, Home::One(self.bits(pointer))),
             (_, Some(index)) => (Surface::Bound(index), Home::One(self.halves(pointer)[0])),

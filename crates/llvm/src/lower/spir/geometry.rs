@@ -55,7 +55,7 @@ impl Lowerer<'_> {
 
     fn cross(&mut self, ty: Type, a: &[Value], b: &[Value], at: usize) -> Value {
         if at > 2 {
-            return self.real(ty, 0.0);
+            return self.ir.real(ty, 0.0);
         }
         let (next, last) = ((at + 1) % 3, (at + 2) % 3);
         let product = self.emit(Op::FMul, ty, &[a[last], b[next]]);
@@ -74,7 +74,7 @@ impl Lowerer<'_> {
     /// Scales a vector so that its squares neither overflow nor vanish. Gives the factor back.
     fn bring_in_range(&mut self, ty: Type, vector: &mut [Value]) -> Value {
         let (bound, shift) = if ty == Type::F32 { (50, 90) } else { (480, 600) };
-        let (most, one) = (self.largest(ty, vector), self.real(ty, 1.0));
+        let (most, one) = (self.largest(ty, vector), self.ir.real(ty, 1.0));
         let is_large = self.test_real(FloatCmp::GREATER, ty, most, 2f64.powi(bound));
         let is_small = self.test_real(FloatCmp::LESS, ty, most, 2f64.powi(-bound));
         let [there, back] = [shift, -shift].map(|shift| {
@@ -86,7 +86,7 @@ impl Lowerer<'_> {
     }
 
     fn normalized(&mut self, ty: Type, mut vector: Vec<Value>, is_fast: bool) -> Vec<Value> {
-        let one = self.real(ty, 1.0);
+        let one = self.ir.real(ty, 1.0);
         if !is_fast {
             // Beside an infinite element, the finite ones count as zero.
             let most = self.largest(ty, &vector);

@@ -190,8 +190,8 @@ impl Lowerer<'_> {
         is_wide: bool,
     ) -> Value {
         let identity = match op {
-            Op::FMin => self.real(ty, f64::INFINITY),
-            Op::FMax => self.real(ty, f64::NEG_INFINITY),
+            Op::FMin => self.ir.real(ty, f64::INFINITY),
+            Op::FMax => self.ir.real(ty, f64::NEG_INFINITY),
             Op::SMin => self.ir.constant(ty, ty.sign_bit() - 1),
             Op::SMax => self.ir.constant(ty, ty.sign_bit()),
             Op::UMin => self.ir.constant(ty, u64::MAX),

@@ -130,7 +130,7 @@ impl Lowerer<'_> {
             }
             "nan" => {
                 self.fits(inst, "FI")?;
-                Some(self.each(inst, |this, []| this.real(ty, f64::NAN)))
+                Some(self.each(inst, |this, []| this.ir.real(ty, f64::NAN)))
             }
             "sincos" | "modf" | "fract" | "frexp" | "lgamma_r" => {
                 self.fits(inst, "FFp")?;
@@ -145,23 +145,23 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn scaled(&mut self, ty: Type, x: Value, factor: f64) -> Value {
-        let factor = self.real(ty, factor);
+        let factor = self.ir.real(ty, factor);
         self.emit(Op::FMul, ty, &[x, factor])
     }
 
     pub(super) fn test_real(&mut self, cmp: FloatCmp, ty: Type, x: Value, bound: f64) -> Value {
-        let bound = self.real(ty, bound);
+        let bound = self.ir.real(ty, bound);
         self.test_floats(cmp, ty, x, bound)
     }
 
     /// `number` where the condition holds, and otherwise `x`.
     pub(super) fn real_if(&mut self, condition: Value, ty: Type, number: f64, x: Value) -> Value {
-        let number = self.real(ty, number);
+        let number = self.ir.real(ty, number);
         self.select(condition, ty, number, x)
     }
 
     fn of_one(&mut self, name: &str, ty: Type, x: Value, flags: Flags) -> Value {
-        let one = self.real(ty, 1.0);
+        let one = self.ir.real(ty, 1.0);
         match name {
             "recip" => self.ir.emit_with(Op::FDiv, ty, &[one, x], flags),
             "round" => self.round(ty, x),
@@ -206,7 +206,7 @@ impl Lowerer<'_> {
             }
             "step" => {
                 let (is_below, one) =
-                    (self.test_floats(FloatCmp::LESS, ty, y, x), self.real(ty, 1.0));
+                    (self.test_floats(FloatCmp::LESS, ty, y, x), self.ir.real(ty, 1.0));
                 self.real_if(is_below, ty, 0.0, one)
             }
             "nextafter" => self.next_after(ty, x, y),
@@ -235,7 +235,7 @@ impl Lowerer<'_> {
         let exceptions = [
             (self.test_real(FloatCmp::EQUAL, ty, x, 0.0), self.emit(Op::CopySign, ty, &[tiny, y])),
             (self.test_floats(FloatCmp::EQUAL, ty, x, y), y),
-            (self.test_floats(FloatCmp::UNORDERED, ty, x, y), self.real(ty, f64::NAN)),
+            (self.test_floats(FloatCmp::UNORDERED, ty, x, y), self.ir.real(ty, f64::NAN)),
         ];
         for (condition, value) in exceptions {
             result = self.select(condition, ty, value, result);
@@ -252,7 +252,8 @@ impl Lowerer<'_> {
         if name == "mix" {
             return self.emit(Op::Fma, ty, &[span, c, a]);
         }
-        let [zero, one, slope, three] = [0.0, 1.0, -2.0, 3.0].map(|number| self.real(ty, number));
+        let [zero, one, slope, three] =
+            [0.0, 1.0, -2.0, 3.0].map(|number| self.ir.real(ty, number));
         let part = self.emit(Op::FSub, ty, &[c, a]);
         let t = self.ir.emit_with(Op::FDiv, ty, &[part, span], LAX);
         let t = self.of_three("clamp", ty, [t, zero, one]);
@@ -310,13 +311,13 @@ impl Lowerer<'_> {
                 let (rest, size) =
                     (self.emit(Op::FSub, ty, &[x, whole]), self.emit(Op::FAbs, ty, &[x]));
                 let is_infinite = self.test_real(FloatCmp::EQUAL, ty, size, f64::INFINITY);
-                let zero = self.real(ty, 0.0);
+                let zero = self.ir.real(ty, 0.0);
                 let signed_zero = self.emit(Op::CopySign, ty, &[zero, x]);
                 let (rest, is_trivial) = if name == "modf" {
                     (self.emit(Op::CopySign, ty, &[rest, x]), is_infinite)
                 } else {
                     // A tiny negative number would round up to one.
-                    let one = self.real(ty, 1.0);
+                    let one = self.ir.real(ty, 1.0);
                     let below_one = self.with_constant(Op::Sub, ty.as_int(), one, 1);
                     let is_one = self.test_floats(FloatCmp::EQUAL, ty, rest, one);
                     let is_zero = self.test_floats(FloatCmp::EQUAL, ty, x, zero);

@@ -14,6 +14,8 @@ impl Lowerer<'_> {
         match name.base {
             base if base.starts_with("vload") => self.load_vector(base, inst),
             base if base.starts_with("vstore") => self.store_vector(base, inst),
+            base if base.starts_with("intel_sub_group_block_") => self.move_block(inst),
+            "SubgroupBlockReadINTEL" | "SubgroupBlockWriteINTEL" => self.move_block(inst),
             "prefetch" => self.fits(inst, "vps").map(|()| 0),
             "async_work_group_copy" => {
                 self.fits(inst, "*ppsp")?;
@@ -100,6 +102,28 @@ impl Lowerer<'_> {
         });
         self.store_leaf(place, (row, shape));
         Some(0)
+    }
+
+    /// A block of memory holds the first element of every lane, then every second one, and so on.
+    fn move_block(&mut self, inst: &Inst) -> Option<Row> {
+        self.fits(inst, "Ip").or_else(|| self.fits(inst, "vpI"))?;
+        let (&pointer, data) = self.operands(inst).split_first()?;
+        let data = data.first().map(|&data| self.input(data));
+        let shape = data.map_or(self.shapes[inst.ty], |data| data.1);
+        let [mut index, width] = [Query::Lane, Query::Width].map(|query| self.ask(query));
+        let (element, size) = (Shape::integer(shape.bits), shape.bits / 8);
+        let mut loaded = Vec::new();
+        for lane in 0..shape.lanes {
+            let place = self.indexed(pointer, index, size, size, inst)?;
+            match data {
+                Some((row, _)) => self.store_leaf(place, (row + lane, element)),
+                None => {
+                    loaded.push(self.emit(Op::Load(place.access), shape.part, &[place.address]))
+                }
+            }
+            index = self.integers(Op::Add, index, width);
+        }
+        Some(self.push_all(&loaded))
     }
 
     /// The lanes take turns to copy elements at once, so waiting for the event is only a barrier.

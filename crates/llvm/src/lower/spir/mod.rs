@@ -187,11 +187,6 @@ impl Lowerer<'_> {
         self.emit(op, ty, &[a, b])
     }
 
-    fn real(&mut self, ty: Type, number: f64) -> Value {
-        let double = self.ir.constant(Type::I64, number.to_bits());
-        self.convert_float(Type::F64, ty, double)
-    }
-
     fn convert_float(&mut self, from: Type, to: Type, value: Value) -> Value {
         if from == to { value } else { self.emit(Op::FConvert(from), to, &[value]) }
     }
