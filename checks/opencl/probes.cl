@@ -174,3 +174,35 @@ kernel void recursion(BUFFERS) {
     START;
     PUT(fibonacci(a % 6, b));
 }
+
+kernel void near_rare_functions(BUFFERS) {
+    START;
+    float p = fabs(x) + 0.1f, unit = x / 4.1f, cosine;
+    PUT_FLOAT(acosh(p + 1)), PUT_FLOAT(atanh(unit)), PUT_FLOAT(cospi(x)), PUT_FLOAT(tanpi(unit / 3));
+    PUT_FLOAT(asinpi(unit)), PUT_FLOAT(acospi(unit)), PUT_FLOAT(atanpi(x)), PUT_FLOAT(atan2pi(x, y));
+    PUT_FLOAT(erfc(x)), PUT_FLOAT(tgamma(p)), PUT_FLOAT(lgamma(p)), PUT_FLOAT(logb(x));
+    PUT_FLOAT(powr(p, y)), PUT_FLOAT(rootn(x, 3)), PUT_FLOAT(remainder(x, y));
+    PUT_FLOAT(sincos(x, &cosine)), PUT_FLOAT(cosine), PUT_FLOAT(half_sqrt(p));
+}
+
+#define SPIRV __attribute__((overloadable, convergent))
+SPIRV ulong __spirv_BuiltInGlobalInvocationId(int);
+SPIRV int __spirv_ocl_s_max(int, int);
+SPIRV uint __spirv_ocl_u_mul_hi(uint, uint);
+SPIRV float __spirv_ocl_fclamp(float, float, float);
+SPIRV int __spirv_ConvertFToS_Rint_rtp(float);
+SPIRV int __spirv_AtomicIAdd(global int *, int, int, int);
+SPIRV int __spirv_AtomicCompareExchange(global int *, int, int, int, int, int);
+SPIRV int __spirv_GroupSMax(int, int, int);
+SPIRV void __spirv_ControlBarrier(int, int, int);
+
+kernel void spirv_names(BUFFERS) {
+    START;
+    PUT(__spirv_BuiltInGlobalInvocationId(0)), PUT(__spirv_ocl_s_max((int)a, (int)b));
+    PUT(__spirv_ocl_u_mul_hi(a, b)), PUT_FLOAT(__spirv_ocl_fclamp(x, -1.0f, 2.0f));
+    PUT(__spirv_ConvertFToS_Rint_rtp(x)), PUT(__spirv_GroupSMax(2, 1, (int)a));
+    global int *cell = (global int *)next + 4;
+    __spirv_AtomicIAdd(cell, 1, 0, a & 1);
+    __spirv_ControlBarrier(2, 2, 0x210);
+    PUT(__spirv_AtomicCompareExchange(cell, 1, 0, 0, b, 1));
+}

@@ -46,6 +46,11 @@ fn random_kernels_agree_on_nvidia() {
 }
 
 #[test]
+fn random_kernels_agree_on_intel() {
+    agree(&["tgllp", "dg2", "pvc"]);
+}
+
+#[test]
 fn a_wrong_value_is_noticed() {
     let other = STORES_ITS_ID.replace("store i32 %id", "store i32 1");
     let expected = reference(&Case::parse(STORES_ITS_ID).unwrap(), 32).unwrap();

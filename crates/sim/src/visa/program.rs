@@ -111,7 +111,7 @@ pub struct Predicate {
     pub is_inverted: bool,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     Direct(u32),
     /// `offset` bytes after the address that lies at `address`. With `is_by_row`, each row has an
@@ -123,7 +123,7 @@ pub enum Start {
     },
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Region {
     pub start: Start,
     pub ty: Type,
@@ -152,7 +152,7 @@ pub struct Modifier {
     pub is_inverted: bool,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Region(Region, Modifier),
     Immediate(Type, u64),

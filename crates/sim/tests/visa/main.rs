@@ -1,6 +1,7 @@
 //! Runs small kernels, written in vISA, in the simulator.
 
 mod arithmetic;
+mod builtins;
 mod control;
 mod memory;
 mod text;

@@ -108,12 +108,18 @@ impl<'a> Reader<'a> {
         {
             return Ok(Some(action));
         }
-        let sources: SmallVec<_> = (0..count).map(|_| self.source()).collect::<Result<_, _>>()?;
+        let mut sources: SmallVec<_> =
+            (0..count).map(|_| self.source()).collect::<Result<_, _>>()?;
         if let ("setp", Some(to)) = (words[0], destination)
             && let Source::Immediate(..)
             | Source::Region(Region { vertical: 0, horizontal: 0, .. }, _) = sources[0]
         {
             return Ok(Some(Action::Unpack(to, sources[0])));
+        }
+        // Intel's compiler finds the lanes that are on by comparing any variable with itself.
+        if matches!((op, &sources[..]), (Op::Compare(_), [a, b]) if a == b && a.ty().is_integer()) {
+            let zero = Source::Immediate(sources[0].ty(), 0);
+            sources.fill(zero);
         }
         let computation = Computation { op, saturates, destination, second, sources };
         self.check_types(words[0], takes, &computation)?;
