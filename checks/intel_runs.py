@@ -9,6 +9,7 @@ import argparse
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,11 @@ WIDTHS = {"tgllp": (8, 16, 32), "dg2": (8, 16, 32), "pvc": (16, 32)}
 PROBES = Path(__file__).with_name("opencl")
 # Two workgroups, of which the last thread is not full at any width.
 PROBE_LANES = 52
+# Where IGC 1.0.12504 itself breaks a rule, by what the simulator says.
+IGC_FAULTS = {
+    "has no 64-bit integer arithmetic.*: shl ": "IGC rotates 64 bits with instructions that pvc alone has",
+    "out-of-bounds region.*svm_block_st": "IGC stores 16 bytes from its 8-byte frame pointer",
+}
 
 
 @dataclass
@@ -70,10 +76,14 @@ def kernels(corpus: Path, work: Path) -> Iterator[Kernel]:
 class Runner:
     options: argparse.Namespace
     dumps: Path
+    runs: list[str]
     dumping = Lock()
 
     def igc(self, kernel: Kernel, target: str, simd: int, work: Path) -> str | None:
         folder, source = self.dumps / f"{kernel.module.stem}-{target}-{simd}", kernel.source
+        # pvc has no sampler, and there IGC leaves out the reads of an image.
+        if target == "pvc" and "spirv.Image" in kernel.module.read_text():
+            return None
         with self.dumping:
             if not source:
                 source = work / "kernel.spv"
@@ -95,7 +105,7 @@ class Runner:
         return (work / "ours.visaasm").read_text()
 
     def check(self, kernel: Kernel) -> str:
-        lanelift, runs, failures = self.options.bin / "lanelift", 0, []
+        lanelift, verdicts, failures = self.options.bin / "lanelift", [], []
         checker = Checker(lanelift, self.options.corpus, "", None, False, {})
         compile_one = self.igc if self.options.igc else self.ours
         has_sub_groups = "sub_group" in kernel.inputs.kernel
@@ -110,12 +120,22 @@ class Runner:
                         if text := compile_one(kernel, target, simd, work):
                             (work / "kernel.visaasm").write_text(text)
                             run(lanelift, "run", work / "kernel.visaasm", "--launch", launch)
-                            runs += 1
+                            verdicts.append("right")
                     except Failure as failure:
-                        failures.append(f"{target}, SIMD{simd}: {failure}")
+                        faults = [
+                            it
+                            for text, it in IGC_FAULTS.items()
+                            if re.search(text, str(failure), re.DOTALL)
+                        ]
+                        if faults and self.options.igc:
+                            verdicts.append(f"rightly refused: {faults[0]}")
+                        else:
+                            failures.append(f"{target}, SIMD{simd}: {failure}")
+        self.runs.extend(verdicts + ["wrong"] * len(failures))
         if failures:
-            raise Failure(f"{runs} right, {len(failures)} not; {failures[0]}")
-        return f"{'probes' if kernel.source else 'corpus kernels'} are right in all {runs} runs"
+            raise Failure(f"{len(failures)} runs fail, first {failures[0]}")
+        kind = "probes" if kernel.source else "corpus kernels"
+        return f"{kind} {'agree' if 'right' in verdicts else 'are not compiled'}"
 
 
 def main() -> int:
@@ -129,10 +149,13 @@ def main() -> int:
     arguments.add_argument("--dumps", type=Path, help="a folder that keeps it between runs")
     options = arguments.parse_args()
     with TemporaryDirectory() as folder:
-        runner = Runner(options, (options.dumps or Path(folder)).resolve())
+        runner = Runner(options, (options.dumps or Path(folder)).resolve(), [])
         every = kernels(options.corpus, Path(folder))
         chosen = {kernel.name: kernel for kernel in every if re.search(options.only, kernel.name)}
-        return int(bool(report(chosen, runner.check, options.jobs)))
+        failed = report(chosen, runner.check, options.jobs)
+    for verdict, count in sorted(Counter(runner.runs).items()):
+        print(f"{count:5} runs are {verdict}")
+    return int(bool(failed))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 //! Functions that a compiler cannot inline: they recurse, or are called through a pointer.
 
 use super::types::{I1, I32, list};
-use super::{Generator, Helper};
+use super::{Family, Generator, Helper};
 
 const STATE: &str = "{ i8, i32 }";
 const BY_VALUE: &str = "byval({ i8, i32 }) align 4";
@@ -9,12 +9,13 @@ const BY_VALUE: &str = "byval({ i8, i32 }) align 4";
 impl Generator {
     /// Two functions that call each other `%depth` times, and then the helper. They pass a struct
     /// by value on the way down, change their own copy of it, and mix it into the checksum on the
-    /// way up. Some keep their value meanwhile in memory whose size depends on it.
+    /// way up. Some keep their value meanwhile in memory whose size depends on it, but not on
+    /// Intel: OpenCL has no such arrays.
     pub(super) fn recursive_pair(&mut self, helper: &Helper, parameters: &str) -> String {
         let (name, pair) = (&helper.name, format!("{{ {}, i32 }}", helper.result));
         let (ptr, space) = self.family.dialect().stack;
         let mut function = |own: &str, other: &str, factor: u32| {
-            let place = match self.one_in(3) {
+            let place = match self.family != Family::Intel && self.one_in(3) {
                 true => format!(
                     "%last = and i32 %old, 7
   %count = add i32 %last, 1

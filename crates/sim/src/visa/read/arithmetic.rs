@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
         {
             return Ok(Some(action));
         }
-        let mut sources: SmallVec<_> =
+        let mut sources: SmallVec<[Source; 3]> =
             (0..count).map(|_| self.source()).collect::<Result<_, _>>()?;
         if let ("setp", Some(to)) = (words[0], destination)
             && let Source::Immediate(..)
