@@ -44,7 +44,8 @@ typedef struct {
 enum {
     LANELIFT_EMIT_LOADABLE, /* a code object, or PTX */
     LANELIFT_EMIT_OBJECT,
-    LANELIFT_EMIT_ASSEMBLY
+    LANELIFT_EMIT_ASSEMBLY,
+    LANELIFT_EMIT_ZEBIN /* Intel's native code; needs GenX_IR on the path */
 };
 
 /* Start from zeros, which ask for the defaults. A null pointer to options does too. */

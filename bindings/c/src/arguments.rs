@@ -50,7 +50,7 @@ pub struct Options {
 
 pub unsafe fn options(given: Option<&Options>) -> Result<CompileOptions, Diagnostic> {
     let Some(given) = given else { return Ok(CompileOptions::default()) };
-    let kinds = [Emit::Loadable, Emit::Object, Emit::Assembly { hex: false }];
+    let kinds = [Emit::Loadable, Emit::Object, Emit::Assembly { hex: false }, Emit::Zebin];
     unsafe {
         let libraries =
             slice(given.libraries, given.library_count)?.iter().map(|it| it.as_ref().cloned());

@@ -77,7 +77,7 @@ def compile(
     source: Source,
     target: str | None = None,
     *,
-    emit: Literal["loadable", "obj", "asm"] = "loadable",
+    emit: Literal["loadable", "obj", "asm", "zebin"] = "loadable",
     libraries: Iterable[Library] = (),
     features: str = "",
     wave: int | None = None,

@@ -84,8 +84,13 @@ fn compile(
     let emit = match emit {
         "loadable" => Emit::Loadable,
         "obj" => Emit::Object,
+        "zebin" => Emit::Zebin,
         "asm" => Emit::Assembly { hex: false },
-        _ => return Err(PyValueError::new_err("emit is one of 'loadable', 'obj' and 'asm'")),
+        _ => {
+            return Err(PyValueError::new_err(
+                "emit is one of 'loadable', 'obj', 'asm' and 'zebin'",
+            ));
+        }
     };
     let options = CompileOptions { emit, debug_info, code_object_version, ..options.into() };
     detached(py, || COMPILERS.compile(file.input(), &options))

@@ -108,7 +108,12 @@ pub trait Target {
     fn compute(&self, op: Op, view: &mut View<'_>) -> Option<Expression>;
 
     /// `address` pushes one in `space`.
-    fn memory(&self, space: Space, address: Expression) -> Option<Home>;
+    fn memory(&self, space: Space, address: Expression, view: &mut View<'_>) -> Option<Home>;
+
+    /// Pushes the bits at an offset in a kernel's arguments, where those are not in memory.
+    fn argument(&self, _offset: u32, _bits: u32, _: &mut View<'_>) -> Option<Expression> {
+        None
+    }
 
     /// The memory at an offset from a slot or a symbol, where that has a better name than its address.
     fn named_memory(&self, _: Op, _offset: i64) -> Option<Home> {

@@ -184,7 +184,8 @@ impl<'a> View<'a> {
             {
                 return whole(home);
             }
-            return whole(target.memory(space, self.push(piece.term)?)?);
+            let address = self.push(piece.term)?;
+            return whole(target.memory(space, address, self)?);
         }
         if let Term::Value(value) = piece.term
             && self.facts.func[value].ty.bits() >= piece.bits
@@ -265,6 +266,13 @@ impl<'a> View<'a> {
             {
                 return Some(part);
             }
+            (Op::Load(_), address)
+                if let (Term::Value(base), offset) = self.facts.func.origin(address)
+                    && self.facts.func[base].op == Op::KernelArguments
+                    && let Some(given) = target.argument(offset as u32, bits, self) =>
+            {
+                return Some(truncated(given, bits));
+            }
             _ => {}
         }
         let (a, b) = (self.push(args[0])?, self.push(args[1])?);
@@ -290,7 +298,8 @@ impl<'a> View<'a> {
                 return Some(a.then(&b).constant(from.into()).op(dw::DW_OP_shl).op(dw::DW_OP_or));
             }
             Op::Load(access) => {
-                let home = target.memory(access.space, a).filter(|home| home.address_class == 0)?;
+                let home =
+                    target.memory(access.space, a, self).filter(|home| home.address_class == 0)?;
                 return Some(home.expression.load(bits as u8 / 8));
             }
             Op::Add | Op::PtrAdd => binary(dw::DW_OP_plus),

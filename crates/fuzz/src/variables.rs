@@ -101,7 +101,7 @@ fn code_of(output: &[u8]) -> Vec<u8> {
         |line: &&str| ![".loc ", ".file ", "$L__at"].iter().any(|start| line.starts_with(start));
     text.lines()
         .map(str::trim)
-        .take_while(|line| !line.starts_with(".section"))
+        .take_while(|line| !line.starts_with(".section") && !line.starts_with("//@ debug"))
         .filter(is_code)
         .flat_map(str::bytes)
         .collect()

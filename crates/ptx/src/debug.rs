@@ -100,17 +100,15 @@ impl debug::Target for Homes<'_> {
         None
     }
 
-    fn memory(&self, space: Space, expression: Expression) -> Option<Home> {
+    fn memory(&self, space: Space, expression: Expression, _: &mut View<'_>) -> Option<Home> {
         Some(Home { expression, address_class: address_class(space)? })
     }
 
     /// The address of a name is no number that the code would compute, so it serves only here.
     fn named_memory(&self, base: Op, offset: i64) -> Option<Home> {
         let Op::SlotAddress(slot) = base else { return None };
-        self.memory(
-            Space::Private,
-            Expression::new().address_of(self.first_slot + slot.as_u32()).plus(offset),
-        )
+        let expression = Expression::new().address_of(self.first_slot + slot.as_u32()).plus(offset);
+        Some(Home { expression, address_class: address_class(Space::Private)? })
     }
 }
 

@@ -51,15 +51,22 @@ pub fn coalesce(unit: &mut Unit, carriers: &[Var]) -> Pressure {
 /// Also removes the copies that come to move nothing.
 fn rename(unit: &mut Unit, mut leaders: Vec<Var>) {
     let mut insts = std::mem::take(&mut unit.insts);
+    let mut before = unit.uncoalesced.take();
     insts.retain_mut(|inst| {
+        let unchanged = *inst;
         let sources = inst.sources.iter_mut().filter_map(|source| match source {
             Source::Region(region, _) => Some(region),
             _ => None,
         });
         sources.chain(&mut inst.dst).for_each(|it| it.var = leader(&mut leaders, it.var));
-        copy(unit, inst).is_none_or(|[to, from]| to != from)
+        let stays = copy(unit, inst).is_none_or(|[to, from]| to != from);
+        before.iter_mut().for_each(|before| before.insts.push((unchanged, stays)));
+        stays
     });
-    unit.insts = insts;
+    if let Some(before) = &mut before {
+        before.leaders = unit.vars.keys().map(|var| leader(&mut leaders, var)).collect();
+    }
+    (unit.insts, unit.uncoalesced) = (insts, before);
 }
 
 /// The variables of a kernel stay live through its subroutines.

@@ -8,6 +8,7 @@ mod calls;
 mod coalesce;
 mod combine;
 mod dead_code;
+pub mod debug;
 mod legalize;
 mod listing;
 mod mir;

@@ -8,7 +8,7 @@ use ir::put;
 use crate::{ArgumentKind, ImageShape, Input, InputKind, Kernel, Program, VERSION};
 
 impl Program {
-    pub fn listing(&self) -> String {
+    pub fn listing(&self, module: &ir::Module) -> String {
         let size = self.kernels.iter().map(|kernel| kernel.text.len() + 2048).sum();
         let mut text = String::with_capacity(size);
         let out = &mut text;
@@ -20,8 +20,7 @@ impl Program {
             );
             put!(out, "//@ variable ", symbol, " space=", space, " size=", variable.size);
             put!(out, " align=", variable.align, " data=");
-            let digits = variable.bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-            out.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
+            put_hexadecimal(out, &variable.bytes);
             out.push('\n');
             for address in &variable.addresses {
                 put!(out, "//@ address ", symbol, " offset=", address.offset);
@@ -35,8 +34,16 @@ impl Program {
             out.push_str(rest);
         }
         text.extend(self.functions.iter().map(|function| function.text.as_str()));
+        if !module.locations.files.is_empty() {
+            crate::debug::append_sections(module, self, &mut text);
+        }
         text
     }
+}
+
+pub fn put_hexadecimal(out: &mut String, bytes: &[u8]) {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    out.extend(digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
 }
 
 fn describe(kernel: &Kernel, out: &mut String) {

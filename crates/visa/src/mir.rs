@@ -344,6 +344,8 @@ pub struct Unit {
     pub frame_bytes: u32,
     /// Of a function: the components of `%arg` and of `%retval` that it uses.
     pub passed: [u8; 2],
+    /// Coalescing fills it in, if it is there.
+    pub uncoalesced: Option<crate::debug::Uncoalesced>,
 }
 
 impl Unit {

@@ -3,6 +3,7 @@
 use ir::{Error, Func, Initializer, IntelOp, Module, Op, Passes, Space, Symbol};
 
 use crate::calls::{self, Graph, instructions};
+use crate::debug::{self, Body, Finished, Traced, Trail};
 use crate::legalize::{Legal, legalize};
 use crate::mir::{self, Surface, Unit};
 use crate::names::Name;
@@ -42,6 +43,32 @@ struct Selected {
     unit: Unit,
     scope: Scope,
     width: u32,
+    /// With debug information, one for each function in the unit.
+    trails: Vec<Trail>,
+}
+
+impl Selected {
+    /// For debug information, once the printer has written the unit.
+    fn bodies(
+        &mut self,
+        kernel: Option<&Kernel>,
+        (target, module): (&Target, &Module),
+        printer: &print::Scratch,
+    ) -> Vec<Body> {
+        if self.trails.is_empty() {
+            return Vec::new();
+        }
+        let (unit, around, printed) = (&self.unit, &self.scope.surroundings(), &printer.printed);
+        let finished = Finished {
+            module,
+            unit,
+            around,
+            printed,
+            kernel,
+            register_bytes: target.register_bytes,
+        };
+        debug::bodies(&finished, std::mem::take(&mut self.trails))
+    }
 }
 
 struct Pipeline<'a> {
@@ -155,7 +182,7 @@ impl<'a> Pipeline<'a> {
             };
             selected.push(self.select(id, scope)?);
         }
-        self.print(&selected, &functions, call_width)
+        self.print(selected, functions, call_width)
     }
 
     /// The width of a kernel, if it is asked for or the code can tell it.
@@ -177,13 +204,14 @@ impl<'a> Pipeline<'a> {
         let (target, mut unit) = (self.settings.target, Unit::default());
         let legal =
             Legal { target, width: scope.width, has_generic_shared: self.has_generic_shared };
-        let mut next = Some(id);
+        let (mut next, mut trails) = (Some(id), Vec::new());
         while let Some(member) = next {
             // Each kernel has its own copy of a subroutine, perhaps at another width.
             let mut copy = (member != id).then(|| self.module.functions[member].clone());
             let func = copy.as_mut().unwrap_or(&mut self.module.functions[member]);
             self.passes.run("legalize", func, |func| legalize(func, &legal, &mut self.cx.opt))?;
             let prepared = opt::prepare(func, &mut self.cx.opt, self.passes)?;
+            func.settle(|_| false);
             let func = copy.as_ref().unwrap_or(&self.module.functions[member]);
             let mut surfaces = Surfaces::default();
             if func.kernel.is_some() && !self.settings.has_large_buffers {
@@ -193,9 +221,18 @@ impl<'a> Pipeline<'a> {
                 payload::classify(func, &surfaces, &mut scope)?;
             }
             let setting = Setting { target, module: self.module, graph: &self.graph };
+            let mut selection = Default::default();
             self.passes.run("select", &mut unit, |unit| {
-                select(&setting, (member, func), prepared, &surfaces, &mut scope, unit)
+                selection =
+                    select(&setting, (member, func), prepared, &surfaces, &mut scope, unit)?;
+                Ok(())
             })?;
+            if !self.module.locations.files.is_empty() {
+                let traced =
+                    func.trace.is_some().then(|| Traced::new(copy, prepared, surfaces, selection));
+                unit.uncoalesced = traced.is_some().then(Default::default).or(unit.uncoalesced);
+                trails.push(Trail { func: member, traced });
+            }
             next = scope.pending.pop();
         }
         self.passes.timed("dead-code", || dead_code::remove(&mut unit));
@@ -208,7 +245,7 @@ impl<'a> Pipeline<'a> {
         let func = &self.module.functions[id];
         let width = scope.width.unwrap_or_else(|| width::fitting(func, pressure, target));
         unit.frame_bytes = unit.frame_bytes.next_multiple_of(self.frame_align);
-        Ok(Selected { id, unit, scope, width })
+        Ok(Selected { id, unit, scope, width, trails })
     }
 
     /// What the stack calls of a lane can take.
@@ -225,8 +262,8 @@ impl<'a> Pipeline<'a> {
 
     fn print(
         &mut self,
-        kernels: &[Selected],
-        functions: &[Selected],
+        mut kernels: Vec<Selected>,
+        mut functions: Vec<Selected>,
         call_width: u32,
     ) -> Result<Program, Error> {
         let (target, module) = (self.settings.target, &*self.module);
@@ -234,40 +271,48 @@ impl<'a> Pipeline<'a> {
         let callers = kernels.iter().filter(|kernel| kernel.scope.makes_stack_calls);
         let deepest =
             callers.map(|kernel| kernel.unit.frame_bytes).max().unwrap_or(0).max(self.frame_align);
-        let with_stack = deepest.saturating_add(self.stack_bytes(functions));
+        let with_stack = deepest.saturating_add(self.stack_bytes(&functions));
         let mut program = Program {
             target,
             kernels: Vec::new(),
             functions: Vec::new(),
             variables: self.variables(),
         };
-        let mut texts = Vec::new();
-        for selected in kernels {
-            let kernel = self.describe(selected, functions, with_stack)?;
-            // No frame starts at the null pointer.
-            let frame_bytes = selected.unit.frame_bytes.max(self.frame_align);
-            texts.push((
-                &selected.unit,
-                Shape { width: kernel.simd, private_bytes: kernel.private_bytes, frame_bytes },
-            ));
-            program.kernels.push(kernel);
+        for selected in &kernels {
+            program.kernels.push(self.describe(selected, &functions, with_stack)?);
         }
-        let (indirect, nothing) = (
-            functions.iter().map(|it| it.id).filter(|&id| self.graph.nodes[id].is_indirect),
-            Unit::only_end(),
-        );
-        let held = self.indices(functions, indirect);
-        if !held.is_empty() {
-            program.kernels.push(Kernel::symbol_table(call_width, held));
-            texts.push((&nothing, Shape { width: call_width, private_bytes: 0, frame_bytes: 0 }));
-        }
+        let indirect =
+            functions.iter().map(|it| it.id).filter(|&id| self.graph.nodes[id].is_indirect);
+        let held = self.indices(&functions, indirect);
         self.passes.timed("print", || {
             let scratch = &mut self.cx.printer;
-            for (kernel, (unit, shape)) in program.kernels.iter_mut().zip(texts) {
-                kernel.text =
-                    print::print(unit, Heading::Kernel(kernel), shape, (target, module), scratch);
+            for (kernel, selected) in program.kernels.iter_mut().zip(&mut kernels) {
+                // No frame starts at the null pointer.
+                let frame_bytes = selected.unit.frame_bytes.max(self.frame_align);
+                let shape =
+                    Shape { width: kernel.simd, private_bytes: kernel.private_bytes, frame_bytes };
+                kernel.text = print::print(
+                    &selected.unit,
+                    Heading::Kernel(kernel),
+                    shape,
+                    (target, module),
+                    scratch,
+                );
+                kernel.bodies = selected.bodies(Some(kernel), (target, module), scratch);
             }
-            for &Selected { id, ref unit, width, .. } in functions {
+            if !held.is_empty() {
+                let kernel = program.kernels.push_mut(Kernel::symbol_table(call_width, held));
+                let shape = Shape { width: call_width, private_bytes: 0, frame_bytes: 0 };
+                kernel.text = print::print(
+                    &Unit::only_end(),
+                    Heading::Kernel(kernel),
+                    shape,
+                    (target, module),
+                    scratch,
+                );
+            }
+            for selected in &mut functions {
+                let Selected { id, ref unit, width, .. } = *selected;
                 let shape =
                     Shape { width, private_bytes: with_stack, frame_bytes: unit.frame_bytes };
                 program.functions.push(Function {
@@ -281,6 +326,8 @@ impl<'a> Pipeline<'a> {
                         scratch,
                     ),
                     is_indirect: self.graph.nodes[id].is_indirect,
+                    simd: width,
+                    bodies: selected.bodies(None, (target, module), scratch),
                 });
             }
         });
@@ -302,7 +349,7 @@ impl<'a> Pipeline<'a> {
         functions: &[Selected],
         with_stack: u32,
     ) -> Result<Kernel, Error> {
-        let &Selected { id, ref unit, ref scope, width } = selected;
+        let &Selected { id, ref unit, ref scope, width, .. } = selected;
         let (target, func) = (self.settings.target, &self.module.functions[id]);
         let source = func.kernel.as_ref().expect("this is a kernel");
         let inputs = payload::lay_out(func, scope, unit, target)?;

@@ -3,6 +3,7 @@
 use ir::Image;
 
 use crate::Target;
+use crate::debug::Body;
 
 /// The first line of every file.
 pub const VERSION: &str = ".version 4.1\n";
@@ -54,6 +55,8 @@ pub struct Kernel {
     pub has_large_buffers: bool,
     /// The entries of [`Program::functions`] that it reaches by `fcall`.
     pub functions: Vec<usize>,
+    /// With debug information: its own code, and then that of each subroutine.
+    pub bodies: Vec<Body>,
 }
 
 impl Kernel {
@@ -79,6 +82,9 @@ pub struct Function {
     pub text: String,
     /// Some code or variable takes its address.
     pub is_indirect: bool,
+    pub simd: u32,
+    /// One, with debug information.
+    pub bodies: Vec<Body>,
 }
 
 /// A value that the runtime puts in the registers of every thread.

@@ -10,6 +10,8 @@ pub struct Device {
     pub inline_bytes: u32,
     /// Two threads run in step, so a call to an address needs a workaround.
     pub has_fused_units: bool,
+    /// The bytes in a unit of the finalizer's stack pointer.
+    pub stack_unit: u32,
     /// Those that Intel's own compiler gives the finalizer.
     pub options: &'static [&'static str],
 }
@@ -32,6 +34,7 @@ static DEVICES: [Device; 3] = [
         revision: 0,
         inline_bytes: 0,
         has_fused_units: true,
+        stack_unit: 16,
         options: &[
             "-enableStructurizer",
             "-noScalarJmp",
@@ -49,6 +52,7 @@ static DEVICES: [Device; 3] = [
         revision: 0,
         inline_bytes: 32,
         has_fused_units: true,
+        stack_unit: 1,
         options: &[
             "-enablePreemption",
             "-useInlineData",
@@ -65,6 +69,7 @@ static DEVICES: [Device; 3] = [
         revision: 7,
         inline_bytes: 0,
         has_fused_units: false,
+        stack_unit: 1,
         options: &[
             "-preserver0",
             "-presched-ctrl 6",

@@ -1,5 +1,6 @@
 //! Decides a zebin's sections, symbols and relocations.
 
+use ir::Module;
 use object::elf;
 use rustc_hash::FxHashMap;
 use visa::{Kernel, Program, Variable};
@@ -17,20 +18,26 @@ const PREFETCHED: usize = 128;
 const MOST_DATA: u64 = 1 << 32;
 
 /// A container, and the indices of the symbols that relocations name.
+#[derive(Default)]
 pub struct Layout<'a> {
     pub container: Container<'a>,
+    pub kernels: Vec<usize>,
     pub globals: FxHashMap<&'a str, usize>,
 }
 
 /// The code of kernel N is in section N.
-pub fn lay_out<'a>(program: &'a Program, code: &[Code]) -> Result<Container<'a>, Error> {
-    let mut layout = Layout { container: Container::default(), globals: FxHashMap::default() };
+pub fn lay_out<'a>(
+    module: &'a Module,
+    program: &'a Program,
+    code: &[Code],
+) -> Result<Layout<'a>, Error> {
+    let mut layout = Layout::default();
     for (kernel, code) in program.kernels.iter().zip(code) {
-        layout.add_code(program, kernel, code);
+        layout.add_code(module, program, kernel, code);
     }
     let mut addresses = Vec::new();
     for variable in &program.variables {
-        let (section, start) = layout.add_variable(variable)?;
+        let (section, start) = layout.add_variable(&module.globals[variable.id].name, variable)?;
         addresses.extend(variable.addresses.iter().map(|address| {
             (section, start + address.offset, RelocationKind::Address, &address.symbol)
         }));
@@ -51,23 +58,30 @@ pub fn lay_out<'a>(program: &'a Program, code: &[Code]) -> Result<Container<'a>,
             addend: 0,
         });
     }
-    let bytes = ze_info::write(program, code)?.into_bytes();
+    let bytes = ze_info::write(module, program, code)?.into_bytes();
     layout.container.sections.extend([
         Section { name: ".ze_info".into(), kind: ZE_INFO, bytes, ..Section::default() },
         notes(Device::of(program.target)),
     ]);
-    Ok(layout.container)
+    Ok(layout)
 }
 
 impl<'a> Layout<'a> {
-    fn add_symbol(&mut self, symbol: Symbol<'a>) {
+    /// vISA knows a global symbol by another name.
+    fn add_symbol(&mut self, symbol: Symbol<'a>, in_visa: &'a str) {
         if symbol.is_global {
-            self.globals.insert(symbol.name, self.container.symbols.len());
+            self.globals.insert(in_visa, self.container.symbols.len());
         }
         self.container.symbols.push(symbol);
     }
 
-    fn add_code(&mut self, program: &'a Program, kernel: &'a Kernel, code: &Code) {
+    fn add_code(
+        &mut self,
+        module: &'a Module,
+        program: &'a Program,
+        kernel: &'a Kernel,
+        code: &Code,
+    ) {
         let section = self.container.sections.len();
         let function = |name, bytes: &std::ops::Range<u32>, is_global| Symbol {
             name,
@@ -78,15 +92,18 @@ impl<'a> Layout<'a> {
             is_global,
         };
         let size = code.bytes.len() as u32;
-        self.add_symbol(function(&kernel.name, &(0..size), false));
-        self.add_symbol(function("_entry", &(code.entry..size), false));
+        self.kernels.push(self.container.symbols.len());
+        self.container.symbols.extend([
+            function(&kernel.name, &(0..size), false),
+            function("_entry", &(code.entry..size), false),
+        ]);
         for (index, bytes) in &code.functions {
             let data = &program.functions[*index];
-            self.add_symbol(function(
+            let is_global = data.is_indirect && kernel.id.is_none();
+            self.add_symbol(
+                function(&module.functions[data.id].name, bytes, is_global),
                 &data.symbol,
-                bytes,
-                data.is_indirect && kernel.name == Kernel::SYMBOL_TABLE,
-            ));
+            );
         }
         let mut bytes = code.bytes.clone();
         bytes.resize((bytes.len() + PREFETCHED).next_multiple_of(CODE_ALIGN), 0);
@@ -101,17 +118,21 @@ impl<'a> Layout<'a> {
     }
 
     /// Gives the variable's section and its offset in it.
-    fn add_variable(&mut self, variable: &'a Variable) -> Result<(usize, u64), Error> {
-        let (name, flags) = match variable.is_constant {
+    fn add_variable(
+        &mut self,
+        name: &'a str,
+        variable: &'a Variable,
+    ) -> Result<(usize, u64), Error> {
+        let (title, flags) = match variable.is_constant {
             true => (".data.const", elf::SHF_ALLOC),
             false => (".data.global", elf::SHF_ALLOC | elf::SHF_WRITE),
         };
         let sections = &mut self.container.sections;
         let recent = sections.len().saturating_sub(2)..sections.len();
         let index =
-            recent.into_iter().find(|&index| sections[index].name == name).unwrap_or_else(|| {
+            recent.into_iter().find(|&index| sections[index].name == title).unwrap_or_else(|| {
                 sections.push(Section {
-                    name: name.into(),
+                    name: title.into(),
                     kind: elf::SHT_PROGBITS,
                     flags,
                     ..Section::default()
@@ -121,10 +142,7 @@ impl<'a> Layout<'a> {
         let section = &mut sections[index];
         let start = (section.bytes.len() as u64).next_multiple_of(variable.align.max(1));
         if start.saturating_add(variable.size) >= MOST_DATA {
-            return Err(Error::Unsupported(format!(
-                "`{}` takes a zebin's data past 4 GiB",
-                variable.symbol
-            )));
+            return Err(Error::Unsupported(format!("`{name}` takes a zebin's data past 4 GiB")));
         }
         section.align = section.align.max(variable.align);
         section.bytes.resize(start as usize, 0);
@@ -134,15 +152,18 @@ impl<'a> Layout<'a> {
             let at = (start + address.offset) as usize;
             section.bytes[at..at + 8].copy_from_slice(&address.addend.to_le_bytes());
         }
-        let (name, size) = (&variable.symbol[..], variable.size);
-        self.add_symbol(Symbol {
-            name,
-            section: index,
-            offset: start,
-            size,
-            is_function: false,
-            is_global: true,
-        });
+        let size = variable.size;
+        self.add_symbol(
+            Symbol {
+                name,
+                section: index,
+                offset: start,
+                size,
+                is_function: false,
+                is_global: true,
+            },
+            &variable.symbol,
+        );
         Ok((index, start))
     }
 }

@@ -4,8 +4,9 @@
 //! rest, and read it back.
 
 mod container;
+mod debug;
 mod device;
-pub mod finalizer;
+mod finalizer;
 mod layout;
 mod read;
 mod yaml;
@@ -27,9 +28,21 @@ pub enum Error {
     Malformed(String),
 }
 
-/// Finalizes each kernel, and gives the file.
-pub fn write(program: &visa::Program) -> Result<Vec<u8>, Error> {
-    let finalize = |kernel| finalizer::finalize(program, kernel);
-    let code = program.kernels.iter().map(finalize).collect::<Result<Vec<_>, _>>()?;
-    layout::lay_out(program, &code)?.write()
+/// Finalizes each kernel of a program that was compiled from `module`, and gives the file.
+pub fn write(
+    module: &ir::Module,
+    program: &visa::Program,
+    passes: &mut ir::Passes,
+) -> Result<Vec<u8>, Error> {
+    let mut describer =
+        (!module.locations.files.is_empty()).then(|| debug::Describer::new(module, program));
+    let finalize = |kernel| finalizer::finalize(program, kernel, describer.as_mut());
+    let code = passes.timed("finalize", || {
+        (0..program.kernels.len()).map(finalize).collect::<Result<Vec<_>, _>>()
+    })?;
+    passes.timed("zebin", || {
+        let mut layout = layout::lay_out(module, program, &code)?;
+        describer.into_iter().for_each(|describer| describer.finish(&mut layout));
+        layout.container.write()
+    })
 }

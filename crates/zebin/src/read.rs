@@ -26,8 +26,8 @@ pub struct Zebin<'a> {
 #[derive(Clone, Debug)]
 pub struct Kernel {
     pub name: String,
-    /// Where debug information places its code.
-    pub address: u64,
+    /// Where its code is in the file.
+    pub offset: u64,
     pub code_bytes: u64,
     pub instructions: u64,
     pub simd: u32,
@@ -132,8 +132,15 @@ impl<'a> Zebin<'a> {
         Ok(found)
     }
 
-    /// The debug sections by name, relocated to the addresses that [`Kernel::address`] gives.
-    pub fn debug_sections(&self) -> Result<Vec<(String, Vec<u8>)>, Error> {
+    /// An address of code is its offset in the file.
+    pub fn debug_info(&self) -> Result<dwarf::Info, Error> {
+        let sections = self.debug_sections()?;
+        let named =
+            |name: &str| sections.iter().find(|it| it.0 == name).map_or(&[][..], |it| &it.1);
+        dwarf::Info::read(named).map_err(|error| Error::Malformed(error.to_string()))
+    }
+
+    fn debug_sections(&self) -> Result<Vec<(String, Vec<u8>)>, Error> {
         let mut sections = FxHashMap::default();
         for (index, header) in self.sections.enumerate() {
             let name = self.sections.section_name(Le, header)?;
@@ -175,7 +182,7 @@ impl<'a> Zebin<'a> {
     }
 }
 
-fn describe(kernel: &Map, more: Option<&Map>, address: u64, code: &[u8]) -> Kernel {
+fn describe(kernel: &Map, more: Option<&Map>, offset: u64, code: &[u8]) -> Kernel {
     let setting =
         |key| kernel.map("execution_env").and_then(|settings| settings.number(key)).unwrap_or(0);
     let simd = setting("simd_size");
@@ -211,7 +218,7 @@ fn describe(kernel: &Map, more: Option<&Map>, address: u64, code: &[u8]) -> Kern
         std::iter::successors(Some(code), |rest| Some(&rest[instruction_size(rest)? as usize..]));
     Kernel {
         name: kernel.text("name").unwrap_or_default().to_owned(),
-        address,
+        offset,
         code_bytes: code.len() as u64,
         instructions: rests.count() as u64 - 1,
         simd,

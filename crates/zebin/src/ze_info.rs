@@ -10,7 +10,7 @@ use crate::yaml::Map;
 
 pub const VERSION: &str = "1.20";
 
-pub fn write(program: &Program, code: &[Code]) -> Result<String, Error> {
+pub fn write(module: &ir::Module, program: &Program, code: &[Code]) -> Result<String, Error> {
     if let Some(kernel) = program.kernels.iter().find(|kernel| kernel.name.contains(is_unquotable))
     {
         let name = kernel.name.escape_debug();
@@ -20,16 +20,15 @@ pub fn write(program: &Program, code: &[Code]) -> Result<String, Error> {
     }
     let device = Device::of(program.target);
     let kernels = || program.kernels.iter().zip(code);
-    let exported = kernels().filter(|(kernel, _)| kernel.name == Kernel::SYMBOL_TABLE).flat_map(
-        |(kernel, code)| {
+    let exported =
+        kernels().filter(|(kernel, _)| kernel.id.is_none()).flat_map(|(kernel, code)| {
             let functions = kernel.functions.iter().map(|&index| &program.functions[index]);
             functions.filter(|function| function.is_indirect).map(|function| {
                 let settings =
                     Map::default().with("grf_count", code.registers).with("simd_size", kernel.simd);
-                named(&function.symbol).with_map("execution_env", settings)
+                named(&module.functions[function.id].name).with_map("execution_env", settings)
             })
-        },
-    );
+        });
     let root = Map::default()
         .with("version", quoted(VERSION))
         .with_list("kernels", kernels().map(|(kernel, code)| describe(device, kernel, code)))

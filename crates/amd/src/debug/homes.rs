@@ -89,7 +89,7 @@ impl debug::Target for Homes<'_> {
     fn home(&self, place: Place, view: &mut View<'_>) -> Option<Home> {
         match self.account.spots[place as usize] {
             Spot::Scratch(offset) => {
-                self.memory(Space::Private, self.in_frame(offset.into(), view)?)
+                self.memory(Space::Private, self.in_frame(offset.into(), view)?, view)
             }
             spot => register(self.finished.target, spot).map(Home::from),
         }
@@ -117,7 +117,7 @@ impl debug::Target for Homes<'_> {
         Some(Expression::new().constant(offset.into()))
     }
 
-    fn memory(&self, space: Space, address: Expression) -> Option<Home> {
+    fn memory(&self, space: Space, address: Expression, _: &mut View<'_>) -> Option<Home> {
         Some(Home::from(match space {
             Space::Global | Space::Constant => address,
             Space::Flat => address.amd_in_space(GENERIC),

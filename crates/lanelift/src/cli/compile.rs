@@ -25,6 +25,8 @@ enum Kind {
     Asm,
     /// lanelift's own IR, after the middle end
     Ir,
+    /// Intel's native code, for which its finalizer, `GenX_IR`, must be on the path
+    Zebin,
 }
 
 #[derive(clap::Args)]
@@ -113,6 +115,7 @@ impl Args {
             Kind::Obj => (Emit::Object, "o"),
             Kind::Asm => (Emit::Assembly { hex: self.hex }, "s"),
             Kind::Ir => (Emit::Ir, "lir"),
+            Kind::Zebin => (Emit::Zebin, "zebin"),
         }
     }
 

@@ -22,7 +22,7 @@ impl Compiler {
         self.lower(input, options, &|name| control.as_ref()?(name))?;
         let Self { module, amd, passes, .. } = self;
         let output = match options.emit {
-            Emit::Loadable | Emit::Object | Emit::Assembly { .. } => {
+            Emit::Loadable | Emit::Object | Emit::Assembly { .. } | Emit::Zebin => {
                 amd::compile(module, &settings, amd, passes)
             }
             Emit::Ir => amd::optimized_text(module, &settings, amd, passes).map(String::into_bytes),

@@ -21,11 +21,21 @@ impl Compiler {
                 .error("the module has no kernel")
                 .with_note("an entry point is `spir_kernel`"));
         }
-        let text = match options.emit {
-            Emit::Ir => visa::optimized_text(module, &settings, cx, passes),
-            _ => visa::compile(module, &settings, cx, passes).map(|program| program.listing()),
-        };
-        text.map(String::into_bytes).map_err(|error| self.locate(input, error))
+        if options.emit == Emit::Ir {
+            let text = visa::optimized_text(module, &settings, cx, passes);
+            return text.map(String::into_bytes).map_err(|error| self.locate(input, error));
+        }
+        let program = visa::compile(module, &settings, cx, passes)
+            .map_err(|error| self.locate(input, error))?;
+        if options.emit != Emit::Zebin {
+            return Ok(self.passes.timed("listing", || program.listing(&self.module)).into_bytes());
+        }
+        zebin::write(&self.module, &program, &mut self.passes).map_err(|error| match error {
+            zebin::Error::NoFinalizer => input.error(error).with_note(
+                "it is part of Intel's graphics compiler: on Debian and Ubuntu, install `libigc-tools`",
+            ),
+            _ => input.error(error),
+        })
     }
 }
 

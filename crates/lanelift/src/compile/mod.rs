@@ -26,6 +26,8 @@ pub enum Emit {
     Assembly { hex: bool },
     /// lanelift's own IR after the middle end, as text for reading.
     Ir,
+    /// On Intel, native code for the runtime. It needs Intel's finalizer, `GenX_IR`, on the path.
+    Zebin,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -134,6 +136,9 @@ impl Compiler {
         match family {
             Family::Intel(target) => self.compile_visa(input, target, options),
             _ if options.simd.is_some() => Err(input.error("--simd is only for Intel's targets")),
+            _ if options.emit == Emit::Zebin => {
+                Err(input.error("a zebin is only for Intel's targets"))
+            }
             Family::Amd => self.compile_amd(input, options),
             Family::Nvidia => self.compile_ptx(input, options),
             Family::R600(processor) => self.compile_r600(input, processor, options),

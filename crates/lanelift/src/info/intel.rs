@@ -25,6 +25,8 @@ pub struct ZebinKernelInfo {
     /// Of each lane.
     pub private_bytes: u32,
     pub barriers: u32,
+    /// In the file. Debug information has it as the code's address.
+    pub code_offset: u64,
     pub code_bytes: u64,
     pub native_instructions: u64,
     pub payload: Vec<PayloadInfo>,
@@ -60,6 +62,7 @@ pub(super) fn info(input: Input<'_>) -> Result<ZebinInfo, Diagnostic> {
         scratch_bytes: kernel.scratch_bytes,
         private_bytes: kernel.private_bytes,
         barriers: kernel.barriers,
+        code_offset: kernel.offset,
         code_bytes: kernel.code_bytes,
         native_instructions: kernel.instructions,
         payload: kernel.arguments.into_iter().map(payload).collect(),
@@ -84,8 +87,8 @@ impl fmt::Display for ZebinKernelInfo {
         writeln!(f, "  barriers   {}", self.barriers)?;
         writeln!(
             f,
-            "  code       {} bytes, {} instructions",
-            self.code_bytes, self.native_instructions
+            "  code       {} bytes at {:#x}, {} instructions",
+            self.code_bytes, self.code_offset, self.native_instructions
         )?;
         self.payload.iter().try_for_each(|entry| writeln!(f, "  {entry}"))
     }

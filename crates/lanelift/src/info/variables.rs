@@ -26,7 +26,7 @@ pub struct VariableInfo {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct VariableLocation {
-    /// The first address and the one past the last; in PTX, lines of the text. `None` is always.
+    /// The first address and the one past the last; in PTX and vISA, lines of the text. `None` is always.
     pub range: Option<[u64; 2]>,
     /// DWARF's operations, without `DW_OP_`.
     pub expression: String,
@@ -35,7 +35,7 @@ pub struct VariableLocation {
     pub register: Option<String>,
 }
 
-/// Lists the variables in the debug information of an object or of PTX.
+/// Lists the variables in the debug information of an object, a zebin, PTX or vISA.
 pub fn variables(input: Input<'_>) -> Result<Variables, Diagnostic> {
     let (info, register_name): (_, fn(u64) -> Option<String>) = if sim::ptx::is_ptx(input.bytes) {
         (
@@ -43,6 +43,12 @@ pub fn variables(input: Input<'_>) -> Result<Variables, Diagnostic> {
                 .map_err(|error| input.error(error))?,
             ptx_register,
         )
+    } else if sim::visa::is_visa(input.bytes) {
+        let info = sim::visa::debug_info(&String::from_utf8_lossy(input.bytes));
+        (info.map_err(|error| input.error(error))?, |_| None)
+    } else if zebin::is_zebin(input.bytes) {
+        let info = zebin::Zebin::parse(input.bytes).and_then(|it| it.debug_info());
+        (info.map_err(|error| input.error(error))?, |_| None)
     } else if r600_isa::is_object(input.bytes) {
         return Err(input.error("an R600 object has line tables only"));
     } else {

@@ -264,6 +264,13 @@ impl<'p> Dispatch<'p> {
         Ok(number.to_le_bytes().to_vec())
     }
 
+    /// Some of what all threads are given, by its offset from `r0`.
+    pub fn shared_payload(&self, offset: u64, len: usize) -> Option<crate::memory::Span<'_>> {
+        let register = self.program.platform.register_bytes;
+        let start = register + self.local_id_bytes.next_multiple_of(register);
+        self.payload.span(offset.checked_sub(start.into())?, len)
+    }
+
     pub fn thread(&self, group: [u32; 3], index: usize) -> Thread<'p> {
         let Program { platform, width, ref kernel, .. } = *self.program;
         let first = index as u32 * width;

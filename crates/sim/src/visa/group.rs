@@ -1,11 +1,12 @@
 //! Runs one workgroup. Its threads take turns.
 
 use super::dispatch::{Bindings, Dispatch};
+use super::interface::Interface;
 use super::load::Program;
 use super::memory::Area;
 use super::program::{Action, Instruction, Region};
 use super::thread::{State, Thread};
-use super::watch::{Paused, Watch};
+use crate::debugger::Debugger;
 use crate::memory::Memory;
 use crate::stop::fault;
 use crate::value::Value;
@@ -23,11 +24,14 @@ pub struct Machine<'p> {
     pub shared: Area,
     pub group: [u32; 3],
     pub executed: u64,
+    pub interface: &'p Interface<'p>,
+    pub debugger: Option<Debugger>,
 }
 
 impl<'p> Machine<'p> {
     fn place(&self, instruction: &Instruction, thread: &Thread) -> String {
-        let line = instruction.origin.describe();
+        let source = super::debug::source_of(self.interface, instruction.origin.line);
+        let line = instruction.origin.describe() + &source.unwrap_or_default();
         format!("{line}\n  in thread {} of workgroup {:?}", thread.index, self.group)
     }
 
@@ -35,7 +39,6 @@ impl<'p> Machine<'p> {
         &mut self,
         dispatch: &Dispatch<'p>,
         trace: &mut Option<Trace>,
-        watch: &mut Option<Watch>,
     ) -> Result<(), Error> {
         self.shared = Area::new("shared memory", dispatch.shared_bytes);
         let count = self.launch.group_lanes().div_ceil(self.program.width) as usize;
@@ -45,7 +48,7 @@ impl<'p> Machine<'p> {
             for thread in &mut threads {
                 let traced =
                     trace.as_mut().filter(|it| (it.group, it.wave) == (self.group, thread.index));
-                self.turn(thread, traced, watch)?;
+                self.turn(dispatch, thread, traced)?;
             }
             let first = |state| threads.iter().find(|thread| thread.state == state);
             match (first(State::Running), first(State::AtBarrier), first(State::Finished)) {
@@ -68,9 +71,9 @@ impl<'p> Machine<'p> {
 
     fn turn(
         &mut self,
+        dispatch: &Dispatch<'p>,
         thread: &mut Thread<'p>,
         mut trace: Option<&mut Trace>,
-        watch: &mut Option<Watch>,
     ) -> Result<(), Error> {
         let end = self.executed + TURN;
         while thread.state == State::Running && self.executed < end {
@@ -82,8 +85,8 @@ impl<'p> Machine<'p> {
                 }
                 self.executed += 1;
             }
-            if let Some(watch) = watch {
-                watch(&Paused { thread, machine: self });
+            if self.debugger.is_some() {
+                self.look(dispatch, thread);
             }
             let unmasked = thread.unmasked(instruction.lanes);
             thread.step(self).map_err(|stop| stop.at(self.place(instruction, thread)))?;

@@ -59,6 +59,8 @@ pub struct Interface<'a> {
     pub module: Vec<Note<'a>>,
     /// By the kernel's name as the file spells it.
     pub kernels: FxHashMap<&'a str, Vec<Note<'a>>>,
+    /// The debug sections, wherever they stand.
+    pub debug: Vec<Note<'a>>,
 }
 
 impl<'a> Interface<'a> {
@@ -68,6 +70,7 @@ impl<'a> Interface<'a> {
             let mut cursor = Cursor::new(origin.text);
             if let Some(text) = origin.text.trim_start().strip_prefix("//@") {
                 let notes = match kernel {
+                    _ if text.starts_with(" debug") => &mut interface.debug,
                     Some(name) => interface.kernels.entry(name).or_default(),
                     None => &mut interface.module,
                 };

@@ -6,10 +6,11 @@
 //! | `interface`, `load`, `dispatch` | Do the runtime's part: variables, arguments, tables, payload |
 //! | `group`, `thread` | Let threads take turns, and their lanes part, meet and call |
 //! | `frame`, `alu`, `memory` | What the actions do |
-//! | `watch` | What a debugger sees |
+//! | `debug` | What a debugger sees |
 //! | `platform`, `types` | What each processor has |
 
 mod alu;
+mod debug;
 mod dispatch;
 mod frame;
 mod group;
@@ -21,13 +22,12 @@ mod program;
 mod read;
 mod thread;
 mod types;
-mod watch;
 
 use self::dispatch::Dispatch;
 use self::interface::{Interface, unescape};
 use self::load::Program;
 use self::read::cursor::Cursor;
-pub use self::watch::{Paused, Place, Watch};
+use crate::debugger::Debugger;
 use crate::{Error, Launch, Outcome, Statistics, Trace};
 
 /// Whether a file starts as vISA does. PTX has a `.version` too, but then a `.target`.
@@ -44,18 +44,15 @@ pub fn is_visa(file: &[u8]) -> bool {
     }
 }
 
-/// Runs a kernel. Workgroups run one after another.
-pub fn run(text: &str, launch: &Launch, trace: Option<Trace>) -> Result<Outcome, Error> {
-    run_watched(text, launch, trace, None)
+/// The scopes and variables that the file's comments describe. An address of code is its line in the text.
+pub fn debug_info(text: &str) -> Result<dwarf::Info, Error> {
+    debug::Sections::read(&Interface::read(text), |_| None)
+        .and_then(|it| it.info())
+        .map_err(Error::Launch)
 }
 
-/// The same, showing each thread to `watch` before each instruction.
-pub fn run_watched(
-    text: &str,
-    launch: &Launch,
-    mut trace: Option<Trace>,
-    mut watch: Option<Watch>,
-) -> Result<Outcome, Error> {
+/// Runs a kernel. Workgroups run one after another.
+pub fn run(text: &str, launch: &Launch, mut trace: Option<Trace>) -> Result<Outcome, Error> {
     launch.check_grid()?;
     let (sections, interface) = (read::sections(text)?, Interface::read(text));
     let kernels = || sections.iter().filter(|section| section.is_kernel);
@@ -70,6 +67,11 @@ pub fn run_watched(
     let program = Program::load(&sections, kernel, &interface, &mut global)?;
     let notes = interface.kernels.get(kernel.name).map_or(&[][..], Vec::as_slice);
     let dispatch = Dispatch::new(&program, notes, launch, &addresses)?;
+    let debugger = Debugger::new(launch, || {
+        let sections = debug::Sections::read(&interface, |name| program.address_of(name).ok())?;
+        let (files, rows) = Debugger::rows(&sections.lines()?);
+        Ok((files, rows, sections.info()?))
+    })?;
     let mut machine = group::Machine {
         program: &program,
         launch,
@@ -78,11 +80,14 @@ pub fn run_watched(
         shared: Default::default(),
         group: [0; 3],
         executed: 0,
+        interface: &interface,
+        debugger,
     };
     for group in launch.group_ids() {
         machine.group = group;
-        machine.run_group(&dispatch, &mut trace, &mut watch)?;
+        machine.run_group(&dispatch, &mut trace)?;
     }
     let statistics = Statistics { instructions: machine.executed, ..Statistics::default() };
-    Ok(Outcome::new(launch, machine.global, statistics))
+    let hits = machine.debugger.map(Debugger::into_hits).unwrap_or_default();
+    Ok(Outcome { hits, ..Outcome::new(launch, machine.global, statistics) })
 }

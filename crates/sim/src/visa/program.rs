@@ -76,8 +76,6 @@ pub struct Instruction<'a> {
 pub struct Origin<'a> {
     pub line: usize,
     pub text: &'a str,
-    /// Among the instructions and labels of its unit.
-    pub index: u32,
     /// What the last `FILE` and `LOC` say.
     pub file: &'a str,
     pub source_line: u32,

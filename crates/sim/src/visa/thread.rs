@@ -99,14 +99,13 @@ impl<'p> Thread<'p> {
         &self.frame.unit.instructions[self.paths.next]
     }
 
-    /// The next instruction and then each call that has led to it, with the name of its unit.
-    pub fn backtrace(&self) -> impl Iterator<Item = (&'p str, &'p Instruction<'p>)> {
+    /// The calls that have led here, the latest first.
+    pub fn call_sites(&self) -> impl Iterator<Item = &'p Instruction<'p>> {
         let mut unit = self.frame.unit;
-        let calls = self.calls.iter().rev().map(move |call| {
+        self.calls.iter().rev().map(move |call| {
             unit = call.frame.as_ref().map_or(unit, |(caller, _)| caller.unit);
-            (unit.name, &unit.instructions[call.paths.next - 1])
-        });
-        std::iter::once((self.frame.unit.name, self.next_instruction())).chain(calls)
+            &unit.instructions[call.paths.next - 1]
+        })
     }
 
     /// Of a thread that waits at one.

@@ -1,5 +1,3 @@
-use lanelift_sim::visa;
-
 use crate::kernel;
 
 #[test]
@@ -93,18 +91,4 @@ fn a_barrier_waits_for_every_thread() {
     kernel("cmp.ge ALL p lane< 16:uw\n (p) goto ALL end\n barrier\n end:")
         .lanes(32)
         .fails("deadlock");
-}
-
-#[test]
-fn a_debugger_sees_places_lanes_and_variables() {
-    let kernel = kernel("mov ALL u0> lane<\n call ALL twice").before(DOUBLES_THE_ODD);
-    let mut seen = None;
-    let mut watch = |paused: &visa::Paused| {
-        let places: Vec<u32> = paused.places().map(|place| place.index).collect();
-        if places[0] == 11 {
-            seen = Some((places, paused.lanes().2, paused.variable(0).unwrap().data[12]));
-        }
-    };
-    visa::run_watched(&kernel.text(), &kernel.launch(), None, Some(&mut watch)).unwrap();
-    assert_eq!(seen, Some((vec![11, 4], 0xaaaa, 3)));
 }

@@ -3,6 +3,8 @@
 use ir::text::Piece;
 use ir::{EntityRef, Symbol, put};
 
+use smallvec::SmallVec;
+
 use super::{Heading, Printer};
 use crate::mir::{Class, Origin, Ty, Var, VarData};
 use crate::names::Name;
@@ -107,6 +109,23 @@ impl Printer<'_> {
         }
     }
 
+    /// For each variable, how many declarations come before the first of each of its runs.
+    pub(super) fn declaration_numbers(&self) -> Vec<SmallVec<[u32; 2]>> {
+        let mut next = 0;
+        let numbers = |(data, usage): (&VarData, &Usage)| {
+            let types = usage.types.count_ones();
+            let runs = (0..self.run_count(data.class)).take_while(|_| types > 0);
+            let numbers: SmallVec<_> = runs.map(|run| next + run * types).collect();
+            next += numbers.len() as u32 * types;
+            numbers
+        };
+        self.unit.vars.values().zip(self.usages.iter()).map(numbers).collect()
+    }
+
+    fn run_count(&self, class: Class) -> u32 {
+        if class == Class::Uniform { 1 } else { self.shape.width / self.run_of(class) }
+    }
+
     /// Gives the bytes of one run.
     fn declare_variable(&self, var: Var, data: VarData, base: Ty, out: &mut String) -> u32 {
         if data.class.is_predicate() {
@@ -127,7 +146,7 @@ impl Printer<'_> {
             32 => "hword",
             _ => "wordx32",
         };
-        let runs = if data.class == Class::Uniform { 1 } else { self.shape.width / lanes };
+        let runs = self.run_count(data.class);
         for (run, ty) in (0..runs).flat_map(|run| usage.types().map(move |ty| (run, ty))) {
             put!(out, ".decl ", Variable(var, run, ty), " v_type=G type=", ty.name());
             put!(out, " num_elts=", size / ty.bytes(), " align=", align);

@@ -13,6 +13,7 @@ use ir::text::Piece;
 use ir::{EntityRef, Func, Module, Symbol, put};
 
 use self::declare::Usage;
+use crate::debug::Printed;
 use crate::mir::{Class, Inst, Late, Op, Origin, Region, Source, Ty, Unit, Var};
 use crate::names::{Name, Quoted};
 use crate::{Kernel, Target};
@@ -22,6 +23,8 @@ use crate::{Kernel, Target};
 pub struct Scratch {
     body: String,
     usages: Vec<Usage>,
+    /// With debug information, where things went in the last unit.
+    pub printed: Printed,
 }
 
 /// What is decided after selection.
@@ -60,7 +63,7 @@ pub fn print(
     (target, module): (&Target, &Module),
     scratch: &mut Scratch,
 ) -> String {
-    let Scratch { body, usages } = scratch;
+    let Scratch { body, usages, printed } = scratch;
     body.clear();
     usages.clear();
     usages.resize(unit.vars.len(), Usage::default());
@@ -81,9 +84,21 @@ pub fn print(
         callees: Vec::new(),
         first: 0,
     };
+    let is_described = !module.locations.files.is_empty();
+    printed.lines.clear();
+    // The label of the body comes first.
+    printed.lines.push(1);
     for inst in &unit.insts {
+        let start = printer.out.len();
         if !matches!(inst.op, Op::Label(label) if !is_target[label as usize]) {
             printer.instruction(inst);
+        }
+        if is_described {
+            let lines =
+                printer.out.as_bytes()[start..].iter().filter(|&&byte| byte == b'\n').count()
+                    as u32;
+            let directives = u32::from(matches!(inst.op, Op::Subroutine(_)));
+            printed.lines.push(printed.lines[printed.lines.len() - 1] + lines - directives);
         }
     }
     let mut text = String::with_capacity(2 * printer.out.len());
@@ -94,6 +109,10 @@ pub fn print(
         }
     }
     printer.declare(heading, &mut text);
+    if unit.uncoalesced.is_some() {
+        printed.declarations = printer.declaration_numbers();
+        (printed.width, printed.private_bytes) = (shape.width, shape.private_bytes);
+    }
     put!(&mut text, ".function \"body\"\nbody:\n", printer.out.as_str());
     text
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::Selector;
 use super::call::Subroutine;
 use super::operand::Home;
+use crate::debug::Surroundings;
 use crate::mir::{Class, Late, Op, Origin, Region, SHR, Source, Ty, Var};
 use crate::{ArgumentKind, InputKind, Target};
 
@@ -34,6 +35,8 @@ pub struct Scope {
     pub(super) subroutines: FxHashMap<Func, Subroutine>,
     pub(super) lane: Source,
     pub(super) private_base: Home,
+    /// That of the thread's first lane.
+    thread_base: Home,
     /// The frame pointer: where the slots start in the lane's private memory.
     pub(super) frame: Source,
     /// In a kernel, the local ids and then `%r0`.
@@ -41,6 +44,14 @@ pub struct Scope {
 }
 
 impl Scope {
+    pub fn surroundings(&self) -> Surroundings<'_> {
+        let mut shared: Vec<_> =
+            self.shared.offsets.iter().map(|(&global, &offset)| (global, offset)).collect();
+        shared.sort_unstable();
+        let Self { ref carriers, frame: frame_pointer, private_base, thread_base, .. } = *self;
+        Surroundings { carriers, shared, frame_pointer, private_base, thread_base }
+    }
+
     pub fn new(width: Option<u32>, shared: SharedLayout, context: StackContext) -> Self {
         Self {
             width,
@@ -57,6 +68,7 @@ impl Scope {
             subroutines: FxHashMap::default(),
             lane: Source::None,
             private_base: Home::None,
+            thread_base: Home::None,
             frame: Source::dword(0),
             fixed: Vec::new(),
         }
@@ -145,7 +157,7 @@ impl Selector<'_> {
         let start = self.sum_of_halves([0, 4].map(|at| buffer.part(at, Ty::Ud).into()), offset);
         let own = self.compute(Op::Mul, Ty::Ud, [self.scope.lane, size]);
         let base = self.displaced(Home::Two(start), own);
-        self.scope.private_base = base;
+        (self.scope.private_base, self.scope.thread_base) = (base, Home::Two(start));
         // Subroutines read it after the kernel's last use.
         for var in Self::halves_of(base).iter().filter_map(|half| half.var()) {
             self.unit.vars[var].origin = Origin::Shared;

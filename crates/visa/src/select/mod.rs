@@ -24,9 +24,10 @@ use ir::{
 use opt::Prepared;
 
 pub use self::launch::{Scope, SharedLayout, StackContext};
-use self::operand::Home;
+pub use self::operand::Home;
 use crate::Target;
 use crate::calls::Graph;
+use crate::debug::Selection;
 use crate::mir::{Fence, Op, Source, Ty, Unit};
 use crate::surfaces::Surfaces;
 
@@ -58,6 +59,8 @@ struct Selector<'a> {
     results: Vec<Home>,
     /// The labels of the blocks follow this, and then comes that of the end.
     first_label: u32,
+    /// The address of each slot, and its offset in the frame.
+    slots: Vec<(ir::Op, u32)>,
     loc: Loc,
 }
 
@@ -69,7 +72,7 @@ pub fn select(
     surfaces: &Surfaces,
     scope: &mut Scope,
     unit: &mut Unit,
-) -> Result<(), Error> {
+) -> Result<Selection, Error> {
     let first_label = unit.labels;
     unit.labels += func.blocks.len() as u32 + 1;
     let mut selector = Selector {
@@ -86,6 +89,7 @@ pub fn select(
         is_read_whole: Vec::new(),
         results: Vec::new(),
         first_label,
+        slots: Vec::new(),
         loc: func.loc,
     };
     if setting.target.has_wide_integers {
@@ -93,7 +97,8 @@ pub fn select(
     }
     selector.enter();
     selector.place_floating_values()?;
-    selector.blocks()
+    selector.blocks()?;
+    Ok(Selection { homes: selector.homes, first_label, slots: selector.slots })
 }
 
 impl Selector<'_> {
@@ -114,7 +119,7 @@ impl Selector<'_> {
                 ir::Op::Const(bits) => constant(bits),
                 ir::Op::Undef => constant(0),
                 _ if self.prepared.uses(value) == 0 => continue,
-                ir::Op::SlotAddress(slot) => Home::One(self.place_slot(self.func.slots[slot])?),
+                ir::Op::SlotAddress(slot) => Home::One(self.place_slot(slot)?),
                 ir::Op::Address(symbol) => Home::One(self.address_of(symbol)?),
                 _ => continue,
             };
@@ -122,7 +127,8 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn place_slot(&mut self, slot: ir::SlotData) -> Result<Source, Error> {
+    fn place_slot(&mut self, id: ir::Slot) -> Result<Source, Error> {
+        let slot = self.func.slots[id];
         // A kernel's private memory starts past the null pointer.
         let least = u64::from(self.scope.frame.constant().is_some());
         let start = u64::from(self.unit.frame_bytes)
@@ -135,6 +141,7 @@ impl Selector<'_> {
             ));
         }
         self.unit.frame_bytes = end as u32;
+        self.slots.push((ir::Op::SlotAddress(id), start as u32));
         Ok(self.on_dwords(Op::Add, self.scope.frame, Source::dword(start as u32)))
     }
 

@@ -12,15 +12,11 @@ const MAGIC: u32 = 0xdead_d010;
 pub struct Object {
     pub name: String,
     pub start: u32,
-    /// A vISA instruction's number, and the offset of a run of its code.
-    pub instructions: Vec<(u32, u32)>,
     /// Their intervals are in vISA instructions.
     pub variables: Vec<(String, Vec<Interval>)>,
     pub subroutines: Vec<Subroutine>,
-    /// The intervals of these three are in bytes.
+    /// Its intervals are in bytes.
     pub frame_pointer: Vec<Interval>,
-    pub caller_frame_pointer: Vec<Interval>,
-    pub return_address: Vec<Interval>,
 }
 
 #[derive(Debug)]
@@ -37,10 +33,16 @@ pub struct Interval {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
-    Address,
-    Flag { register: u32, word: u32 },
-    Register { register: u32, byte: u32 },
-    Scratch { offset: i32, is_in_frame: bool },
+    /// An address register or a flag.
+    Other,
+    Register {
+        register: u32,
+        byte: u32,
+    },
+    Scratch {
+        offset: i32,
+        is_in_frame: bool,
+    },
 }
 
 struct Input<'a>(&'a [u8]);
@@ -82,9 +84,8 @@ impl Input<'_> {
     fn object(&mut self) -> Option<Object> {
         let pair = |input: &mut Self| input.number(4).zip(input.number(4));
         let mut object = Object { name: self.name()?, start: self.number(4)?, ..Object::default() };
-        // The same map as the next, by offsets in binary vISA.
-        self.list(4, pair)?;
-        object.instructions = self.list(4, pair)?;
+        // Two maps of vISA instructions to offsets. The listing has the same for every native instruction.
+        self.list(4, pair).and(self.list(4, pair))?;
         object.variables = self.list(4, |input| input.name().zip(input.intervals(2)))?;
         object.subroutines = self.list(2, |input| {
             input.name()?;
@@ -92,15 +93,11 @@ impl Input<'_> {
             Some(Subroutine { instructions, return_address: input.intervals(2)? })
         })?;
         let _frame_size = self.number(2)?;
-        for intervals in [
-            &mut object.frame_pointer,
-            &mut object.caller_frame_pointer,
-            &mut object.return_address,
-        ] {
-            if self.number(1)? != 0 {
-                *intervals = self.intervals(4)?;
-            }
-        }
+        let mut optional =
+            || if self.number(1)? != 0 { self.intervals(4) } else { Some(Vec::new()) };
+        object.frame_pointer = optional()?;
+        // The caller's frame pointer and the address to return to have fixed places in the frame.
+        optional().and(optional())?;
         // The registers that the callee saves, and those that the caller does.
         for _ in 0..2 {
             self.list(2, |input| {
@@ -116,8 +113,7 @@ impl Input<'_> {
             let (_declared_as, kind, bits) = (input.number(1)?, input.number(1)?, input.number(4)?);
             let (register, part) = (bits & 0xffff, bits >> 16);
             let place = match kind {
-                0 => Place::Address,
-                1 => Place::Flag { register, word: part },
+                0 | 1 => Place::Other,
                 2 => Place::Register { register, byte: part },
                 _ => {
                     Place::Scratch { offset: (bits << 1) as i32 >> 1, is_in_frame: bits >> 31 == 0 }

@@ -13,12 +13,16 @@ pub struct Listing<'a> {
     pub instructions: Vec<Instruction<'a>>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Instruction<'a> {
     pub offset: u32,
     pub size: u32,
     /// The number of the vISA instruction that it came from, within its function.
     pub source: Option<u32>,
+    /// The finalizer's basic blocks are counted through the listing.
+    pub block: u32,
     pub text: &'a str,
+    pub comment: &'a str,
 }
 
 /// The bytes of the instruction that starts `code`.
@@ -31,7 +35,7 @@ pub fn instruction_size(code: &[u8]) -> Option<u32> {
 impl<'a> Listing<'a> {
     pub fn parse(text: &'a str, code: &[u8]) -> Result<Self, &'static str> {
         let mut listing = Self::default();
-        let mut offset = 0;
+        let (mut offset, mut block) = (0, 0);
         // The label of the block that is being read, as far as the prologues go.
         let mut prologue = None;
         for line in text.lines().map(str::trim) {
@@ -52,11 +56,19 @@ impl<'a> Listing<'a> {
                 prologue = Some(label)
                     .filter(|it| matches!(*it, "per_thread_prolog" | "cross_thread_prolog"));
             } else if text.is_empty() {
+                block += u32::from(comment.strip_prefix(" B").and_then(leading_number).is_some());
                 listing.header(comment);
             } else {
                 let size = instruction_size(&code[offset as usize..]).ok_or(MISMATCH)?;
                 let source = comment.rsplit_once('$').and_then(|(_, index)| leading_number(index));
-                listing.instructions.push(Instruction { offset, size, source, text });
+                listing.instructions.push(Instruction {
+                    offset,
+                    size,
+                    source,
+                    block,
+                    text,
+                    comment,
+                });
                 offset += size;
             }
         }
@@ -78,6 +90,6 @@ impl<'a> Listing<'a> {
     }
 }
 
-fn leading_number(text: &str) -> Option<u32> {
+pub fn leading_number(text: &str) -> Option<u32> {
     text[..text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len())].parse().ok()
 }

@@ -14,6 +14,7 @@ use visa::{Kernel, Program};
 
 use crate::Error;
 use crate::container::RelocationKind;
+use crate::debug::{Describer, Finalized};
 use crate::device::{COMMON_OPTIONS, Device};
 use listing::Listing;
 use source::Source;
@@ -47,7 +48,13 @@ struct Files {
     debug_data: Vec<u8>,
 }
 
-pub fn finalize(program: &Program, kernel: &Kernel) -> Result<Code, Error> {
+/// Finalizes the kernel with this index, and tells `describer` of its code.
+pub fn finalize<'a>(
+    program: &'a Program,
+    index: usize,
+    describer: Option<&mut Describer<'a>>,
+) -> Result<Code, Error> {
+    let kernel = &program.kernels[index];
     let failed = |cause: String| Error::Finalizer { kernel: kernel.name.clone(), cause };
     let mut text = String::from(visa::VERSION);
     let texts = [&kernel.text]
@@ -55,8 +62,9 @@ pub fn finalize(program: &Program, kernel: &Kernel) -> Result<Code, Error> {
         .chain(kernel.functions.iter().map(|&index| &program.functions[index].text));
     let sources: Vec<_> =
         texts.map(|it| Source::write(it, program.target.register_bytes, &mut text)).collect();
-    let files = run(program, kernel, &text, !kernel.functions.is_empty())?.map_err(failed)?;
-    gather(program, kernel, &sources, files).map_err(|cause| failed(cause.to_owned()))
+    let files = run(program, kernel, &text, describer.is_some() || !kernel.functions.is_empty())?
+        .map_err(failed)?;
+    gather(program, index, &sources, files, describer).map_err(|cause| failed(cause.to_owned()))
 }
 
 /// The inner error is what the finalizer said.
@@ -72,7 +80,7 @@ fn run(
     let has_calls = kernel.has_stack_calls || !kernel.functions.is_empty();
     let options = (COMMON_OPTIONS.iter().chain(device.options).copied())
         .chain((has_calls && device.has_fused_units).then_some("-fusedCallWA 1"))
-        .chain(debug_data.then_some("-generateDebugInfo"));
+        .chain(debug_data.then_some("-generateDebugInfo -useFriendlyNameInDbg"));
     let output = Command::new(find_program()?)
         .args([INPUT, "-platform", program.target.platform, "-binary", "-output"])
         .args(options.flat_map(str::split_whitespace))
@@ -110,28 +118,45 @@ fn read_output(directory: &Path, suffix: &str) -> std::io::Result<Vec<u8>> {
 }
 
 /// `sources` are the kernel's and then those of its functions.
-fn gather(
-    program: &Program,
-    kernel: &Kernel,
+fn gather<'a>(
+    program: &'a Program,
+    index: usize,
     sources: &[Source<'_>],
     files: Files,
+    mut describer: Option<&mut Describer<'a>>,
 ) -> Result<Code, &'static str> {
-    let listing = Listing::parse(&files.listing, &files.code)?;
+    let (kernel, listing) = (&program.kernels[index], Listing::parse(&files.listing, &files.code)?);
     let objects = debug_data::parse(&files.debug_data).ok_or("its debug data is not understood")?;
-    let objects: FxHashMap<_, _> =
+    let by_name: FxHashMap<_, _> =
         objects.iter().skip(1).map(|object| (&object.name, object)).collect();
-    let mut parts = vec![(0, None, &sources[0])];
-    for (&index, source) in kernel.functions.iter().zip(&sources[1..]) {
+    let missing = debug_data::Object::default();
+    let mut parts = vec![(objects.first().unwrap_or(&missing), None, &sources[0])];
+    for (&function, source) in kernel.functions.iter().zip(&sources[1..]) {
         let object =
-            objects.get(&program.functions[index].symbol).ok_or("it left out a function")?;
-        parts.push((object.start, Some(index), source));
+            by_name.get(&program.functions[function].symbol).ok_or("it left out a function")?;
+        parts.push((object, Some(function), source));
     }
-    parts.sort_by_key(|part| part.0);
-    let ends = parts.iter().skip(1).map(|part| part.0).chain([files.code.len() as u32]);
+    parts.sort_by_key(|part| part.0.start);
+    let ends = parts.iter().skip(1).map(|part| part.0.start).chain([files.code.len() as u32]);
     let (mut functions, mut relocations) = (Vec::new(), Vec::new());
-    for (&(start, function, source), end) in parts.iter().zip(ends) {
-        functions.extend(function.map(|index| (index, start..end)));
-        relocations.extend(source.relocations(listing.within(start..end), &files.code));
+    for (&(object, function, source), end) in parts.iter().zip(ends) {
+        let instructions = listing.within(object.start..end);
+        functions.extend(function.map(|function| (function, object.start..end)));
+        relocations.extend(source.relocations(instructions, &files.code));
+        if let Some(describer) = &mut describer {
+            let bodies =
+                function.map_or(&kernel.bodies, |function| &program.functions[function].bodies);
+            let entry = function.is_none().then_some(listing.entry);
+            let unit = Finalized {
+                source,
+                object,
+                instructions,
+                entry,
+                simd: kernel.simd,
+                registers: listing.registers,
+            };
+            describer.add(index, bodies, &unit);
+        }
     }
     Ok(Code {
         registers: listing.registers,

@@ -17,6 +17,10 @@ const IMMEDIATE_OFFSET: u32 = 12;
 pub struct Source<'a> {
     /// By the finalizer's numbers, which count instructions and labels.
     pub lines: Vec<Line<'a>>,
+    /// In the order of their declarations.
+    pub variables: Vec<&'a str>,
+    /// Those that the runtime fills, each with its byte in the registers.
+    pub inputs: Vec<(&'a str, u32)>,
 }
 
 pub struct Line<'a> {
@@ -40,7 +44,7 @@ fn address_operands(line: &str, register_bytes: u32) -> Option<(&str, &str, u32)
 impl<'a> Source<'a> {
     /// Appends the finalizer's input to `out`.
     pub fn write(text: &'a str, register_bytes: u32, out: &mut String) -> Self {
-        let mut lines = Vec::new();
+        let mut source = Self::default();
         let mut original = 0;
         for line in text
             .lines()
@@ -58,15 +62,31 @@ impl<'a> Source<'a> {
                     [RelocationKind::LowHalf, RelocationKind::HighHalf].into_iter().enumerate()
                 {
                     let _ = writeln!(out, "faddr {symbol} {alias}(0,{element})<1>");
-                    lines.push(Line { original, half_of: Some((symbol, half)) });
+                    source.lines.push(Line { original, half_of: Some((symbol, half)) });
                 }
             } else {
                 out.extend([line, "\n"]);
-                lines.extend(is_numbered.then_some(Line { original, half_of: None }));
+                source.note_declaration(line);
+                source.lines.extend(is_numbered.then_some(Line { original, half_of: None }));
             }
             original += u32::from(is_numbered);
         }
-        Self { lines }
+        source
+    }
+
+    fn note_declaration(&mut self, line: &'a str) {
+        let mut words = line.split(' ');
+        match [words.next(), words.next()] {
+            [Some(".decl"), Some(name)] => {
+                self.variables.push(name);
+                self.inputs.extend(line.ends_with("alias=<%r0, 0>").then_some((name, 0)));
+            }
+            [Some(".input"), Some(name)] => {
+                let offset = words.find_map(|word| word.strip_prefix("offset=")?.parse().ok());
+                self.inputs.extend(offset.map(|offset| (name, offset)));
+            }
+            _ => {}
+        }
     }
 
     /// Those in `instructions`, which were made of this source and are part of `code`.

@@ -137,7 +137,6 @@ pub fn read<'a>(section: &Section<'a>, platform: Platform) -> Result<Unit<'a>, E
     reader.subroutine = 0;
     for origin in body {
         (last.line, last.text) = (origin.line, origin.text);
-        last.index = (reader.unit.instructions.len() - reader.subroutine) as u32;
         (reader.cursor, reader.lanes) = (Cursor::new(origin.text), Lanes::SCALAR);
         let instruction = match classify(origin.text) {
             Line::Instruction => origin.locate(reader.instruction(&mut last))?,
