@@ -45,8 +45,6 @@ def harvest(tests: Path, pattern: str, most: int) -> list[Call]:
         for result, name, text in CALL.findall(path.read_text(errors="replace")):
             if not known.fullmatch(name) or not re.search(pattern, name):
                 continue
-            if name.startswith("image.") and re.search(r"\.(v\d)?[if]16", name):
-                continue  # 16-bit data and addresses are not supported.
             if name.startswith("swmmac.") and name.endswith(".i16") and "i16 " not in text:
                 continue  # Some tests pass an index that is not of the type in the name.
             parts = [ARGUMENT.match(part) for part in re.split(r", (?![^<]*>)", text) if part]
@@ -54,6 +52,8 @@ def harvest(tests: Path, pattern: str, most: int) -> list[Call]:
             arguments = tuple(
                 (part[1], part[2] if literal.fullmatch(part[2]) else None) for part in parts if part
             )
+            if name.startswith(("s.wqm", "s.quadmask", "s.bitrep")) and arguments[0][1]:
+                continue  # llc folds these.
             key = (result, name, tuple(ty for ty, _ in arguments))
             found.setdefault(key, set()).add(Call(result, name, arguments))
 
@@ -106,19 +106,19 @@ def spelling(assembly: str) -> list[str]:
     """The instructions other than plumbing, without their operands."""
     plumbing = re.compile(
         r"s_(load|mov|wait|delay|clause|nop|endpgm|code_end|add|lshl|and|or|cbranch|xor|sendmsg |set_)"
-        r"|v_(mov|lshl|and|or|add|mul|accvgpr|readfirst|dual|mad|cmp|ashrrev|bfe|perm_|pack)"
+        r"|v_(mov|lshl|and|or|add(?!_m)|mul|accvgpr|readfirst|dual|mad|cmp|ashrrev|bfe|perm_b|pack)"
         r"|(global|flat)_(load|store)_(b\d|dword|u|i|short|byte|d16|sshort)"
     )
     result = []
     for line in re.findall(
-        r"^\s+((?:[sv]|ds|global|buffer|image)_[^;/\n]*)", assembly, re.MULTILINE
+        r"^\s+((?:[sv]|ds|global|flat|buffer|image|cluster|tensor)_[^;/\n]*)", assembly, re.MULTILINE
     ):
         if not plumbing.match(line):
             mnemonic = re.sub(r"_e(32|64)$", "", line.split()[0])
             # Accumulating in place is only a shorter encoding.
             mnemonic = re.sub(r"(dot\d)(c|acc)", r"\1", mnemonic)
             modifiers = re.findall(
-                r" (\w+:\S+|clamp|glc|slc|dlc|sc0|sc1|nt|unorm|lds)(?=\s|$)", line
+                r" (\w+:\S+|clamp|glc|slc|dlc|sc0|sc1|nt|unorm|lds|gds|high|tfe|lwe|d16|a16)(?=\s|$)", line
             )
             result.append(
                 " ".join([mnemonic, *(m for m in modifiers if not m.startswith("offset"))])

@@ -151,6 +151,19 @@ impl Lowerer<'_> {
                     operands.args.push(self.scalar(value, space.pointer_type()));
                     (operands.widths[0], operands.count) = (1, 1);
                 }
+                // The index of 128 sparse columns has 64 bits, however many are given.
+                (Role::Vector, Kind::Matrix)
+                    if operands.count == 3
+                        && row.name().starts_with("swmmac")
+                        && row.name().contains("x128")
+                        && self.types.is_int(self.type_of(value))
+                        && !self.types.is_vector(self.type_of(value)) =>
+                {
+                    let index = self.int(value);
+                    let index = self.resize(&index, 64, false).value();
+                    operands.args.extend([0, 32].map(|at| self.ir.extract(Type::I32, at, index)));
+                    (operands.widths[3], operands.count) = (2, 4);
+                }
                 _ if role.has_width() => self.add_operand(&mut operands, &[value])?,
                 _ => self.add_immediate(&mut operands, value)?,
             }
