@@ -111,14 +111,17 @@ def spelling(assembly: str) -> list[str]:
     )
     result = []
     for line in re.findall(
-        r"^\s+((?:[sv]|ds|global|flat|buffer|image|cluster|tensor)_[^;/\n]*)", assembly, re.MULTILINE
+        r"^\s+((?:[sv]|ds|global|flat|buffer|image|cluster|tensor)_[^;/\n]*)",
+        assembly,
+        re.MULTILINE,
     ):
         if not plumbing.match(line):
             mnemonic = re.sub(r"_e(32|64)$", "", line.split()[0])
             # Accumulating in place is only a shorter encoding.
             mnemonic = re.sub(r"(dot\d)(c|acc)", r"\1", mnemonic)
             modifiers = re.findall(
-                r" (\w+:\S+|clamp|glc|slc|dlc|sc0|sc1|nt|unorm|lds|gds|high|tfe|lwe|d16|a16)(?=\s|$)", line
+                r" (\w+:\S+|clamp|glc|slc|dlc|sc0|sc1|nt|unorm|lds|gds|high|tfe|lwe|d16|a16)(?=\s|$)",
+                line,
             )
             result.append(
                 " ".join([mnemonic, *(m for m in modifiers if not m.startswith("offset"))])

@@ -229,9 +229,7 @@ impl Frame {
             }
             self.needs.inputs |= inputs;
             match inst.op {
-                Op::SpaceCast { .. } | Op::Amd(AmdOp::SharedAperture | AmdOp::PrivateAperture)
-                    if !target.has(Feature::FlatAddressSpace) =>
-                {
+                Op::SpaceCast { .. } if !target.has(Feature::FlatAddressSpace) => {
                     let message =
                         format!("{target} has no flat addresses for shared or private memory");
                     return Err(Error::new(inst.loc, message));

@@ -193,6 +193,9 @@ impl Selector<'_> {
             }
         } else if self.target.has(direct) {
             self.ordered(direct, 0, 2, &[])
+        } else if steady && !self.target.has(op::S_SENDMSG_RTN_B64) {
+            // As LLVM defines it for a processor with no such clock.
+            Val::of(&[Operand::constant(0); 2])
         } else if steady {
             self.ordered(op::S_SENDMSG_RTN_B64, GET_REAL_TIME, 2, &[])
         } else if self.target.has(Feature::ShaderCyclesHiLoRegisters) {

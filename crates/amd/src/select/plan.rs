@@ -238,6 +238,8 @@ fn set(
 ) -> Result<(), &'static str> {
     let limit = match field {
         Field::Policy | Field::Offset | Field::OrderedCount => u32::MAX,
+        // LLVM's tests fix that only the low bits of these count.
+        Field::AddendSign | Field::ScaleRow(_) => u32::MAX,
         Field::Format(_) => 4,
         Field::ScaleFormat(_) => 2,
         Field::ScaleSelect => 15,
@@ -246,11 +248,7 @@ fn set(
         Field::Attribute => 63,
         Field::AttributeChannel => 3,
         Field::Cbsz | Field::Abid | Field::Blgp | Field::Channels | Field::Dimension => 15,
-        Field::AddendSign
-        | Field::OpSel(0 | 2)
-        | Field::SourceByte
-        | Field::ResultByte
-        | Field::ScaleByte(_) => 3,
+        Field::OpSel(0 | 2) | Field::SourceByte | Field::ResultByte | Field::ScaleByte(_) => 3,
         _ => 1,
     };
     if bits > limit {
@@ -291,8 +289,8 @@ fn set(
         }
         Field::Format(0) => modifiers.matrix_a_fmt = byte,
         Field::Format(_) => modifiers.matrix_b_fmt = byte,
-        Field::ScaleRow(0) => modifiers.flags.set(Flags::MATRIX_A_SCALE, bits != 0),
-        Field::ScaleRow(_) => modifiers.flags.set(Flags::MATRIX_B_SCALE, bits != 0),
+        Field::ScaleRow(0) => modifiers.flags.set(Flags::MATRIX_A_SCALE, bits & 1 != 0),
+        Field::ScaleRow(_) => modifiers.flags.set(Flags::MATRIX_B_SCALE, bits & 1 != 0),
         Field::ScaleFormat(0) => modifiers.matrix_a_scale_fmt = byte,
         Field::ScaleFormat(_) => modifiers.matrix_b_scale_fmt = byte,
         Field::ScaleSelect => modifiers.scale_sel = byte,

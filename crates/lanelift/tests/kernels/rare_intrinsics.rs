@@ -192,3 +192,48 @@ fn the_rounding_mode_has_c_s_numbers() {
         %x = call float @llvm.experimental.constrained.fadd.f32(float 1.0, float 0x3E70000000000000, metadata !\"round.dynamic\", metadata !\"fpexcept.ignore\")";
     assert!(refusal(body, ("gfx1100", 32)).contains("constrained"));
 }
+
+#[test]
+fn narrowing_in_each_direction() {
+    const VALUES: [f64; 8] = [0.1, 0.7, 1.0, 1e-42, 1e-60, 1e60, f32::MAX as f64 + 1e30, 0.0];
+    let value = |lane: u32| VALUES[lane as usize % 8] * if lane & 8 == 0 { 1.0 } else { -1.0 };
+    let list: Vec<_> =
+        (0..16).map(|lane| format!("double {:#018x}", value(lane).to_bits())).collect();
+    for mode in ["tonearest", "towardzero", "upward", "downward"] {
+        let body = format!(
+            "%which = and i32 %id, 15
+            %x = extractelement <16 x double> <{}>, i32 %which
+            %y = call float @llvm.fptrunc.round.f32.f64(double %x, metadata !\"round.{mode}\")
+            %r = bitcast float %y to i32",
+            list.join(", ")
+        );
+        assert_gives(&body, |lane, _| {
+            let (x, near) = (value(lane), value(lane) as f32);
+            let below = if f64::from(near) > x { near.next_down() } else { near };
+            let above = if f64::from(near) < x { near.next_up() } else { near };
+            match mode {
+                "tonearest" => near,
+                "upward" => above,
+                "towardzero" if x < 0.0 => above,
+                _ => below,
+            }
+            .to_bits()
+        });
+    }
+}
+
+#[test]
+fn a_shuffle_reaches_the_whole_wave() {
+    for target in TARGETS {
+        let body = format!(
+            "%wide = mul i32 %id, 13
+            %source = and i32 %wide, {}
+            %r = call i32 @llvm.amdgcn.wave.shuffle(i32 %id, i32 %source)
+            store i32 %r, GLOBAL %out",
+            target.1 - 1
+        );
+        let expected: Vec<_> =
+            (0..64).map(|lane| lane / target.1 * target.1 + lane * 13 % target.1).collect();
+        assert_eq!(first_words(&body, target), expected, "{target:?}");
+    }
+}

@@ -90,8 +90,11 @@ impl<'a> Nodes<'a> for Importer<'a> {
     }
 
     fn items(&mut self, node: u64) -> Result<Items<'a, u64>> {
-        let (TUPLE | DISTINCT_TUPLE, fields) = self.node(node)? else { return Ok(Items::new()) };
-        let fields = SmallVec::<[u64; 8]>::from_slice(fields.0);
+        let fields: SmallVec<[u64; 8]> = match self.node(node)? {
+            (TUPLE | DISTINCT_TUPLE, fields) => fields.0.into(),
+            (STRING | OLD_STRING, _) => [node + 1][..].into(),
+            _ => return Ok(Items::new()),
+        };
         fields.into_iter().map(|field| self.item(field)).collect()
     }
 

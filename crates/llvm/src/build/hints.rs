@@ -40,7 +40,7 @@ pub trait Nodes<'a> {
     type Node: Copy;
 
     fn module(&mut self) -> &mut Module;
-    /// The operands of a `!{...}`; none for any other kind of node.
+    /// The operands of a `!{...}`, or a string alone; none for any other kind of node.
     fn items(&mut self, node: Self::Node) -> Result<Items<'a, Self::Node>>;
     /// Enters a text of `node` into the module.
     fn string(&mut self, text: &[u8], node: Self::Node) -> Result<Str>;
@@ -96,8 +96,8 @@ impl Use {
     }
 
     pub fn as_argument(call: &Inst) -> Option<Self> {
-        use crate::Intrinsic::{ReadRegister, RelocatedConstant};
-        matches!(call.op, crate::Op::Intrinsic(ReadRegister | RelocatedConstant, _))
+        use crate::Intrinsic::{FpTruncRound, ReadRegister, RelocatedConstant};
+        matches!(call.op, crate::Op::Intrinsic(FpTruncRound | ReadRegister | RelocatedConstant, _))
             .then_some(Self::Name(call.offset))
     }
 
@@ -184,7 +184,7 @@ fn apply_items<'a, N: Nodes<'a>>(
                 _ => Flags::FENCES_SHARED | Flags::FENCES_GLOBAL,
             };
         }
-        (Use::Name(offset), &[Text(name)]) => {
+        (Use::Name(offset), &[Text(name), ..]) => {
             let name = nodes.string(name, node)?;
             nodes.module().named_arguments.push((offset, name));
         }

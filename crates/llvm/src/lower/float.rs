@@ -57,6 +57,7 @@ impl Lowerer<'_> {
             | Intrinsic::ReduceFMax
             | Intrinsic::ReduceFMinimum
             | Intrinsic::ReduceFMaximum => return self.expand_float(intrinsic, inst),
+            Intrinsic::FpTruncRound => return self.directed_conversion(inst),
             _ if self.is_nvptx() && self.is_amd_intrinsic(inst) => {
                 return Err(self.unsupported(inst, "on NVIDIA's processors"));
             }
@@ -137,6 +138,40 @@ impl Lowerer<'_> {
                 }
             }),
         })
+    }
+
+    /// Rounds to the nearest, and steps to the neighbour where that went the wrong way.
+    fn directed_conversion(&mut self, inst: &Inst) -> Result<Row> {
+        let (input, to) = (self.input(self.operands(inst)[0]), self.shapes[inst.ty]);
+        let from = input.1;
+        if !from.is_native || from.bits <= to.bits {
+            return Err(self.unsupported(inst, "on these types"));
+        }
+        // Whether a positive number goes toward zero, and whether a negative one does.
+        let shrinks = match self.named_argument(inst) {
+            "round.tonearest" => None,
+            "round.towardzero" => Some([true, true]),
+            "round.upward" => Some([false, true]),
+            "round.downward" => Some([true, false]),
+            name => return Err(self.unsupported(inst, &format!("with the mode `{name}`"))),
+        };
+        Ok(self.map(&[input], to, |this, ints| {
+            let nearest = this.emit(Op::FConvert(from.part), to.part, &[ints[0].value()]);
+            let result = Int::single(nearest, to.bits);
+            let Some(shrinks) = shrinks else { return result };
+            let back = this.emit(Op::FConvert(to.part), from.part, &[nearest]);
+            let [got, exact] =
+                [back, ints[0].value()].map(|value| this.emit(Op::FAbs, from.part, &[value]));
+            let [positive, negative] = shrinks.map(|shrinks| {
+                let (cmp, step) =
+                    if shrinks { (FloatCmp::GREATER, -1) } else { (FloatCmp::LESS, 1) };
+                let is_wrong = this.test_floats(cmp, from.part, got, exact);
+                let neighbour = this.int_op_constant(Op::Add, &result, step);
+                this.choose(is_wrong, &neighbour, &result)
+            });
+            let is_negative = this.is_negative(&result);
+            this.choose(is_negative, &negative, &positive)
+        }))
     }
 
     /// Two to this power. Past the format's range it is infinity.

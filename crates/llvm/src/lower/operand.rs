@@ -15,6 +15,13 @@ impl<'a> Lowerer<'a> {
         self.module.operands(inst.operands)
     }
 
+    /// The string in a call's argument of type `metadata`.
+    pub(super) fn named_argument(&self, inst: &Inst) -> &'a str {
+        let names = &self.module.named_arguments;
+        let found = names.binary_search_by_key(&inst.offset, |it| it.0);
+        found.map_or("", |at| &self.module[names[at].1])
+    }
+
     #[inline]
     pub(super) fn type_of(&self, value: Value) -> crate::Type {
         self.module.type_of(self.body, value)

@@ -269,6 +269,9 @@ impl<'a> Nodes<'a> for Parser<'a> {
     fn items(&mut self, node: Node) -> Result<Items<'a, Node>> {
         let mut items = Items::new();
         self.visit(self.find_node(node)?.1, |parser| {
+            if parser.looking_at(b"!\"") {
+                return parser.item().map(|text| items.push(text));
+            }
             parser.advance(1);
             if !parser.eat(b'{') {
                 return Ok(());

@@ -38,6 +38,44 @@ impl Lowerer<'_> {
         })
     }
 
+    /// Gives each lane the dword of the lane that it names. `ds_bpermute` does that, except between
+    /// the halves of a wave on GFX10 and GFX11. There a loop serves the rest, one source a round.
+    pub(super) fn shuffle_wave(&mut self, inst: &Inst) -> Row {
+        let (operands, shape) = (self.operands(inst), self.shapes[inst.ty]);
+        let (value, source) =
+            (self.scalar(operands[0], shape.part), self.scalar(operands[1], Type::I32));
+        let address = self.with_constant(Op::Shl, Type::I32, source, 2);
+        let near = self.emit(Op::Amd(AmdOp::Bpermute), Type::I32, &[address, value]);
+        if !(100..120).contains(&self.linker.amd_generation) {
+            return self.push_dwords(&[near], shape);
+        }
+        let ballot =
+            |this: &mut Self, holds| this.emit(Op::Amd(AmdOp::Ballot), Type::I64, &[holds]);
+        let counted = [u32::MAX, 0].map(|bits| self.dword(bits));
+        // Bit 5 of it tells the lane's half.
+        let lane = self.emit(Op::Amd(AmdOp::MbcntLo), Type::I32, &counted);
+        let apart = self.emit(Op::Xor, Type::I32, &[lane, source]);
+        let apart = self.with_constant(Op::And, Type::I32, apart, 32);
+        let is_far = self.test(IntCmp::Ne, apart, 0);
+        // The loop runs at least once, so it needs a lane to serve.
+        let first = self.emit(Op::Amd(AmdOp::ReadFirstLane), Type::I32, &[lane]);
+        let is_first = self.emit(Op::ICmp(IntCmp::Eq), Type::I1, &[lane, first]);
+        let waits = self.emit(Op::Or, Type::I1, &[is_far, is_first]);
+        let waiting = ballot(self, waits);
+        let state = self.repeat(&[waiting, near], |this, state| {
+            let next =
+                this.ir.emit_with(Op::TrailingZeros, Type::I32, &state[..1], ir::Flags::NON_ZERO);
+            let wanted = this.emit(Op::Amd(AmdOp::ReadLane), Type::I32, &[source, next]);
+            let found = this.emit(Op::Amd(AmdOp::ReadLane), Type::I32, &[value, wanted]);
+            let is_other = this.emit(Op::ICmp(IntCmp::Ne), Type::I1, &[source, wanted]);
+            let others = ballot(this, is_other);
+            let left = this.emit(Op::And, Type::I64, &[state[0], others]);
+            let result = this.select(is_other, Type::I32, state[1], found);
+            (this.test(IntCmp::Ne, left, 0), vec![left, result])
+        });
+        self.push_dwords(&state[1..], shape)
+    }
+
     pub(super) fn reduce_wave(&mut self, op: Op, inst: &Inst) -> Row {
         let input = self.input(self.operands(inst)[0]);
         self.reduce_wave_value(op, input)

@@ -153,6 +153,9 @@ impl<'a> Lowerer<'a> {
                     this.int_op(Op::Sub, &zero, &ints[0])
                 }))
             }
+            Intrinsic::WaveShuffle if shape.lanes == 1 && shape.bits == 32 => {
+                Ok(self.shuffle_wave(inst))
+            }
             Intrinsic::WaveReduceFloat => self.reduce_wave_floats(inst),
             Intrinsic::ReadFirstLane => Ok(self.across_lanes(AmdOp::ReadFirstLane, &[0], inst)),
             Intrinsic::ReadLane => Ok(self.across_lanes(AmdOp::ReadLane, &[0], inst)),

@@ -69,10 +69,7 @@ impl Lowerer<'_> {
 
     /// A register, or a constant that the linker fills in. The assembler knows both.
     pub(super) fn read_by_name(&mut self, intrinsic: Intrinsic, inst: &Inst) -> Result<Row> {
-        let names = &self.module.named_arguments;
-        let found = names.binary_search_by_key(&inst.offset, |it| it.0).ok();
-        let (name, ty) =
-            (found.map_or("", |at| &self.module[names[at].1]), self.shapes[inst.ty].part);
+        let (name, ty) = (self.named_argument(inst), self.shapes[inst.ty].part);
         let is_word = |byte: u8| byte.is_ascii_alphanumeric() || b"_.".contains(&byte);
         let source = match (name, self.types.bits(inst.ty)) {
             ("", _) => None,

@@ -107,18 +107,26 @@ impl Lowerer<'_> {
             is_typed.then(|| self.module.literal(operands.remove(operands.len() - 2)).unwrap_or(0));
         let (result, has_status) = self.without_status(inst.ty);
         let shape = self.shapes[data.map_or(result, |data| self.type_of(data))];
+        let is_byte = stores && shape.total_bits() == 8 && shape.lanes == 1;
         if has_status && is_typed
             || !(1..=4).contains(&shape.lanes)
-            || !matches!(shape.bits, 16 | 32)
+            || !matches!(shape.bits, 16 | 32) && !is_byte
             || format > Some(127)
         {
             return Err(self.unsupported(inst, "with these operands and this result"));
         }
         let place = self.buffer_place(&operands);
         let mut args = Self::place_operands(&place);
-        if let Some(data) = data {
-            let row = self.row(data);
-            self.get_dwords(row, shape, &mut args);
+        match data {
+            Some(data) if is_byte => {
+                let byte = self.int(data);
+                args.push(self.resize(&byte, 32, false).value());
+            }
+            Some(data) => {
+                let row = self.row(data);
+                self.get_dwords(row, shape, &mut args);
+            }
+            None => {}
         }
         let (channels, is_short, format) =
             (shape.lanes as u8, shape.bits == 16, format.map(|it| it as u8));
