@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
 from tools import Failure, parser, report, run
 
 ROOT = Path.cwd()

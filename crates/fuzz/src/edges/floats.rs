@@ -259,7 +259,11 @@ pub fn operations(always_flushes: bool) -> Vec<Operation> {
             {
                 if flag != "arcp" || !operation.body.contains("fdiv") {
                     let body = operation.body.replace("$F", flag);
-                    all.push(Operation { body, ..operation.clone().loosened(freedom) });
+                    all.push(Operation {
+                        body,
+                        has_flags: true,
+                        ..operation.clone().loosened(freedom)
+                    });
                 }
             }
             // A flushed product is no operand or result, so these cannot allow for it.

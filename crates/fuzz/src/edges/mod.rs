@@ -39,6 +39,8 @@ pub struct Operation {
     attributes: &'static str,
     /// Otherwise any NaN may stand for another.
     keeps_nans: bool,
+    /// It is another operation with a fast-math flag added.
+    has_flags: bool,
     rule: Rc<dyn Fn(Row) -> Results>,
 }
 
@@ -83,7 +85,15 @@ impl Operation {
         body: String,
         rule: impl Fn(Row) -> Results + 'static,
     ) -> Self {
-        Self { operands, result, body, attributes: "", keeps_nans: false, rule: Rc::new(rule) }
+        Self {
+            operands,
+            result,
+            body,
+            attributes: "",
+            keeps_nans: false,
+            has_flags: false,
+            rule: Rc::new(rule),
+        }
     }
 
     fn call(name: &str, count: usize, rest: &str) -> String {
@@ -93,7 +103,7 @@ impl Operation {
 
     /// Whether [`Coverage::Exhaustive`] adds rows.
     pub fn is_narrow(&self) -> bool {
-        self.operands[0].bits() <= 16
+        self.operands[0].bits() <= 16 && !self.has_flags
     }
 
     /// With the rows that share their constants side by side.

@@ -106,6 +106,16 @@ fn a_sample_of_operations_is_right_at_its_edges() {
     }
 }
 
+#[test]
+fn the_extremes_of_fp128_order_the_zeros() {
+    let mut operations = edges::operations("gfx1100");
+    operations.retain(|it| it.to_string().contains("num(fp128"));
+    assert_eq!(operations.len(), 2);
+    for operation in operations {
+        operation.check(Form::Lanes, Coverage::Sample(0), &Setup::all("gfx1100")[0], 0).unwrap();
+    }
+}
+
 /// Each folder of `tests/damaged` holds files that once made the parser of its name fail.
 #[test]
 fn damaged_files_give_errors() {

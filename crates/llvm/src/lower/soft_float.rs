@@ -331,8 +331,14 @@ impl Lowerer<'_> {
     }
 
     fn quad_extremum(&mut self, better: FloatCmp, a: &Int, b: &Int) -> Int {
-        let (wins, other_is_nan) =
-            (self.quad_compare(better, a, b), self.quad_compare(FloatCmp::UNORDERED, b, b));
+        // Of two zeros, the negative one is the lesser.
+        let (strictly, or_equal) = (better, better | FloatCmp::EQUAL);
+        let cmps =
+            if better == FloatCmp::LESS { [or_equal, strictly] } else { [strictly, or_equal] };
+        let [if_negative, if_positive] = cmps.map(|cmp| self.quad_compare(cmp, a, b));
+        let negative = self.is_negative(a);
+        let wins = self.select(negative, Type::I1, if_negative, if_positive);
+        let other_is_nan = self.quad_compare(FloatCmp::UNORDERED, b, b);
         let first = self.either(wins, other_is_nan);
         self.choose(first, a, b)
     }

@@ -21,7 +21,7 @@ pub fn halves(x: &mut Expander<'_, '_>, request: Request) -> Value {
 /// twice gives the same as rounding it once.
 pub fn through_float(x: &mut Expander<'_, '_>, request: Request) -> Value {
     let Request { op, ty, flags, count, .. } = request;
-    if op == Op::Fma && !flags.intersects(Flags::CONTRACT | Flags::APPROXIMATE | Flags::UNFUSED) {
+    if op == Op::Fma && !flags.intersects(Flags::APPROXIMATE | Flags::UNFUSED) {
         return fused(x, ty, request.args);
     }
     let mut args = request.args;

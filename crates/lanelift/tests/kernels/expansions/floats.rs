@@ -125,7 +125,10 @@ fn bfloat_arithmetic_rounds_once() {
         .extend([1e-20, -1e-20].map(|tiny| [1.0625, 1.0625, tiny].map(|number| ty.encode(number))));
     check(ty, "%r = fadd bfloat %a, %b", &operands, 0, |[a, b, _]| fma_to_odd(a, 1.0, b));
     check(ty, "%r = fmul bfloat %a, %b", &operands, 0, |[a, b, _]| a * b);
-    check(ty, &call(ty, "fma", "", 3), &operands, 0, |[a, b, c]| fma_to_odd(a, b, c));
+    // `contract` lets operations fuse, not come apart.
+    for flags in ["", "contract"] {
+        check(ty, &call(ty, "fma", flags, 3), &operands, 0, |[a, b, c]| fma_to_odd(a, b, c));
+    }
     check(ty, &call(ty, "floor", "", 1), &operands, 0, |[a, ..]| a.floor());
     let smaller = "%less = fcmp olt bfloat %a, %b\n%r = select i1 %less, bfloat %a, bfloat %c";
     check(ty, smaller, &operands, 0, |[a, b, c]| if a < b { a } else { c });
