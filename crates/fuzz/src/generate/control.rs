@@ -251,7 +251,7 @@ impl Generator {
         let ty = Ty::int(self.pick(&[32, 32, 0]).max(self.int_width().clamp(8, 64)));
         let spread = self.any_spread();
         let (start, step): (i64, i64) =
-            (self.pick(&[0, 0, 0, 5, -2]), self.pick(&[1, 1, 1, 2, 4, -1]));
+            (self.pick(&[0, 0, 0, 5, -2]), self.pick(&[1, 1, 1, 2, 3, 4, -1, -3]));
         let is_constant = self.one_in(3);
         let longest = if self.body.is_kernel && self.body.loops.is_empty() && self.one_in(4) {
             40
@@ -260,15 +260,26 @@ impl Generator {
         };
         let most_trips =
             if is_constant { self.rng.i64(1..=longest).min(100 / step.abs()) } else { 4 };
+        let predicate = match (step > 0, start >= 0) {
+            (true, true) => self.pick(&["ne", "slt", "sle", "ult", "ule"]),
+            (true, false) => self.pick(&["ne", "slt", "sle"]),
+            (false, _) => self.pick(&["ne", "sgt", "sge"]),
+        };
+        // The bound may lie anywhere within the last step.
+        let short_by = match predicate {
+            "ne" => 0,
+            _ => {
+                (self.rng.i64(0..step.abs()) + i64::from(predicate.ends_with('e'))) * step.signum()
+            }
+        };
         let end = if is_constant {
-            ty.constant(start + step * most_trips)
+            ty.constant(start + step * most_trips - short_by)
         } else {
             let value = self.value(ty, spread);
             let extra = self.with_constant("and", &value, 3);
             let distance = self.with_constant("mul", &extra, step);
-            self.with_constant("add", &distance, start + step)
+            self.with_constant("add", &distance, start + step - short_by)
         };
-        let predicate = self.pick(&["ne", if step > 0 { "slt" } else { "sgt" }]);
         let mut place = self.behind(spread);
         place.convergent &= self.rng.bool();
 

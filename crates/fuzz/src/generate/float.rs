@@ -16,6 +16,21 @@ impl Generator {
         self.select(&is_nan, &value.ty.number(-77.0), value)
     }
 
+    /// Changes an integer's top bit by a float operation, which must keep a NaN's other bits.
+    pub(super) fn sign_as_float(&mut self, ty: Ty) -> Option<Value> {
+        let float = Some(ty.with(self.float_format())).filter(|it| it.width() == ty.width())?;
+        let mut bits = self.operand(ty);
+        if self.rng.bool() {
+            bits = self.with_constant("or", &bits, 0x7ff << (ty.width() - 12));
+        }
+        let value = self.cast("bitcast", &bits, float);
+        let changed = match self.rng.bool() {
+            true => self.overloaded("fabs", &[&value]),
+            false => self.emit(float, format!("fneg {value}")),
+        };
+        Some(self.cast("bitcast", &changed, ty))
+    }
+
     /// An operand, often under the negation or absolute value that source modifiers absorb.
     fn modified(&mut self, ty: Ty) -> Value {
         let mut value = self.operand(ty);

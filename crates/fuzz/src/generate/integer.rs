@@ -7,7 +7,7 @@ const PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "
 
 impl Generator {
     pub(super) fn condition(&mut self, ty: Ty) -> Value {
-        match self.rng.u32(..12) {
+        match self.rng.u32(..14) {
             0..=2 => {
                 let opcode =
                     self.pick(&["and", "or", "xor", "and", "or", "xor", "add", "sub", "mul"]);
@@ -30,6 +30,14 @@ impl Generator {
                 self.compare(predicate, &masked, &a.ty.constant(0))
             }
             6..=8 if self.has(Feature::Float) => self.float_condition(ty),
+            // The folder moves such a constant across the comparison, unless the result can wrap.
+            9 | 10 => {
+                let a = self.other_integer(ty);
+                let opcode = self.pick(&["add", "add", "add", "sub", "xor", "or", "mul"]);
+                let (inner, outer) = (self.constant(a.ty), self.constant(a.ty));
+                let (predicate, moved) = (self.pick(&PREDICATES), self.binary(opcode, &a, &inner));
+                self.compare(predicate, &moved, &outer)
+            }
             _ => {
                 let a = self.other_integer(ty);
                 let (predicate, b) = (self.pick(&PREDICATES), self.second(a.ty));
@@ -60,6 +68,11 @@ impl Generator {
             9 if self.has(Feature::Float) && ty.width() <= 64 => self.float_to_integer(ty),
             10..=12 => self.idiom(ty),
             13 if ty.width() >= 8 => self.flagged(ty),
+            15 if self.has(Feature::Float)
+                && let Some(value) = self.sign_as_float(ty) =>
+            {
+                value
+            }
             14 if ty == I32 && self.has(Feature::TargetIntrinsics) => self.target_integer(),
             _ => {
                 let opcode = self.pick(&["add", "add", "sub", "mul", "and", "or", "xor", "xor"]);
