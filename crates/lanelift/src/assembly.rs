@@ -34,6 +34,7 @@ pub fn assemble_named(
     target: Option<&str>,
     options: AssembleOptions<'_>,
 ) -> Result<Assembled, Diagnostic> {
+    input.check_text()?;
     let named = || r600_isa::named_target(input.bytes);
     let Some(processor) = target.map_or_else(named, Processor::named) else {
         let target = target.map(str::parse).transpose().map_err(Diagnostic::new)?;

@@ -53,6 +53,11 @@ impl Input<'_> {
         Diagnostic::new(cause).in_file(self.name)
     }
 
+    /// Refuses a text whose encoding or line ends would be misread.
+    fn check_text(&self) -> Result<(), Diagnostic> {
+        llvm::wrongly_saved(self.bytes).map_or(Ok(()), |cause| Err(self.error(cause)))
+    }
+
     /// An error about the bytes `span` of a text file.
     pub fn error_at(
         &self,

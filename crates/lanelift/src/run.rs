@@ -38,6 +38,9 @@ pub fn run(
         }
         (false, None) => return interpret(input, launch, &settings),
     };
+    if !amd_object::is_elf(&code) {
+        Input { bytes: &code, ..input }.check_text()?;
+    }
     if ptx::is_ptx(&code) {
         let text = String::from_utf8_lossy(&code);
         return ptx::run(&text, launch, trace).map_err(|error| input.error(error));

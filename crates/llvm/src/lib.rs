@@ -26,6 +26,7 @@ enum Detail {
     Lines,
     Variables,
 }
+pub use text::wrongly_saved;
 
 /// Reads modules one after another, and keeps its buffers between them.
 #[derive(Default)]

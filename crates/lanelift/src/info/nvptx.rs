@@ -37,6 +37,7 @@ pub struct ParameterInfo {
 }
 
 pub(super) fn info(input: Input<'_>) -> Result<PtxInfo, Diagnostic> {
+    input.check_text()?;
     let text = String::from_utf8_lossy(input.bytes);
     let kernels = sim::ptx::summarize(&text).map_err(|error| input.error(error))?;
     let directive = |name: &str| {

@@ -89,13 +89,17 @@ fn every_text_reads_the_same_however_it_was_saved() {
         let clean = compile(&text, target, Emit::Assembly { hex: false }).unwrap();
         let clean = String::from_utf8(clean).unwrap();
         let saved = format!("\u{feff}{}", clean.trim_end().replace('\n', "\r\n"));
-        if target == "sm_90" {
+        let bare = clean.replace('\n', "\r");
+        let refusal = if target == "sm_90" {
             assert_runs(saved.as_bytes(), "k");
+            lanelift::info(input(bare.as_bytes()), 0).unwrap_err()
         } else {
             let assemble =
                 |text: &str| lanelift::assemble_for(input(text.as_bytes()), None, "").unwrap();
             assert_eq!(assemble(&saved), assemble(&clean), "{target}");
-        }
+            lanelift::assemble_for(input(bare.as_bytes()), None, "").unwrap_err()
+        };
+        assert!(refusal.message.contains("carriage returns"), "{refusal}");
     }
 }
 

@@ -101,16 +101,9 @@ pub fn parse(
     module.types.reset(layout);
     scratch.clear();
     let refusal = match text {
-        [0xff, 0xfe, ..]
-        | [0xfe, 0xff, ..]
-        | [1..=255, 0, 1..=255, 0, ..]
-        | [0, 1..=255, 0, 1..=255, ..] => "this text is in UTF-16; save it as UTF-8",
-        _ if text.trim_ascii_start().is_empty() => "the file is empty",
-        _ if has_bare_return(text) => {
-            "the lines end in carriage returns alone; save them with LF or CRLF"
-        }
         _ if text.len() > limits::TEXT_BYTES => "the text is longer than the limit of 512 MiB",
-        _ => "",
+        _ if text.trim_ascii_start().is_empty() => "the file is empty",
+        _ => wrongly_saved(text).unwrap_or_default(),
     };
     if !refusal.is_empty() {
         return Err(Error::new(0, refusal));
@@ -142,9 +135,19 @@ pub fn parse(
 }
 
 /// Whether the first line ends in CR without LF. A comment would then swallow the whole text.
-fn has_bare_return(text: &[u8]) -> bool {
+/// Why a text of any language cannot be read as it was saved.
+pub fn wrongly_saved(text: &[u8]) -> Option<&'static str> {
+    if let [0xff, 0xfe, ..]
+    | [0xfe, 0xff, ..]
+    | [1..=255, 0, 1..=255, 0, ..]
+    | [0, 1..=255, 0, 1..=255, ..] = text
+    {
+        return Some("this text is in UTF-16; save it as UTF-8");
+    }
+    // A comment would take in the rest of the file.
     let rest = memchr::memchr2(b'\r', b'\n', text).map(|end| &text[end..]);
     matches!(rest, Some([b'\r', next, ..]) if *next != b'\n')
+        .then_some("the lines end in carriage returns alone; save them with LF or CRLF")
 }
 
 impl<'a> Parser<'a> {

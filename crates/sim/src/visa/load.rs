@@ -7,13 +7,12 @@ use super::platform::Platform;
 use super::program::{Action, Callee, Unit};
 use super::read::{Section, read};
 use crate::Error;
-use crate::memory::{Bytes, Memory};
+use crate::memory::{Bytes, MAX_VARIABLE_BYTES, Memory, TOO_MANY_VARIABLES};
 use crate::stop::{Stop, fault, unsupported};
 use crate::value::Value;
 
 /// Functions have addresses from here on, one apart. They fit 32 bits, as on hardware.
 const FUNCTIONS: u64 = 0x7000_0000;
-const MAX_VARIABLE_BYTES: u64 = 1 << 30;
 
 pub struct Program<'a> {
     pub platform: Platform,
@@ -114,7 +113,7 @@ fn place(note: &Note, total: &mut u64, memory: &mut Memory) -> Result<u64, Stop>
     let (size, align) = (note.number("size")?, note.optional("align")?.unwrap_or(1));
     *total += u64::from(size);
     if *total > MAX_VARIABLE_BYTES {
-        return Err(unsupported("more than 1 GiB of variables"));
+        return Err(unsupported(TOO_MANY_VARIABLES));
     }
     let mut data = (hexadecimal(note.text("data")).filter(|data| data.len() <= size as usize))
         .ok_or_else(|| fault("`data` is not hexadecimal, or is longer than `size`"))?;
