@@ -137,6 +137,8 @@ def fuzz(binary: Path, parser: str, seconds: int) -> bool:
     ]
     command += ["-print_final_stats=1", "-report_slow_units=1000"]
     environment = {**os.environ, "LANELIFT_PARSER": parser, "LANELIFT_FINDINGS": str(findings)}
+    # Launch files are read from a folder, and a disk would take nine tenths of the time.
+    environment["TMPDIR"] = "/dev/shm"
 
     used, runs, edges = 0.0, 0, "0"
     while used < seconds:
