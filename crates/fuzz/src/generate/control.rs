@@ -89,6 +89,7 @@ impl Generator {
             21 | 22 => self.exchange(),
             23 | 24 => self.call_helper(),
             25 => self.rotate(),
+            33 if nests && self.has(Feature::Branches) => self.loads_across_branch(),
             29 => return self.input_run(&Value::new(Ty::ptr(GLOBAL), "%ints"), INPUT_BYTES),
             30 | 31 if nests && self.has(Feature::Poison) => return self.partly_defined(),
             26..=28 => {
@@ -178,6 +179,37 @@ impl Generator {
             self.arm(no, place, join);
         }
         self.enter(join);
+    }
+
+    /// Leaves a load under way across arms that issue different numbers of others. The wait after
+    /// them must count for the arm with the fewest.
+    fn loads_across_branch(&mut self) -> Option<()> {
+        let spread = self.any_spread();
+        let (condition, place) = (self.value(I1, spread), self.behind(spread));
+        let outer = std::mem::replace(&mut self.body.spread, Spread::Divergent);
+        let early = self.input(I32);
+        let holders = [(); 2].map(|()| self.declare(I32.constant(0), Spread::Divergent));
+        let [yes, no, join] = [(); 3].map(|()| self.body.function.label());
+        self.branch(&condition, yes, no);
+        for arm in [yes, no] {
+            self.enter(arm);
+            self.scoped(place, |this| {
+                for &holder in &holders[..this.rng.usize(..=2)] {
+                    let loaded = this.input(I32).expect("a dword fills its bytes");
+                    this.write(holder, loaded);
+                }
+            });
+            self.body.function.jump(join);
+        }
+        self.enter(join);
+        self.body.spread = outer;
+        let mut sum = self.with_constant("mul", &early?, 3);
+        for holder in holders {
+            let value = self.read(holder);
+            sum = self.mixed(&sum, &value);
+        }
+        self.observe(&sum);
+        Some(())
     }
 
     /// Sets a value under a condition, and later uses it under the same one.
