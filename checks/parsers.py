@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Fuzzes each parser under libFuzzer for a time, and lists what panicked, hung or took too much memory.
 
-Needs a C++ compiler for libFuzzer, and llvm-as-22 for the bitcode seeds. The inputs that add coverage
-stay in target/parsers/PARSER/corpus, so a later run goes on from them. A finding lies beside them in
+Needs a C++ compiler for libFuzzer, and llvm-as-22, clang-22 and GenX_IR for the seeds. The inputs
+that add coverage stay in target/parsers/PARSER/corpus, so a later run goes on from them. A finding lies beside them in
 `findings`, and `lanelift-fuzz feed PARSER FILE` repeats it.
 """
 
@@ -21,7 +21,7 @@ from pathlib import Path
 from tools import Failure, run
 
 WORK = Path("target/parsers")
-MAX_BYTES = 8192
+MAX_BYTES = 16384
 MEMORY_BYTES = 2 << 30
 HANG_SECONDS = 10
 INSTRUMENT = [
@@ -37,10 +37,14 @@ SOURCES = {
     "assembly": ["amd-asm/src", "amd-object/src"],
     "r600-assembly": ["r600-isa/src"],
     "object": ["amd-object/src"],
+    "zebin": ["zebin/src"],
+    "dwarf": [],
     "ptx": ["sim/src/ptx"],
+    "visa": ["sim/src/visa"],
     "launch": ["sim/src/launch.rs"],
 }
 AMD = ["gfx600", "gfx803", "gfx942", "gfx1010", "gfx1100", "gfx1201", "gfx1250"]
+INTEL = ["tgllp", "dg2", "pvc"]
 R600 = ["rv770", "cypress", "cayman"]
 
 
@@ -70,9 +74,21 @@ def literals(*sources: str) -> Iterator[str]:
                 yield re.sub(r"\\\n\s*", "", text).replace("\\n", "\n").replace('\\"', '"')
 
 
+def with_variables() -> list[Path]:
+    """Modules with full debug information, for each family that reads it."""
+    paths = []
+    for triple in ("amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda", "spir64"):
+        for level in ("-O0", "-O1", "-O2"):
+            paths.append(WORK / f"{triple}{level}.ll")
+            flags = ["-target", triple, level, "-g", "-S", "-emit-llvm", "-nogpulib"]
+            run("clang-22", *flags, "checks/opencl/variables.cl", "-o", paths[-1])
+    return paths
+
+
 def seeds(parser: str, lanelift: Path, folders: list[Path]) -> Iterator[bytes]:
     files = (file for folder in folders for file in sorted(folder.rglob("*.ll")))
     modules = [file for file in files if file.stat().st_size <= MAX_BYTES]
+    modules += with_variables()
 
     def compiled(targets: list[str], *flags: str) -> Iterator[bytes]:
         for index, target in enumerate(targets):
@@ -100,6 +116,18 @@ def seeds(parser: str, lanelift: Path, folders: list[Path]) -> Iterator[bytes]:
         case "object":
             yield from compiled(AMD + R600)
             yield from compiled(AMD, "--emit=obj", "-g")
+        case "zebin":
+            yield from compiled(INTEL, "--emit=zebin")
+        case "dwarf":
+            modules = with_variables()
+            yield from compiled(["gfx942", "gfx1100"], "-g")
+            yield from compiled(["gfx1201"], "-g", "--emit=obj")
+            yield from compiled(["dg2"], "-g", "--emit=zebin")
+        case "visa":
+            yield from compiled(INTEL)
+            frame = next(compiled(["dg2"]))
+            for body in written("sim/tests/visa"):
+                yield frame.replace(b"ret (", body + b"\nret (", 1)
         case "ptx":
             yield from compiled(["sm_90"], "-g")
             start = ".version 8.7\n.target sm_90a\n.address_size 64\n.entry k(.param .u64 out) {\n"
@@ -190,8 +218,8 @@ def main() -> int:
     clean = True
     for parser in options.parsers or SOURCES:
         corpus = WORK / parser / "corpus"
-        if not corpus.exists():
-            corpus.mkdir(parents=True)
+        if not corpus.exists() or options.seeds:
+            corpus.mkdir(parents=True, exist_ok=True)
             folders = [Path("crates"), Path("examples"), *options.seeds]
             for seed in seeds(parser, options.bin / "lanelift", folders):
                 (corpus / hashlib.sha1(seed[:MAX_BYTES]).hexdigest()).write_bytes(seed[:MAX_BYTES])

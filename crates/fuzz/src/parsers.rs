@@ -6,8 +6,8 @@ use std::fmt::Display;
 use std::hint::black_box;
 
 use lanelift::{
-    Arg, Array, AssembleOptions, CompileOptions, DisassembleOptions, Element, Emit, Info, Input,
-    Launch, Library, RunOptions, Undefined,
+    Arg, Array, AssembleOptions, Breakpoints, CompileOptions, DisassembleOptions, Element, Emit,
+    Info, Input, Launch, Library, RunOptions, Undefined,
 };
 use llvm::{Architecture, GlobalKind};
 use sim::LaunchFile;
@@ -16,6 +16,7 @@ const STEP_LIMIT: u64 = 2000;
 const BUFFER_BYTES: usize = 1024;
 const AMD: &[&str] = &["gfx1100", "gfx942", "gfx1201", "gfx600", "gfx803", "gfx1010", "gfx1250"];
 const R600: &[&str] = &["cypress", "cayman", "rv770"];
+const INTEL: &[&str] = &["tgllp", "dg2", "pvc"];
 const SAXPY: &[u8] = include_bytes!("../../../examples/saxpy.ll");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -25,7 +26,11 @@ pub enum Parser {
     Assembly,
     R600Assembly,
     Object,
+    Zebin,
+    /// An object or a zebin with debug information.
+    Dwarf,
     Ptx,
+    Visa,
     /// JSON, and after it the array that it may name as `x.npy`.
     Launch,
 }
@@ -41,14 +46,15 @@ impl Parser {
             }
             Self::Assembly => assembly(input, AMD),
             Self::R600Assembly => assembly(input, R600),
-            Self::Object if bytes.starts_with(b"\x7fELF") => {
+            Self::Object | Self::Zebin | Self::Dwarf if bytes.starts_with(b"\x7fELF") => {
                 shown(lanelift::disassemble(input, DisassembleOptions::default()));
                 shown(lanelift::link(&[input], Undefined::LeaveToLoader));
                 compiled(input);
             }
             Self::Ptx => compiled(input),
+            Self::Visa => visa(input),
             Self::Launch => launch_file(bytes),
-            Self::Bitcode | Self::Object => {}
+            Self::Bitcode | Self::Object | Self::Zebin | Self::Dwarf => {}
         }
     }
 }
@@ -87,7 +93,7 @@ fn module(input: Input<'_>) {
     let target = match module.architecture {
         Architecture::Amdgcn | Architecture::Other => choose(AMD, input),
         Architecture::Nvptx => "sm_90",
-        Architecture::Spir => "dg2",
+        Architecture::Spir => choose(INTEL, input),
         Architecture::R600 => choose(R600, input),
     };
     let emit = choose(&[Emit::Loadable, Emit::Assembly { hex: false }, Emit::Object], input);
@@ -112,6 +118,7 @@ fn assembly(input: Input<'_>, targets: &[&str]) {
 fn compiled(input: Input<'_>) {
     let Some(info) = shown(lanelift::info(input, 0)) else { return };
     black_box(info.to_string());
+    black_box(shown(lanelift::variables(input)).map(|variables| variables.to_string()));
     let of_size = |size| if size == 8 { buffer() } else { value(size) };
     let first = match &info {
         Info::Amd(info) => info.kernels.first().map(|kernel| {
@@ -129,6 +136,19 @@ fn compiled(input: Input<'_>) {
     }
 }
 
+/// `info` does not read vISA, so the arguments are guessed from the notes.
+fn visa(input: Input<'_>) {
+    let text = String::from_utf8_lossy(input.bytes);
+    let argument = |index: usize| {
+        let field = format!("arg_index={index}");
+        let note = text.lines().find(|line| line.split(' ').any(|word| word == field))?;
+        let size = note.split(' ').find_map(|word| word.strip_prefix("size=")?.parse().ok());
+        Some(if note.contains("arg_byvalue") { value(size.unwrap_or(4)) } else { buffer() })
+    };
+    let name = text.split_once(".kernel \"").and_then(|(_, rest)| rest.split('"').next());
+    run(input, name.unwrap_or_default(), (0..16).map_while(argument).collect());
+}
+
 fn buffer() -> Arg {
     Arg::Buffer(Array::flat(Element::U32, vec![0; BUFFER_BYTES]))
 }
@@ -142,6 +162,14 @@ fn value(size: u64) -> Arg {
 fn run(input: Input<'_>, kernel: &str, args: Vec<Arg>) {
     let launch = Launch { step_limit: STEP_LIMIT, ..Launch::new(kernel, [1; 3], [4, 1, 1], args) };
     shown(lanelift::run(input, &launch, RunOptions::default()));
+    if input.bytes.windows(10).any(|word| word == b"debug_info") {
+        let breakpoints = Some(Breakpoints { lanes: vec![1], ..Breakpoints::default() });
+        let outcome =
+            lanelift::run(input, &Launch { breakpoints, ..launch }, RunOptions::default());
+        for hit in shown(outcome).iter().flat_map(|outcome| &outcome.hits) {
+            black_box(hit.scalars());
+        }
+    }
 }
 
 fn launch_file(bytes: &[u8]) {
