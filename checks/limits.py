@@ -23,7 +23,7 @@ HUGE = 10**6
 COMPILE = "compile in --target gfx1100 -o out"
 ASSEMBLE = "as in --target gfx1100 -o out"
 RUN = "run in --kernel k --arg null"
-SAXPY = Path("examples/saxpy.ll").resolve()
+SAXPY = Path(__file__).resolve().parent.parent / "examples/saxpy.ll"
 
 
 @dataclass
@@ -151,6 +151,9 @@ def running() -> dict[str, Case]:
         "steps, interpreted": Case(steps, spin, r"100000 steps\s+at line \d"),
         "steps on AMD": Case(f"{steps} --target gfx1100", spin, r"100000 steps\s+at k\+0x"),
         "steps on R600": Case(f"{steps} --target cypress", spin, r"100000 steps\s+at "),
+        "steps in vISA": Case(
+            f"{steps} --target dg2", spin.replace("amdgpu", "spir"), r"100000 steps\s+at line"
+        ),
         "steps in PTX": Case(steps, ptx("again: bra again;"), r"100000 steps\s+at line 7"),
         "deadlock in PTX": Case(RUN, ptx("bar.sync 1, 64;"), r"deadlock.*\s+at line 7"),
         "calls, interpreted": Case(RUN, recursion, r"10000.*\s+at line"),
@@ -177,9 +180,10 @@ def running() -> dict[str, Case]:
             f"run {SAXPY} --launch in", '{"args":' + nested("[", "", "]"), "line 1"
         ),
     }
-    for name in ["", "gfx1100", "sm_90", "cypress"]:
+    conventions = {"sm_90": "ptx_kernel", "dg2": "spir_kernel"}
+    for name in ["", "gfx1100", "sm_90", "cypress", "dg2"]:
         flags, where = (f"{RUN} --target {name}", f"on {name}") if name else (RUN, "interpreted")
-        empty = kernel("", "ptx_kernel" if name == "sm_90" else "amdgpu_kernel")
+        empty = kernel("", conventions.get(name, "amdgpu_kernel"))
         cases[f"workgroup, {where}"] = Case(f"{flags} --group-size 1025", empty, "1024")
         cases[f"shared memory, {where}"] = Case(f"{flags} --shared {most}", empty, "LDS|shared")
         cases[f"grid, {where}"] = Case(

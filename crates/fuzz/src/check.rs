@@ -90,6 +90,11 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// R600 spills nothing, and the generator cannot know how many registers a kernel will take.
+    pub fn is_beyond_r600(&self) -> bool {
+        matches!(self, Self::Refused(cause) if cause.contains("registers of four dwords"))
+    }
+
     /// What stays the same while a case shrinks: the kind of failure and the start of its message, without names and numbers.
     pub fn signature(&self) -> String {
         if let Self::Wrong(_) = self {

@@ -164,8 +164,13 @@ impl Options {
         let (mut total, mut kinds) = (0, BTreeMap::<String, Vec<String>>::new());
         let mut tally = Tally::default();
         for name in cases {
+            let verdict = self.first_failure(&self.text(&name)?, &mut tally)?;
+            if verdict.as_ref().is_some_and(|(_, failure)| failure.is_beyond_r600()) {
+                println!("{name} is not counted: it does not fit R600's registers");
+                continue;
+            }
             total += 1;
-            if let Some((setup, failure)) = self.first_failure(&self.text(&name)?, &mut tally)? {
+            if let Some((setup, failure)) = verdict {
                 println!("{name} {setup}: {failure}");
                 kinds.entry(failure.signature()).or_default().push(name);
             }

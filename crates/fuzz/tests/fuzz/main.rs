@@ -96,7 +96,7 @@ fn the_reducer_keeps_little_but_what_it_is_asked_to() {
 #[test]
 fn a_sample_of_operations_is_right_at_its_edges() {
     let mut rng = fastrand::Rng::with_seed(1);
-    for target in ["gfx1100", "gfx942", "gfx1201", "gfx600", "sm_90", "cypress"] {
+    for target in ["gfx1100", "gfx942", "gfx1201", "gfx600", "sm_90", "cypress", "dg2", "pvc"] {
         let (operations, setup) = (edges::operations(target), &Setup::all(target)[0]);
         for &form in Form::value_variants().iter().cycle().take(18) {
             let operation = rng.choice(&operations).unwrap();
