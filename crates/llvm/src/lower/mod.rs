@@ -316,6 +316,10 @@ impl Lowerer<'_> {
         let ty = self.ir.func.pointer_type(space);
         let start = self.emit(ir::Op::Address(symbol), ty, &[]);
         let address = self.offset_pointer(start, ty, addend as u64, ir::Flags::empty());
+        // In SPIR, code has the number of private memory's space, but its addresses are no offsets there.
+        if self.is_spir() && matches!(symbol, ir::Symbol::Func(_)) {
+            return Ok(self.push(address));
+        }
         self.push_address(address, space, self.module[id].ty, self.offset)
     }
 }
