@@ -162,6 +162,7 @@ impl Planner<'_> {
         let is_scalar = !group.is_store
             && !self.divergence.of(base)
             && (space == Space::Constant
+                || self.is_visa
                 || group
                     .members
                     .iter()

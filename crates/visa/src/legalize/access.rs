@@ -3,7 +3,9 @@
 //! A flat pointer is a global address, which private memory also has, or else an offset in shared
 //! memory under a tag that no address has.
 
-use ir::{Access, Builder, Flags, Function, IntCmp, IntelOp, Op, Space, Type, Value};
+use ir::{
+    Access, AtomicOp, Builder, Flags, Function, IntCmp, IntelOp, Op, Ordering, Space, Type, Value,
+};
 use opt::Replacement;
 use opt::expand::{Expander, Request, Rule, Rules, atomic};
 
@@ -28,6 +30,7 @@ impl Legal {
         Some(match op {
             _ if access.count > 1 => return None,
             _ if 8 << access.align_log2.min(2) < bits.min(32) => in_halves,
+            Op::Load(_) | Op::Store(_) if bits == 64 && is_contended(access) => as_atomic,
             _ if is_generic => by_space,
             Op::Atomic(..)
                 if bits == 64 && access.space == Space::Shared && !self.target.has_lsc =>
@@ -96,6 +99,23 @@ fn emit(x: &mut Expander<'_, '_>, request: Request) -> Value {
         }
         Op::Atomic(op, access) => atomic::atomically(x, request, op, access),
         op => x.builder.emit_with(op, request.ty, &request.args[..request.count], request.flags),
+    }
+}
+
+fn is_contended(access: Access) -> bool {
+    access.ordering != Ordering::NotAtomic
+        && !matches!(access.space, Space::Private | Space::Constant)
+}
+
+/// Only the atomic messages move two dwords as one.
+fn as_atomic(x: &mut Expander<'_, '_>, request: Request) -> Value {
+    let (zero, [address, data, _]) = (x.int(I64, 0), request.args);
+    match request.op {
+        Op::Load(access) => {
+            x.op(Op::Atomic(AtomicOp::CompareExchange, access), I64, &[address, zero, zero])
+        }
+        Op::Store(access) => x.op(Op::Atomic(AtomicOp::Exchange, access), I64, &[address, data]),
+        _ => unreachable!("the rule is for loads and stores"),
     }
 }
 

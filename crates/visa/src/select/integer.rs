@@ -46,6 +46,9 @@ impl Selector<'_> {
         use ir::Op::*;
         let (inst, args) = (&self.func[value], self.func.args(value));
         let bytes = inst.ty.bits() / 8;
+        if let Some(field) = self.field(value) {
+            return Ok(self.compute(Op::Mov, Ty::Ud, [field]));
+        }
         let (op, is_signed) = match inst.op {
             Add | PtrAdd | Sub => (Op::Add, true),
             Mul => (Op::Mul, true),
@@ -91,6 +94,19 @@ impl Selector<'_> {
             Add | PtrAdd | Mul | And | Or | Xor | Shl | LShr | AShr => self.on_dwords(op, a, b),
             _ => self.compute(op, a.ty(), [a, b]),
         })
+    }
+
+    /// The region that a shift and a mask take out of a dword, if it is one of its middle bytes.
+    fn field(&mut self, value: Value) -> Option<Source> {
+        let operands = |value: Value, op| match *self.func.args(value) {
+            [a, b] if self.func[value].op == op && self.func[value].ty == Type::I32 => {
+                Some((a, self.func.constant(b)?))
+            }
+            _ => None,
+        };
+        let (shifted, _) = operands(value, ir::Op::And).filter(|it| it.1 == 0xff)?;
+        let (dword, bits) = operands(shifted, ir::Op::LShr).filter(|it| matches!(it.1, 8 | 16))?;
+        Some(self.bits(dword).part(bits as u32 / 8, Ty::Ub))
     }
 
     /// Whether a sum of these may merge with one of them.

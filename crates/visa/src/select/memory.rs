@@ -191,7 +191,8 @@ impl Selector<'_> {
     pub(super) fn atomic(&mut self, value: Value, op: AtomicOp, access: Access) -> Home {
         self.fence_before(access);
         let (place, args) = (self.place(value, access), self.func.args(value));
-        let ty = Ty::integer(self.func[value].ty.bits() / 8, false);
+        let is_signed = matches!(op, AtomicOp::SMin | AtomicOp::SMax);
+        let ty = Ty::integer(self.func[value].ty.bits() / 8, is_signed);
         let address = self.address_payload(place, 0, Class::Lanes);
         let [first, second] = [1, 2].map(|at| match args.get(at) {
             Some(&arg) => self.payload(Class::Lanes, ty, &[self.home(arg)]),
