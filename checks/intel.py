@@ -33,7 +33,16 @@ class Tools:
 
     def ours(self, module: Path, output: str, *flags: str) -> list[str | Path]:
         flags += ("--emit", "zebin") * output.endswith("zebin")
-        return [self.lanelift, "compile", module, "--target", self.target, *flags, "-o", self.work / output]
+        return [
+            self.lanelift,
+            "compile",
+            module,
+            "--target",
+            self.target,
+            *flags,
+            "-o",
+            self.work / output,
+        ]
 
     def theirs(self, module: Path) -> list[str | Path]:
         spirv = self.work / "kernel.spv"
@@ -50,7 +59,14 @@ class Tools:
 
     def validate(self, module: Path, *flags: str) -> None:
         run(*self.ours(module, "kernel.visaasm", *flags))
-        finalize = ["GenX_IR", "kernel.visaasm", "-platform", PLATFORMS[self.target], "-abiver", "2"]
+        finalize = [
+            "GenX_IR",
+            "kernel.visaasm",
+            "-platform",
+            PLATFORMS[self.target],
+            "-abiver",
+            "2",
+        ]
         said = run("env", "-C", self.work, "sh", "-c", '"$@" 2>&1', "sh", *finalize)
         if faults := re.findall(r".*(?:error|warning|out.of.bound).*", said, re.IGNORECASE):
             raise Failure(faults[0])
@@ -79,17 +95,24 @@ def compare(tools: Tools, modules: dict[str, Path], runs: int) -> bool:
     (empty := tools.work / "empty.ll").write_text(EMPTY)
     start_up = tools.times(empty, 3 * runs) if runs else []
     rows = []
-    print(f"{tools.target:42} ocloc@SIMD   same width    own width" + "  to vISA  to zebin" * bool(runs))
+    print(
+        f"{tools.target:42} ocloc@SIMD   same width    own width"
+        + "  to vISA  to zebin" * bool(runs)
+    )
     for name, module in modules.items():
         try:
             width, theirs = tools.measure(tools.theirs(module), "theirs")
         except Failure:
             print(f"{name:42} ocloc fails")
             continue
-        _, same = tools.measure(tools.ours(module, "ours.zebin", "--simd", str(width)), "ours.zebin")
+        _, same = tools.measure(
+            tools.ours(module, "ours.zebin", "--simd", str(width)), "ours.zebin"
+        )
         chosen, own = tools.measure(tools.ours(module, "ours.zebin"), "ours.zebin")
         row = [same / theirs, own / theirs]
-        line = f"{name:42}{theirs:8}@{width:<2}{same:8} {row[0]:4.2f}{own:6}@{chosen:<2} {row[1]:4.2f}"
+        line = (
+            f"{name:42}{theirs:8}@{width:<2}{same:8} {row[0]:4.2f}{own:6}@{chosen:<2} {row[1]:4.2f}"
+        )
         if runs:
             peer, visa, zebin = tools.times(module, runs)
             # A difference of two timings says nothing below this.
@@ -99,27 +122,37 @@ def compare(tools: Tools, modules: dict[str, Path], runs: int) -> bool:
         print(line, flush=True)
         rows.append(row)
     means = [geometric_mean(column) for column in zip(*rows, strict=True)]
-    print(f"{'geometric mean':61}{means[0]:5.2f}{means[1]:14.2f}", *(f"{it:7.1f}x" for it in means[2:]))
+    print(
+        f"{'geometric mean':61}{means[0]:5.2f}{means[1]:14.2f}",
+        *(f"{it:7.1f}x" for it in means[2:]),
+    )
     return max(means[:2]) <= MOST_INSTRUCTIONS
 
 
 def modules_of(options: argparse.Namespace, target: str) -> dict[str, Path]:
-    found = {f"{it.parent.name}/{it.stem}": it for it in sorted(options.corpus.glob("spir64/*/*.ll"))}
+    found = {
+        f"{it.parent.name}/{it.stem}": it for it in sorted(options.corpus.glob("spir64/*/*.ll"))
+    }
     for program in [] if options.compare else sorted(PROGRAMS.glob("*.ll")):
         found[f"programs/{program.stem}"] = program
     return {
         name: path
         for name, path in found.items()
-        if re.search(options.only, name) and (target == "pvc" or not re.search(r"\bdouble\b", path.read_text()))
+        if re.search(options.only, name)
+        and (target == "pvc" or not re.search(r"\bdouble\b", path.read_text()))
     }
 
 
 def main() -> int:
     arguments = parser(__doc__)
     arguments.set_defaults(target=",".join(PLATFORMS))
-    arguments.add_argument("--corpus", type=Path, default=os.environ.get("LANELIFT_CORPUS", "corpus"))
+    arguments.add_argument(
+        "--corpus", type=Path, default=os.environ.get("LANELIFT_CORPUS", "corpus")
+    )
     arguments.add_argument("--only", default="", help="a regular expression over source/name")
-    arguments.add_argument("--widths", action="store_true", help="every width, not only the default")
+    arguments.add_argument(
+        "--widths", action="store_true", help="every width, not only the default"
+    )
     arguments.add_argument("--compare", action="store_true", help="count instructions beside ocloc")
     arguments.add_argument("--time", type=int, default=0, metavar="RUNS", help="and time both")
     options = arguments.parse_args()

@@ -70,14 +70,18 @@ class Function:
     parameters: str = "f"
 
 
+def from_libm(names: str, ulps: float, parameters: str = "f") -> dict[str, Function]:
+    return {name: Function(ulps, libm(name), parameters) for name in names.split()}
+
+
 FUNCTIONS = {
-    **{name: Function(3, libm(name)) for name in "exp exp2 exp10 expm1 log log2 log10".split()},
-    **{name: Function(4, libm(name)) for name in "sin cos asin acos sinh cosh asinh acosh".split()},
-    **{name: Function(5, libm(name)) for name in "tan atan tanh atanh".split()},
-    **{name: Function(16, libm(name)) for name in "erf erfc tgamma".split()},
-    **{name: Function(0, libm(name)) for name in "floor ceil trunc rint round logb".split()},
-    **{name: Function(0, libm(name), "ff") for name in "fmod remainder copysign".split()},
-    **{name: Function(2, libm(name)) for name in "log1p cbrt".split()},
+    **from_libm("exp exp2 exp10 expm1 log log2 log10", 3),
+    **from_libm("sin cos asin acos sinh cosh asinh acosh", 4),
+    **from_libm("tan atan tanh atanh", 5),
+    **from_libm("erf erfc tgamma", 16),
+    **from_libm("floor ceil trunc rint round logb", 0),
+    **from_libm("fmod remainder copysign", 0, "ff"),
+    **from_libm("log1p cbrt", 2),
     "sqrt": Function(0.5, np.sqrt),
     "rsqrt": Function(2, lambda x: 1 / np.sqrt(x)),
     "fdiv": Function(0.5, np.divide, "ff"),
@@ -100,7 +104,11 @@ FUNCTIONS = {
     # OpenCL sets no bound. The error is measured as if no result were smaller than 1.
     "lgamma": Function(4, libm("lgamma")),
 }
-TYPES = {"half": ("Dh", np.float16), "float": ("f", np.float32), "double": ("d", np.float64)}
+TYPES: dict[str, tuple[str, type[np.floating[Any]]]] = {
+    "half": ("Dh", np.float16),
+    "float": ("f", np.float32),
+    "double": ("d", np.float64),
+}
 
 
 def module(name: str, function: Function, ty: str) -> str:
@@ -130,13 +138,15 @@ def module(name: str, function: Function, ty: str) -> str:
 def samples(letter: str, position: int, dtype: type[np.floating[Any]], count: int) -> Array:
     """Every pair of special values, and then random bits and numbers of several sizes."""
     rng, limits = np.random.default_rng(position), np.finfo(dtype)
+    special: Array
     if letter == "i":
         edges = [0, 1, -1, 2, -2, 3, -3, 2**31 - 1, -(2**31), 2**24 + 1]
         special = np.resize(np.array(edges, np.int32), 23)
         rest = [rng.integers(-size, size, count // 2, np.int32) for size in (9, 300)]
     else:
-        sizes = [0, limits.smallest_subnormal, limits.tiny, 0.5, 1, 1.5, 2, 3, 1e4, limits.max]
-        special = np.array([*sizes, np.inf, *(-it for it in map(float, sizes)), -np.inf, np.nan], dtype)
+        extremes = [limits.smallest_subnormal, limits.tiny, limits.max]
+        sizes = [0.0, 0.5, 1, 1.5, 2, 3, 1e4, np.inf, *map(float, extremes)]
+        special = np.array([*sizes, *(-it for it in sizes), np.nan], dtype)
         near_one = 1 + rng.uniform(-1, 1, count // 8) * 2.0 ** rng.integers(-24, 0, count // 8)
         ranges = [rng.uniform(-size, size, count // 8) for size in (1, 4, 30, 200, 6e4)]
         bits = np.frombuffer(rng.bytes(count // 4 * limits.bits // 8), dtype)
@@ -189,7 +199,9 @@ def main() -> int:
         # A double rounded twice, as the reference is, may be past the half by a little.
         if found[worst] > function.ulps + 2**-10:
             operands = ", ".join(repr(float(array[worst])) for array in inputs)
-            raise Failure(f"of {operands}: {float(got[worst])!r}, not {exact[worst]} ({found[worst]:.1f} ulps)")
+            raise Failure(
+                f"of {operands}: {float(got[worst])!r}, not {exact[worst]} ({found[worst]:.1f} ulps)"
+            )
         if options.table:
             return f"{target} {ty} {name}: {found[worst]:.2f} of {function.ulps}"
         return f"functions on {ty} are within their bounds on {target}"

@@ -45,11 +45,13 @@ fn settings(
     options: &CompileOptions,
 ) -> Result<Settings, String> {
     let (triple, name) = (&module[module.triple], target.name);
+    // The bindings have only the one option.
+    let simd = options.simd.or(options.wave);
     if module.architecture != llvm::Architecture::Spir {
         return Err(format!("the module is for `{triple}`, but {name} needs `spir64`"));
-    } else if options.wave.is_some() {
-        return Err(format!("{name} has no waves; --simd gives the lanes of a thread"));
-    } else if let Some(width) = options.simd.filter(|width| !target.simd_widths.contains(width)) {
+    } else if options.wave.is_some_and(|lanes| Some(lanes) != simd) {
+        return Err(format!("on {name} a wave is a thread, so --wave and --simd must agree"));
+    } else if let Some(width) = simd.filter(|width| !target.simd_widths.contains(width)) {
         return Err(format!("{name} has no threads of {width} lanes"));
     } else if options.emit == Emit::Object {
         return Err("vISA has no object files".to_owned());
@@ -66,5 +68,5 @@ fn settings(
             && matches!(module.types.address_space(constant.ty), Some(3 | 4))
     };
     let has_shared_null = module.constants.iter().any(is_shared_null);
-    Ok(Settings { target, simd: options.simd, has_large_buffers, has_shared_null })
+    Ok(Settings { target, simd, has_large_buffers, has_shared_null })
 }
