@@ -59,7 +59,8 @@ def arguments(kernel: Tree) -> dict[int, object]:
     for entry in kernel.get("payload_arguments", []):
         if entry["arg_type"] == "arg_byvalue":
             end = entry.get("source_offset", 0) + entry["size"]
-            found[entry["arg_index"]] = max(end, found.get(entry["arg_index"], 0))
+            # Intel's compiler rounds small ones up to a dword.
+            found[entry["arg_index"]] = max(end, found.get(entry["arg_index"], 4))
         elif entry["arg_type"] == "arg_bypointer":
             keys = ("addrspace", "access_type", "image_type", "sampler_type")
             found[entry["arg_index"]] = [entry.get(key) for key in keys]
@@ -253,11 +254,21 @@ class Checker:
             *naming,
         ]
 
+    def probe(self, module: Path) -> Path:
+        sampler = "edge" if self.target == "pvc" else "sampler"
+        text = run("clang-22", *CLANG_FLAGS, f"-DSAMPLER={sampler}", PROBE, "-o", "-")
+        # Clang makes pointers to functions generic, which SPIR-V does not take.
+        text = re.sub(r"addrspacecast \(ptr (@\w+) to ptr addrspace\(4\)\)", r"\1", text)
+        module.write_text(text.replace(" addrspace(4)", ""))
+        return module
+
     def check(self, module: Path) -> str:
         if self.target != "pvc" and re.search(r"\bdouble\b", module.read_text()):
             return f"need doubles, which {self.target} lacks"
         with TemporaryDirectory() as folder:
             work = Path(folder)
+            if module == PROBE:
+                module = self.probe(work / "probe.ll")
             run(*self.ours(module, work / "ours"), quiet=True)
             run(*self.ours(module, work / "described", "-g"), quiet=True)
             ours = Zebin(work / "ours")
@@ -330,9 +341,8 @@ def main() -> int:
     with TemporaryDirectory() as folder:
         work = Path(folder)
         (work / "empty.cl").write_text("kernel void empty() {}\n")
-        for source in (PROBE, work / "empty.cl"):
-            run("clang-22", *CLANG_FLAGS, source, "-o", work / f"{source.stem}.ll")
-        modules |= {} if options.speed else {"probe": work / "zebin_probe.ll"}
+        run("clang-22", *CLANG_FLAGS, work / "empty.cl", "-o", work / "empty.ll")
+        modules |= {} if options.speed else {"probe": PROBE}
         modules = {name: path for name, path in modules.items() if re.search(options.only, name)}
         for target in options.target.split(","):
             checker = Checker(options, target)

@@ -36,6 +36,6 @@ kernel void arguments(global int *out, constant int *in, local int *given, int n
 
 kernel void images(read_only image2d_t in, write_only image2d_t out, sampler_t sampler, float4 scale) {
     int2 at = (int2)(get_global_id(0), get_image_width(in));
-    float4 sum = read_imagef(in, sampler, (float2)(at.x, 1)) + read_imagef(in, edge, at);
+    float4 sum = read_imagef(in, SAMPLER, at + 1) + read_imagef(in, edge, at);
     write_imagef(out, at, scale * sum);
 }

@@ -10,6 +10,8 @@ pub struct Device {
     pub inline_bytes: u32,
     /// Two threads run in step, so a call to an address needs a workaround.
     pub has_fused_units: bool,
+    /// The most scratch memory of a thread.
+    pub most_scratch: u32,
     /// The bytes in a unit of the finalizer's stack pointer.
     pub stack_unit: u32,
     /// Those that Intel's own compiler gives the finalizer.
@@ -34,6 +36,7 @@ static DEVICES: [Device; 3] = [
         revision: 0,
         inline_bytes: 0,
         has_fused_units: true,
+        most_scratch: 2 << 20,
         stack_unit: 16,
         options: &[
             "-enableStructurizer",
@@ -52,6 +55,7 @@ static DEVICES: [Device; 3] = [
         revision: 0,
         inline_bytes: 32,
         has_fused_units: true,
+        most_scratch: 256 << 10,
         stack_unit: 1,
         options: &[
             "-enablePreemption",
@@ -69,6 +73,7 @@ static DEVICES: [Device; 3] = [
         revision: 7,
         inline_bytes: 0,
         has_fused_units: false,
+        most_scratch: 256 << 10,
         stack_unit: 1,
         options: &[
             "-preserver0",

@@ -21,6 +21,9 @@ use source::Source;
 
 const PROGRAM: &str = "GenX_IR";
 const INPUT: &str = "kernel.visaasm";
+/// A kernel that spills gets these lines and a status of 1, although its code is whole.
+const ADVICE: [&str; 3] =
+    ["[vISA Finalizer Messages]", "Spill memory used = ", "Compiling kernel with spill code"];
 
 /// The native code of a kernel and the functions that it calls.
 pub struct Code {
@@ -64,7 +67,15 @@ pub fn finalize<'a>(
         texts.map(|it| Source::write(it, program.target.register_bytes, &mut text)).collect();
     let files = run(program, kernel, &text, describer.is_some() || !kernel.functions.is_empty())?
         .map_err(failed)?;
-    gather(program, index, &sources, files, describer).map_err(|cause| failed(cause.to_owned()))
+    let code = gather(program, index, &sources, files, describer)
+        .map_err(|cause| failed(cause.to_owned()))?;
+    match Device::of(program.target).most_scratch {
+        most if code.scratch_bytes > most => Err(Error::Unsupported(format!(
+            "`{}` spills {} bytes in each thread, but {} allows {most}",
+            kernel.name, code.scratch_bytes, program.target.name
+        ))),
+        _ => Ok(code),
+    }
 }
 
 /// The inner error is what the finalizer said.
@@ -88,11 +99,19 @@ fn run(
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .output()?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        let lines = said.lines().map(str::trim).filter(|line| !line.is_empty()).take(4);
+    let said = String::from_utf8_lossy(&output.stderr);
+    let lines = said.lines().map(str::trim).filter(|line| !line.is_empty());
+    let (advice, faults): (Vec<_>, Vec<_>) =
+        lines.partition(|line| ADVICE.iter().any(|it| line.starts_with(it)));
+    let has_only_spilled = output.status.code() == Some(1) && faults.is_empty() && advice.len() > 1;
+    if !output.status.success() && !has_only_spilled {
         let status = output.status.to_string();
-        return Ok(Err(lines.chain([status.as_str()]).collect::<Vec<_>>().join("; ")));
+        return Ok(Err(faults
+            .into_iter()
+            .take(4)
+            .chain([status.as_str()])
+            .collect::<Vec<_>>()
+            .join("; ")));
     }
     Ok(Ok(Files {
         code: read_output(directory.path(), ".dat")?,
