@@ -6,6 +6,8 @@ use std::fmt;
 
 use lanelift::{Breakpoints, Emit, Hit, Variable};
 
+use sim::memory::Memory;
+
 use crate::check::{compile, interpret, simulate};
 use crate::{Case, Failure, Setup};
 
@@ -29,8 +31,13 @@ impl fmt::Display for Tally {
     }
 }
 
-fn scalars(hit: &Hit) -> BTreeMap<String, Variable> {
-    hit.scalars().into_iter().filter(|it| it.1 != Variable::Unknown).collect()
+/// Without the pointers that the judges may choose differently: all but those into the arguments.
+fn scalars(hit: &Hit, arguments: &Memory) -> BTreeMap<String, Variable> {
+    let counts = |value: &Variable| match *value {
+        Variable::Pointer(address) => arguments.bounds(address).is_some(),
+        _ => *value != Variable::Unknown,
+    };
+    hit.scalars().into_iter().filter(|it| counts(&it.1)).collect()
 }
 
 fn agree(a: &Variable, b: &Variable) -> bool {
@@ -58,6 +65,7 @@ pub fn check_variables(case: &Case, setup: &Setup, tally: &mut Tally) -> Result<
     case.launch.breakpoints = Some(Breakpoints { lanes, ..Breakpoints::default() });
     let visits = interpret(case.text, &case, setup.wave, false).map_err(Failure::Invalid)?.hits;
     let visits: BTreeMap<_, _> = visits.iter().map(|hit| ((hit.lane, hit.line), hit)).collect();
+    let arguments = case.launch.allocate().0;
     tally.visits += visits.len() as u64;
     for hit in simulate(&described, &case)?.hits {
         let wrong = |what: String| {
@@ -69,13 +77,14 @@ pub fn check_variables(case: &Case, setup: &Setup, tally: &mut Tally) -> Result<
         // The interpreter knows no name for a function without debug information.
         let frames: Vec<_> =
             hit.frames.iter().filter(|frame| frame.1 != 0 && !frame.0.contains('.')).collect();
-        if !frames.iter().copied().eq(&visit.frames) {
+        // Unwinding ends early where a return address was saved in a lane that is not active.
+        if frames.is_empty() || !frames.iter().copied().eq(visit.frames.iter().take(frames.len())) {
             return Err(wrong(format!(
                 "the frames are {:?}, expected {:?}",
                 hit.frames, visit.frames
             )));
         }
-        let (shown, expected) = (scalars(&hit), scalars(visit));
+        let (shown, expected) = (scalars(&hit, &arguments), scalars(visit, &arguments));
         for (name, value) in &shown {
             let right = expected.get(name).unwrap_or(&Variable::Unknown);
             if !agree(value, right) {

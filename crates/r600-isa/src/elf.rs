@@ -98,8 +98,10 @@ impl Object {
         let relocations: Vec<_> = self.relocations.iter().map(relocation).collect();
         let settings = self.functions().flat_map(|(_, settings)| settings.as_flattened());
         let config: Vec<u8> = settings.flat_map(|word| word.to_le_bytes()).collect();
-        let names =
-            [".strtab", ".text", CONFIG, ".symtab", ".rel.text"].map(|name| strings.add(name));
+        let own = &[".strtab", ".text", CONFIG, ".symtab", ".rel.text"]
+            [..if relocations.is_empty() { 4 } else { 5 }];
+        let names = own.iter().copied().chain(self.debug.iter().map(|section| &*section.0));
+        let names: Vec<_> = names.map(|name| strings.add(name)).collect();
 
         // Type, flags, alignment, link, info and the size of an entry.
         let (code, symtab) = (elf::SHF_ALLOC | elf::SHF_EXECINSTR, 4);
@@ -113,7 +115,9 @@ impl Object {
                 [elf::SHT_REL, elf::SHF_INFO_LINK, 4, symtab, TEXT.into(), 8],
             ),
         ];
-        let sections = &sections[..if relocations.is_empty() { 4 } else { 5 }];
+        let debug =
+            self.debug.iter().map(|section| (&section.1[..], [elf::SHT_PROGBITS, 0, 1, 0, 0, 0]));
+        let sections: Vec<_> = sections.into_iter().take(own.len()).chain(debug).collect();
         let mut file = vec![0; HEADER];
         let mut headers = vec![0; size_of::<SectionHeader32<Le>>()];
         for (&(bytes, [kind, flags, align, link, info, entry]), sh_name) in
@@ -175,6 +179,15 @@ impl Object {
             return Ok(object);
         };
         object.text = text.data(Le, bytes)?.to_vec();
+        for section in sections.iter() {
+            let name = sections.section_name(Le, section)?;
+            if name.starts_with(b".debug_") {
+                object.debug.push((
+                    String::from_utf8_lossy(name).into_owned(),
+                    section.data(Le, bytes)?.to_vec(),
+                ));
+            }
+        }
 
         let table = sections.symbols(Le, bytes, elf::SHT_SYMTAB)?;
         let describe = |entry: &Sym32<Le>, kind| -> Result<Symbol, ObjectError> {

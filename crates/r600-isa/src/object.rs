@@ -39,6 +39,8 @@ pub struct Object {
     pub symbols: Vec<Symbol>,
     /// By rising offset.
     pub relocations: Vec<Relocation>,
+    /// The debug sections, by name. Their addresses are offsets in the text.
+    pub debug: Vec<(String, Vec<u8>)>,
 }
 
 /// Functions start on a line of the instruction cache.
@@ -55,7 +57,13 @@ pub(crate) fn padding(offset: usize, align_log2: u32) -> impl Iterator<Item = u8
 
 impl Object {
     pub fn new(processor: &'static Processor) -> Self {
-        Self { processor, text: Vec::new(), symbols: Vec::new(), relocations: Vec::new() }
+        Self {
+            processor,
+            text: Vec::new(),
+            symbols: Vec::new(),
+            relocations: Vec::new(),
+            debug: Vec::new(),
+        }
     }
 
     pub fn align(&mut self, align_log2: u32) {
@@ -81,6 +89,20 @@ impl Object {
         if let Some(symbol) = self.symbols.last_mut() {
             symbol.size = self.text.len() as u32 - symbol.offset;
         }
+    }
+
+    /// Empty if there is none, or it is corrupt.
+    pub fn line_table(&self) -> dwarf::LineTable {
+        let data = |name| {
+            self.debug
+                .iter()
+                .find(|section| section.0 == name)
+                .map_or(&[][..], |section| &section.1)
+        };
+        let (debug_line, debug_line_str, debug_str) =
+            (data(".debug_line"), data(".debug_line_str"), data(".debug_str"));
+        dwarf::LineTable::read(dwarf::Sections { debug_line, debug_line_str, debug_str })
+            .unwrap_or_default()
     }
 
     pub fn bytes_of(&self, symbol: &Symbol) -> &[u8] {

@@ -66,7 +66,7 @@ fn lives(func: &Function, schedule: &Schedule) -> Vec<Life> {
             life.end = life.end.max(if needs_register || life.end != 0 { now + 1 } else { 0 });
         };
         match step {
-            Step::Bundle(parts) => {
+            Step::Bundle(parts, _) => {
                 let parts = schedule.parts(parts);
                 parts
                     .iter()
@@ -177,7 +177,7 @@ pub fn allocate(func: &Function, schedule: &Schedule, frame: &Frame) -> Option<R
     }
     for (index, step) in schedule.steps.iter().enumerate() {
         match step {
-            Step::Bundle(parts) => {
+            Step::Bundle(parts, _) => {
                 for part in schedule.parts(parts) {
                     if let Destination::Var(var) = part.destination {
                         allocator.place(var, 0)?;

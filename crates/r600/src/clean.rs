@@ -8,8 +8,13 @@ use crate::mir::{Action, Function, Inst, Order, Role, Source, Var};
 const NOWHERE: u32 = u32::MAX;
 
 fn erase(inst: &mut Inst) {
-    *inst =
-        Inst { action: Action::Nothing, order: Order::FREE, results: [None; 4], operands: 0..0 };
+    *inst = Inst {
+        action: Action::Nothing,
+        order: Order::FREE,
+        results: [None; 4],
+        operands: 0..0,
+        ..*inst
+    };
 }
 
 /// Keeps what has an effect, and what that needs.

@@ -41,12 +41,38 @@ pub fn compile(
 ) -> Result<Object, Error> {
     let mut object = Object::new(processor);
     let constants = Constants::place(&module.globals, &mut object)?;
+    let mut rows = Vec::new();
     for id in module.functions.keys() {
         if module.functions[id].kernel.is_some() {
-            compile_function(module, id, &constants, &mut object, cx, passes)?;
+            rows.push(compile_function(module, id, &constants, &mut object, cx, passes)?);
         }
     }
+    if !module.locations.files.is_empty() {
+        add_line_tables(&mut object, &module.locations, &rows);
+    }
     Ok(object)
+}
+
+/// `rows` has those of each function.
+fn add_line_tables(object: &mut Object, locations: &ir::Locations, rows: &[Vec<dwarf::Row>]) {
+    let symbols: Vec<_> = object.functions().map(|(symbol, _)| symbol).collect();
+    let functions = symbols.iter().zip(rows).map(|(symbol, rows)| dwarf::Function {
+        name: &symbol.name,
+        size: symbol.size,
+        rows,
+        ..Default::default()
+    });
+    let sections = dwarf::Unit::new(
+        dwarf::Format::Amd,
+        &debug::files(locations),
+        &functions.collect::<Vec<_>>(),
+    )
+    .write();
+    // No linker moves the text, so its offsets need no relocation.
+    let resolve = |section: dwarf::Section| {
+        (section.name.to_owned(), section.resolve(|index| symbols[index].offset.into(), |_| 0))
+    };
+    object.debug = sections.into_iter().map(resolve).collect();
 }
 
 fn stage_of(func: &Function, processor: &Processor) -> Result<Stage, Error> {
@@ -63,6 +89,7 @@ fn stage_of(func: &Function, processor: &Processor) -> Result<Stage, Error> {
     }
 }
 
+/// Gives its line rows.
 fn compile_function(
     module: &mut Module,
     id: Func,
@@ -70,7 +97,7 @@ fn compile_function(
     object: &mut Object,
     cx: &mut Context,
     passes: &mut Passes,
-) -> Result<(), Error> {
+) -> Result<Vec<dwarf::Row>, Error> {
     let Context { opt, select, machine, scheduler } = cx;
     let processor = object.processor;
     let stage = stage_of(&module.functions[id], processor)?;
@@ -118,5 +145,5 @@ fn compile_function(
     object.begin(func.name.clone(), kind, func.linkage != Linkage::Internal);
     object.text.extend(code.words.iter().flat_map(|word| word.to_le_bytes()));
     object.end();
-    Ok(())
+    Ok(debug::line_rows(&module.locations, code.lines))
 }

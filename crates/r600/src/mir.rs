@@ -219,6 +219,7 @@ pub struct Inst {
     pub order: Order,
     pub results: [Option<Var>; 4],
     pub operands: Range<u32>,
+    pub loc: ir::Loc,
 }
 
 impl Inst {

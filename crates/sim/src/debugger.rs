@@ -300,6 +300,14 @@ fn unwind(info: &Info, address: u64, machine: &dyn Machine, base: u64) -> Vec<u6
     calls
 }
 
+/// For an error: a further line that names the source of an address, or nothing.
+pub(crate) fn source_at(lines: &dwarf::LineTable, address: u64) -> String {
+    let entry = lines.find(address).filter(|entry| entry.line != 0);
+    entry.map_or(String::new(), |entry| {
+        format!("\n  from {}:{}", lines.file(entry).path(), entry.line)
+    })
+}
+
 /// Copies bytes for a debugger, and says whether they are there and defined.
 pub(crate) fn show(span: Option<Span<'_>>, bytes: &mut [u8]) -> bool {
     span.is_some_and(|span| {

@@ -1,14 +1,15 @@
 //! Call frames: how to find the caller's registers from any instruction of a function.
 //!
-//! The frame's address is the private address that the stack pointer had at the call. The rules
-//! come from following the prologue and the epilogue in their final order.
+//! The frame's address is where the stack pointer pointed at the call, in the wave's scratch
+//! memory, where the lanes' dwords alternate. The rules come from following the prologue and the
+//! epilogue in their final order.
 
 use amd_isa::op;
 use debug::Step;
 use dwarf::{Expression, FrameRule, dw};
 use ir::EntityRef;
 
-use super::homes::{PC, PRIVATE, address_in, number, register};
+use super::homes::{PC, PRIVATE_WAVE, address_in, exec, number, register};
 use super::steps::Account;
 use super::{Finished, Spot};
 use crate::calls::convention::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER, stack_shift};
@@ -33,6 +34,7 @@ const POINTERS: [u16; 2] = [FRAME_POINTER, STACK_POINTER];
 
 struct Writer<'a> {
     finished: &'a Finished<'a>,
+    spots: &'a [Spot],
     state: State,
     rules: Vec<(u32, FrameRule)>,
 }
@@ -40,15 +42,15 @@ struct Writer<'a> {
 pub fn rules(finished: &Finished<'_>, account: &Account<'_>) -> Vec<(u32, FrameRule)> {
     let Finished { machine, target, .. } = *finished;
     if !machine.stack.is_callee {
-        let start = Expression::new().constant(0).amd_in_space(PRIVATE);
+        let start = Expression::new().constant(0).amd_in_space(PRIVATE_WAVE);
         return vec![(0, FrameRule::Frame(start)), (0, FrameRule::Undefined(PC))];
     }
     let shift = stack_shift(target);
     let state = State { pointers: [None, Some(Pointer { offset: 0, shift })], saved: Vec::new() };
-    let mut writer = Writer { finished, state, rules: Vec::new() };
+    let mut writer = Writer { finished, spots: &account.spots, state, rules: Vec::new() };
     writer.frame(0);
     writer.saved(0, Spot::Register(Bank::Scalar, RETURN_ADDRESS));
-    let caller = Expression::new().constant(shift.into()).op(dw::DW_OP_shl);
+    let caller = Expression::new().constant((target.wave_size() >> shift).into()).op(dw::DW_OP_div);
     writer.rules.extend(
         number(target, Bank::Scalar, STACK_POINTER).map(|it| (0, FrameRule::Value(it, caller))),
     );
@@ -100,7 +102,10 @@ impl Writer<'_> {
         let address = known.and_then(|(reg, it)| {
             Some(address_in(self.finished.target, reg, it.shift)?.plus(-it.offset))
         });
-        let rule = address.map(|address| FrameRule::Frame(address.amd_in_space(PRIVATE)));
+        let lanes = self.finished.target.wave_size().into();
+        let rule = address.map(|address| {
+            FrameRule::Frame(address.constant(lanes).op(dw::DW_OP_mul).amd_in_space(PRIVATE_WAVE))
+        });
         let last =
             self.rules.iter().rfind(|it| matches!(it.1, FrameRule::Frame(_))).map(|it| &it.1);
         let rule = rule.filter(|rule| Some(rule) != last);
@@ -139,7 +144,8 @@ impl Writer<'_> {
         let Finished { machine, target, .. } = *self.finished;
         match self.state.saved.iter().find(|it| it.0 == own).map_or(own, |it| it.1) {
             Spot::Scratch(offset) => {
-                Some(Expression::new().amd_offset_by((machine.stack.bias + offset).into()))
+                let offset = (machine.stack.bias + offset) * target.wave_size();
+                Some(Expression::new().amd_offset_by(offset.into()))
             }
             spot => register(target, spot),
         }
@@ -157,15 +163,19 @@ impl Writer<'_> {
             return;
         }
         let Some(number) = number(target, bank, reg) else { return };
-        let rule =
-            match self.place_of(own).filter(|_| self.state.saved.iter().any(|it| it.0 == own)) {
-                None => FrameRule::Unchanged(number),
-                Some(place) if bank == Bank::Scalar => FrameRule::Saved(number, place),
-                // Each lane has its own dword at that address.
-                Some(place) => {
-                    FrameRule::Saved(number, place.amd_extend(32, target.wave_size().into()))
-                }
-            };
+        let place = self.place_of(own).filter(|_| self.state.saved.iter().any(|it| it.0 == own));
+        let holds_scalars = |it: &Spot| matches!(*it, Spot::Lane { vgpr, .. } if vgpr == reg);
+        let is_whole =
+            bank == Bank::Scalar || bank == Bank::Vector && self.spots.iter().any(holds_scalars);
+        let rule = match place {
+            None => FrameRule::Unchanged(number),
+            Some(place) if is_whole => FrameRule::Saved(number, place),
+            // The lanes that made the call were saved, and those that are active are among them.
+            Some(place) => FrameRule::Saved(
+                number,
+                place.amd_masked_by(exec(target), target.wave_size().into()),
+            ),
+        };
         self.rules.push((offset, rule));
     }
 }

@@ -12,8 +12,13 @@ use crate::mir::{Bank, Operand, VCC};
 
 pub const PC: u64 = 16;
 pub const LOCAL: u64 = 3;
-pub const PRIVATE: u64 = 5;
+const PRIVATE: u64 = 5;
+pub const PRIVATE_WAVE: u64 = 6;
 const GENERIC: u64 = 1;
+
+pub fn exec(target: &Target) -> u64 {
+    if target.wave_size() == 64 { 17 } else { 1 }
+}
 
 /// `None` for the high half of VCC, which has no number of its own.
 pub fn number(target: &Target, bank: Bank, reg: u16) -> Option<u64> {

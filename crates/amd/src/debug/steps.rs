@@ -96,14 +96,23 @@ impl<'a> Account<'a> {
         }
     }
 
+    /// A copy has the label of its source, except for a lane's own copy of a scalar in a loop: the
+    /// scalar goes on changing once the lane has left.
     fn label_copies(&mut self) {
         let machine = self.finished.machine;
-        for inst in machine.blocks.values().flat_map(|block| &block.insts) {
-            if is_move(inst) && !self.is_added(inst) {
+        for block in machine.blocks.values() {
+            for inst in &block.insts {
+                if !is_move(inst) || self.is_added(inst) {
+                    continue;
+                }
                 let uses = machine.uses(inst);
                 for (index, def) in machine.defs(inst).iter().enumerate() {
+                    let source = uses[index.min(uses.len() - 1)];
+                    let is_own = block.loop_depth > 0
+                        && def.is_vector()
+                        && source.bank() == Some(Bank::Scalar);
                     if let Some((temp, label)) =
-                        def.temp().zip(self.label(uses[index.min(uses.len() - 1)]))
+                        def.temp().zip(self.label(source)).filter(|_| !is_own)
                     {
                         self.labels[temp.index()] = label;
                     }

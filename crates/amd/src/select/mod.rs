@@ -119,7 +119,7 @@ pub fn select(
     objects.clear();
     out.clear();
     frame.describe(out, target);
-    out.trail = func.trace.as_ref().map(|_| Box::default());
+    out.trail = module.locations.debug.as_ref().map(|_| Box::default());
     let mut selector = Selector {
         target,
         wave64: target.wave_size() == 64,

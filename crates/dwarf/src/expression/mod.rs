@@ -203,9 +203,11 @@ impl Expression {
         self.constant(space).op(amd::USER).unsigned(amd::FORM_ASPACE_ADDRESS)
     }
 
-    /// AMD: repeats `bits` bits of the location on top of the stack.
-    pub fn amd_extend(self, bits: u64, count: u64) -> Self {
-        self.op(amd::USER).unsigned(amd::EXTEND).unsigned(bits).unsigned(count)
+    /// AMD: keeps those dwords of the location on top of the stack that a mask register chooses.
+    pub fn amd_masked_by(self, mask: u64, lanes: u64) -> Self {
+        let others = self.op(amd::USER).unsigned(amd::UNDEFINED).op(dw::DW_OP_swap);
+        let select = others.register_value(mask, 0).op(amd::USER).unsigned(amd::SELECT_BIT_PIECE);
+        select.unsigned(32).unsigned(lanes)
     }
 
     /// Intel: pushes the number of the lane in focus.

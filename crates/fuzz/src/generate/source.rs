@@ -97,17 +97,15 @@ impl Source {
     fn describe(&mut self, ty: Ty) -> Option<(usize, u32)> {
         let (encoding, width) = match ty.scalar {
             _ if ty == I1 => ("boolean", 8),
-            Scalar::Ptr(space) => {
-                return (space == GLOBAL).then(|| {
-                    (
-                        self.ty(
-                            "!DIBasicType(name: \"address\", size: 32, encoding: DW_ATE_address)"
-                                .into(),
-                        ),
-                        32,
-                    )
-                });
+            Scalar::Ptr(GLOBAL) => {
+                return Some((
+                    self.ty(
+                        "!DIDerivedType(tag: DW_TAG_pointer_type, baseType: null, size: 64)".into()
+                    ),
+                    64,
+                ));
             }
+            Scalar::Ptr(_) => return None,
             Scalar::Int(width) if width < 8 || !width.is_power_of_two() => return None,
             Scalar::Int(width) => ("signed", width),
             _ => ("float", ty.width()),

@@ -51,6 +51,24 @@ fn random_kernels_agree_on_intel() {
 }
 
 #[test]
+fn variables_agree_with_the_interpreter() {
+    let setups: Vec<_> = ["gfx1100", "gfx942", "sm_90"].into_iter().flat_map(Setup::all).collect();
+    let mut tally = lanelift_fuzz::Tally::default();
+    for (seed, setup) in (0..).zip(&setups) {
+        let text = lanelift_fuzz::generate_described(seed, &setup.target, &[]);
+        let result =
+            lanelift_fuzz::check_variables(&Case::parse(&text).unwrap(), setup, &mut tally);
+        assert_eq!(
+            result,
+            Ok(()),
+            "try `lanelift-fuzz check {seed} --variables --target {} {setup}`",
+            setup.target
+        );
+    }
+    assert!(tally.located > 1000 && tally.shown * 5 >= tally.located * 4, "{tally}");
+}
+
+#[test]
 fn a_wrong_value_is_noticed() {
     let other = STORES_ITS_ID.replace("store i32 %id", "store i32 1");
     let expected = reference(&Case::parse(STORES_ITS_ID).unwrap(), 32).unwrap();

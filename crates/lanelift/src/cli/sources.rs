@@ -16,13 +16,13 @@ pub struct Sources {
 impl Sources {
     /// Passes whole lines on to `sink`, with the source's after each `.loc` that starts another.
     pub fn interleave(&mut self, text: &str, sink: &mut dyn FnMut(&[u8])) {
-        if self.files.is_empty() && !text.contains("\t.file ") {
+        if self.files.is_empty() && !text.contains(".file ") {
             return sink(text.as_bytes());
         }
         let mut out = String::with_capacity(2 * text.len());
         for line in text.split_inclusive('\n') {
             out.push_str(line);
-            match line.trim().split_once(' ') {
+            match line.trim().trim_start_matches("; ").split_once(' ') {
                 Some((".file", rest)) => drop(self.add_file(rest)),
                 Some((".loc", rest)) => out.extend(self.comment(rest)),
                 _ => {}

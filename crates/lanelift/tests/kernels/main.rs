@@ -4,6 +4,7 @@ mod calls;
 mod cases;
 mod command_line;
 mod cuda;
+mod debugging;
 mod errors;
 mod expansions;
 mod generations;

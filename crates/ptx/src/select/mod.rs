@@ -101,7 +101,12 @@ pub fn write_body(
         labels: 0,
         error: None,
         first_slot: debug.slots,
-        written: func.trace.as_ref().map(|_| vec![Written::Block(ir::Block::ENTRY)]),
+        written: unit
+            .module
+            .locations
+            .debug
+            .as_ref()
+            .map(|_| vec![Written::Block(ir::Block::ENTRY)]),
     };
     selector.locate(func.loc);
     selector.floating_values();

@@ -37,6 +37,10 @@ fn escaped(name: &str) -> String {
 pub fn disassemble(object: &Object, hex: bool) -> String {
     let mut printer = Printer::new(object.processor, hex);
     emit!(printer, "\t.target {}", object.processor.name);
+    let lines = object.line_table();
+    for (index, file) in lines.files().enumerate() {
+        emit!(printer, "\t; .file {index} \"{}\"", file.path().escape_debug());
+    }
     let mut done = 0;
     for symbol in object.symbols.iter().filter(|symbol| symbol.kind != SymbolKind::Undefined) {
         let (name, offset) = (escaped(&symbol.name), symbol.offset as usize);
@@ -61,7 +65,9 @@ pub fn disassemble(object: &Object, hex: bool) -> String {
                 let name = name.map_or_else(|| format!("{register:#x}"), str::to_owned);
                 emit!(printer, "\t.config {name}, {value:#x}");
             }
-            printer.code(object.bytes_of(symbol));
+            printer.code(object.bytes_of(symbol), |at| {
+                lines.find((offset + at) as u64).filter(|it| it.address == (offset + at) as u64)
+            });
         } else {
             emit!(printer, "\t.data {name}, {binding}");
             printer.data(object.bytes_of(symbol));
@@ -76,7 +82,7 @@ pub fn disassemble(object: &Object, hex: bool) -> String {
 /// Prints the code of one function.
 pub fn disassemble_code(processor: &Processor, code: &[u8], hex: bool) -> String {
     let mut printer = Printer::new(processor, hex);
-    printer.code(code);
+    printer.code(code, |_| None);
     printer.text
 }
 
@@ -110,7 +116,9 @@ impl Printer {
         }
     }
 
-    fn code(&mut self, code: &[u8]) {
+    /// `row_at` gives the row of the line table that starts at a byte. The assembler makes no such table, so rows are
+    /// comments.
+    fn code<'a>(&mut self, code: &[u8], row_at: impl Fn(usize) -> Option<&'a dwarf::Entry>) {
         let generation = self.syntax.generation;
         let roles = roles(generation, code);
         let mut labels = vec![false; roles.len()];
@@ -148,6 +156,9 @@ impl Printer {
             });
             if labels[address] {
                 emit!(self, "L{address}:");
+            }
+            if let Some(row) = row_at(8 * address).filter(|row| row.line != 0) {
+                emit!(self, "\t; .loc {} {} {}", row.file, row.line, row.column);
             }
             let indent = if kind == Kind::Flow { "" } else { "  " };
             if self.hex {

@@ -14,6 +14,8 @@ use crate::schedule::{Few, Lock, Schedule, Step};
 pub struct Code {
     pub words: Vec<u64>,
     pub stack_size: u32,
+    /// The offset in bytes of each word that has a location, in order.
+    pub lines: Vec<(u32, ir::Loc)>,
 }
 
 /// An `if` or a loop that is open.
@@ -43,6 +45,8 @@ struct Emitter<'a> {
     program: Vec<Word>,
     fetches: Vec<u64>,
     bundles: Vec<u64>,
+    /// For those three, the index of each word that has a location.
+    lines: [Vec<(usize, ir::Loc)>; 3],
     locks: Few<Lock, 2>,
     fetch_clause: Option<FetchClause>,
     scopes: Vec<Scope>,
@@ -71,6 +75,7 @@ pub fn emit(
         program: Vec::new(),
         fetches: Vec::new(),
         bundles: Vec::with_capacity(2 * func.insts.len()),
+        lines: Default::default(),
         locks: Few::default(),
         fetch_clause: None,
         scopes: Vec::new(),
@@ -88,7 +93,8 @@ pub fn emit(
     for step in &schedule.steps {
         match *step {
             Step::Clause(locks) => emitter.start_alu_clause(locks),
-            Step::Bundle(ref parts) => {
+            Step::Bundle(ref parts, loc) => {
+                emitter.lines[2].extend(loc.map(|loc| (emitter.bundles.len(), loc)));
                 emitter.bundle(schedule.parts(parts));
                 let word = emitter.program.last_mut().expect("a clause is open");
                 let count = emitter.bundles.len() as u32 - clause::ADDRESS.get(*word) - 1;
@@ -140,6 +146,8 @@ impl Emitter<'_> {
         if inst.action.engine() == Engine::ControlFlow {
             let (op, fields) = self.output(inst);
             let address = self.flow(op, fields);
+            self.lines[0].pop_if(|last| last.0 == address);
+            self.lines[0].extend([(address, inst.loc), (address + 1, ir::Loc::default())]);
             if let Action::Export { kind, .. } = inst.action {
                 self.last_exports[usize::from(kind)] = Some(address);
             }
@@ -166,6 +174,7 @@ impl Emitter<'_> {
         *word = *word & !flow::with_count(self.generation, 15)
             | flow::with_count(self.generation, open.count as u32);
         let word = self.fetch(inst);
+        self.lines[1].push((self.fetches.len(), inst.loc));
         self.fetches.extend([word as u64, (word >> 64) as u64]);
         self.fetch_clause =
             Some(FetchClause { op, count: open.count + 1, written: open.written | written });
@@ -267,6 +276,10 @@ impl Emitter<'_> {
         };
         let words =
             self.program.iter().map(placed).chain(self.fetches).chain(self.bundles).collect();
-        Code { words, stack_size: self.stack_size }
+        let lists = self.lines.into_iter().zip([0, fetches, bundles]);
+        let lines = lists.flat_map(|(list, start)| {
+            list.into_iter().map(move |(index, loc)| (8 * (start as u32 + index as u32), loc))
+        });
+        Code { words, stack_size: self.stack_size, lines: lines.collect() }
     }
 }

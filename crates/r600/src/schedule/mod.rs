@@ -31,7 +31,8 @@ pub enum Step {
     /// Starts an ALU clause.
     Clause(Few<Lock, 2>),
     /// Some of [`Schedule::parts`], in the order of their slots.
-    Bundle(Range<u32>),
+    /// With the location of the first instruction that it completes.
+    Bundle(Range<u32>, Option<ir::Loc>),
     /// A fetch or a control-flow instruction.
     Inst(u32),
     Control(Control),
@@ -383,6 +384,7 @@ impl<'a> Run<'a> {
     }
 
     fn close_bundle(&mut self) {
+        let loc = self.state.completed.first().map(|&index| self.inst(index).loc);
         let Scheduler { schedule, bundle, .. } = &mut *self.state;
         if self.clause.step.is_none() {
             self.clause.step = Some(schedule.steps.len());
@@ -394,7 +396,7 @@ impl<'a> Run<'a> {
             && bundle.parts.iter().any(Part::writes_indexed);
         let start = schedule.parts.len();
         schedule.parts.extend_from_slice(&bundle.parts);
-        schedule.steps.push(Step::Bundle(start as u32..schedule.parts.len() as u32));
+        schedule.steps.push(Step::Bundle(start as u32..schedule.parts.len() as u32, loc));
         bundle.clear();
         for position in start..self.state.schedule.parts.len() {
             let part = self.state.schedule.parts[position];

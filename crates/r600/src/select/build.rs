@@ -64,6 +64,7 @@ impl Selector<'_> {
             order,
             results,
             operands: start..start + operands.len() as u32,
+            loc: self.loc,
         });
     }
 

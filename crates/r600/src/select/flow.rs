@@ -77,6 +77,7 @@ impl Selector<'_> {
             };
         }
         for &value in &data.insts {
+            self.loc = self.func[value].loc;
             if self.func[value].op == Op::Trap {
                 // There is no way to trap, so the lane just ends, as with llc.
                 if !data.succs.is_empty() {

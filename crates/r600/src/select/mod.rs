@@ -51,6 +51,7 @@ struct Selector<'a> {
     processor: &'a Processor,
     out: &'a mut mir::Function,
     cx: &'a mut Context,
+    loc: ir::Loc,
     block: Block,
     /// The results of the last tuple.
     tuple: Dwords,
@@ -91,6 +92,7 @@ pub fn select(
     let input = |register| (out.groups.push(GroupData { register: Some(register) }), [None; 4]);
     let inputs = (0..frame.input_registers).map(input).collect();
     let mut selector = Selector {
+        loc: func.loc,
         func,
         prepared,
         frame,

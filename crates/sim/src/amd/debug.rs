@@ -3,7 +3,7 @@
 //! A wave that stops finishes its accesses first, so a load's result is there once it is issued.
 
 use super::decode::Budget;
-use super::wave::{RegisterId, Scalar, VCC, VECTORS, Wave};
+use super::wave::{EXEC, RegisterId, Scalar, VCC, VECTORS, Wave};
 use crate::debugger::{show, show_register};
 use crate::memory::{Bytes, Flat, Memory};
 
@@ -23,6 +23,7 @@ impl Stopped<'_> {
         let (number, Budget { vgprs, agprs, .. }, lanes) =
             (usize::try_from(number).ok()?, *self.budget, self.wave.lanes);
         let (first, index, count) = match (number, lanes) {
+            (1, 32) | (17, 64) => return Some((EXEC, lanes / 32)),
             (32..96, _) => return Some((number - 32, 1)),
             (1088..1130, _) => return Some((number - 1088 + 64, 1)),
             (512, 32) | (768, 64) => return Some((VCC, lanes / 32)),
@@ -56,6 +57,7 @@ impl dwarf::Machine for Stopped<'_> {
     }
 
     fn read_memory(&self, space: u64, address: u64, bytes: &mut [u8]) -> bool {
+        let (mut lane, lanes) = (self.lane, self.wave.lanes as u32);
         let place = match (space, u32::try_from(address)) {
             // No buffer lies this low, so it is an address in the code object.
             (0, _) if address < self.image.1 => Flat::Global(self.image.0 + address),
@@ -63,14 +65,17 @@ impl dwarf::Machine for Stopped<'_> {
             (1, _) => Flat::of(address),
             (3, Ok(address)) => Flat::Shared(address),
             (5, Ok(address)) => Flat::Private(address),
+            // The wave's scratch memory, in which the lanes' dwords alternate.
+            (6, Ok(address)) if address as usize % 4 + bytes.len() <= 4 => {
+                lane = (address / 4 % lanes) as usize;
+                Flat::Private(address / 4 / lanes * 4 + address % 4)
+            }
             _ => return false,
         };
         let span = match place {
             Flat::Global(address) => self.global.span(address, bytes.len()).ok(),
             Flat::Shared(address) => self.shared.span(address.into(), bytes.len()),
-            Flat::Private(address) => {
-                self.wave.private[self.lane].span(address.into(), bytes.len())
-            }
+            Flat::Private(address) => self.wave.private[lane].span(address.into(), bytes.len()),
         };
         show(span, bytes)
     }

@@ -324,10 +324,7 @@ impl Group {
     fn place(&self, machine: &Machine, index: usize, pc: u64) -> String {
         let (program, id) = (&machine.program, self.id);
         let lines = program.object.line_table().unwrap_or_default();
-        let entry = lines.find(pc.wrapping_sub(program.base)).filter(|entry| entry.line != 0);
-        let source = entry.map_or(String::new(), |entry| {
-            format!("\n  from {}:{}", lines.file(entry).path(), entry.line)
-        });
+        let source = crate::debugger::source_at(&lines, pc.wrapping_sub(program.base));
         format!("{}{source}\n  in wave {index} of workgroup {id:?}", program.describe(pc))
     }
 

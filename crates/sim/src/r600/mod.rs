@@ -34,6 +34,8 @@ struct Machine<'a> {
     processor: &'static Processor,
     config: Config,
     code: &'a [u8],
+    /// The line table, and the offset of the code in it.
+    lines: (dwarf::LineTable, u32),
     clauses: Clauses,
     launch: &'a Launch,
     dispatch: Dispatch,
@@ -55,6 +57,11 @@ pub fn run<'a>(
     trace: Option<Trace<'a>>,
 ) -> Result<Outcome, Error> {
     launch.check_grid()?;
+    if launch.breakpoints.is_some() {
+        return Err(Error::Launch(
+            "an R600 object describes no variables, so it has no breakpoints".into(),
+        ));
+    }
     let Some((symbol, settings)) =
         object.functions().find(|(symbol, _)| symbol.name == launch.kernel)
     else {
@@ -72,6 +79,7 @@ pub fn run<'a>(
         processor: object.processor,
         config,
         code: &text[symbol.offset as usize..][..symbol.size as usize],
+        lines: (object.line_table(), symbol.offset),
         clauses: Clauses::default(),
         launch,
         dispatch,
@@ -130,8 +138,12 @@ impl Machine<'_> {
     }
 
     fn place(&self, wave: &Wave) -> String {
+        let from = crate::debugger::source_at(
+            &self.lines.0,
+            u64::from(self.lines.1) + 8 * wave.place.0 as u64,
+        );
         format!(
-            "`{}`, wave {} of workgroup {:?}, {}",
+            "`{}`, wave {} of workgroup {:?}, {}{from}",
             self.launch.kernel,
             wave.index,
             self.group,
