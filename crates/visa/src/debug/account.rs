@@ -164,28 +164,36 @@ impl Teller<'_> {
     fn values(&mut self) -> (Values, Vec<(usize, Label)>) {
         let (func, Traced { surfaces, selection, .. }, around) =
             (self.func, self.traced, self.finished.around);
-        let mut words: Vec<_> = (func.insts.iter().zip(&selection.homes))
-            .map(|((value, inst), &home)| match inst.ty {
+        // The arguments have no address, and an image or a sampler is only its index in a table.
+        let is_unreal = |value| {
+            let is_bound = |kernel: &Kernel, index: usize| {
+                matches!(
+                    kernel.arguments[index].kind,
+                    ArgumentKind::Image { .. } | ArgumentKind::Sampler { .. }
+                )
+            };
+            func[func.split_address(value).0].op == ir::Op::KernelArguments
+                || self
+                    .finished
+                    .kernel
+                    .zip(opt::loaded_argument(func, value))
+                    .is_some_and(|(kernel, (index, _))| is_bound(kernel, index))
+        };
+        let words =
+            func.insts.iter().zip(&selection.homes).map(|((value, inst), &home)| match inst.ty {
                 ir::Type::Tuple | ir::Type::Void => None,
+                _ if home == Home::None || is_unreal(value) => None,
                 ty => self.labels.words(home, ty.bits(), surfaces.of(value)),
-            })
-            .collect();
+            });
+        let words = words.collect();
+        let local_ids =
+            around.local_ids.iter().map(|&ids| self.labels.words(Home::One(ids.into()), 16, None));
+        let local_ids = local_ids.flatten().map(|it| it.words[0]).collect();
         let (argument_dwords, payload) = self.arguments();
-        for (value, words) in func.insts.keys().zip(&mut words) {
-            // An image or a sampler is its index in a table.
-            let is_bound =
-                |kind| matches!(kind, ArgumentKind::Image { .. } | ArgumentKind::Sampler { .. });
-            let argument = words
-                .as_ref()
-                .and(self.finished.kernel)
-                .zip(words.as_ref().and_then(|_| opt::loaded_argument(func, value)));
-            if argument.is_some_and(|(kernel, (index, _))| is_bound(kernel.arguments[index].kind)) {
-                *words = None;
-            }
-        }
         let values = Values {
             words,
             argument_dwords,
+            local_ids,
             private_base: self.labels.pair(around.private_base),
             thread_base: self.labels.pair(around.thread_base),
             private_bytes: self.finished.printed.private_bytes,

@@ -41,6 +41,8 @@ pub(super) struct Values {
     pub words: Vec<Option<Words>>,
     /// By their offsets among the kernel's arguments.
     pub argument_dwords: FxHashMap<u32, Word>,
+    /// By axis.
+    pub local_ids: Vec<Word>,
     /// Where the lane's private memory starts, and else where that of the thread's first lane does.
     pub private_base: Option<[Word; 2]>,
     pub thread_base: Option<[Word; 2]>,
@@ -106,6 +108,7 @@ impl debug::Target for Homes<'_> {
 
     fn compute(&self, op: Op, view: &mut View<'_>) -> Option<Expression> {
         match op {
+            Op::WorkItemId(axis) => self.word(*self.values.local_ids.get(usize::from(axis))?, view),
             Op::SlotAddress(_) => Some(
                 self.word(self.values.frame_pointer?, view)?
                     .plus((*self.values.slots.get(&op)?).into()),

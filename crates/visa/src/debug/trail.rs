@@ -3,7 +3,7 @@
 use ir::{Cfg, Func, Global};
 use smallvec::SmallVec;
 
-use crate::mir::{Inst, Source, Var};
+use crate::mir::{Inst, Region, Source, Var};
 use crate::select::Home;
 use crate::surfaces::Surfaces;
 
@@ -61,6 +61,7 @@ pub struct Surroundings<'a> {
     pub carriers: &'a [Var],
     /// In order.
     pub shared: Vec<(Global, u32)>,
+    pub local_ids: &'a [Region],
     pub frame_pointer: Source,
     pub private_base: Home,
     pub thread_base: Home,

@@ -49,7 +49,14 @@ impl Scope {
             self.shared.offsets.iter().map(|(&global, &offset)| (global, offset)).collect();
         shared.sort_unstable();
         let Self { ref carriers, frame: frame_pointer, private_base, thread_base, .. } = *self;
-        Surroundings { carriers, shared, frame_pointer, private_base, thread_base }
+        Surroundings {
+            carriers,
+            shared,
+            local_ids: self.fixed.get(..3).unwrap_or_default(),
+            frame_pointer,
+            private_base,
+            thread_base,
+        }
     }
 
     pub fn new(width: Option<u32>, shared: SharedLayout, context: StackContext) -> Self {

@@ -111,31 +111,29 @@ impl Spot {
         let bits = self.bytes as u8 * 8;
         visa::debug::by_run(self.runs.len(), self.run_lanes, &|run, lane| {
             let start = self.runs[run];
-            let within = |offset: u32| match self.stride {
-                0 => Expression::new().constant(offset.into()),
-                stride => lane.clone().times(stride.into()).plus(offset.into()),
+            // In bytes, or with a unit of 8 in bits.
+            let within = |offset: u32, unit: u32| match self.stride {
+                0 => Expression::new().constant((offset * unit).into()),
+                stride => lane.clone().times((stride * unit).into()).plus((offset * unit).into()),
             };
             if start >= SCRATCH {
                 let base = if start >= FRAME { registers.frame() } else { registers.scratch() };
-                return base.then(&within(start % SCRATCH)).op(dw::DW_OP_plus).load(bits / 8);
+                return base.then(&within(start % SCRATCH, 1)).op(dw::DW_OP_plus).load(bits / 8);
             }
             let size = registers.register_bytes;
             let (number, offset) = (registers.general(start / size), start % size);
             if offset + (self.run_lanes - 1) * self.stride < size {
                 return Expression::new()
                     .constant(number)
-                    .then(&within(offset))
-                    .times(8)
+                    .then(&within(offset, 8))
                     .intel_register_bits(bits);
             }
-            let register =
-                within(offset).constant(size.ilog2().into()).op(dw::DW_OP_shr).plus(number as i64);
-            register
-                .then(&within(offset))
-                .constant((size - 1).into())
-                .op(dw::DW_OP_and)
-                .times(8)
-                .intel_register_bits(bits)
+            let register = within(offset, 1)
+                .constant(size.ilog2().into())
+                .op(dw::DW_OP_shr)
+                .plus(number as i64);
+            let bit = within(offset, 8).constant((8 * size - 1).into()).op(dw::DW_OP_and);
+            register.then(&bit).intel_register_bits(bits)
         })
     }
 }
