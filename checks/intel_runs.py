@@ -64,7 +64,7 @@ def kernels(corpus: Path, work: Path) -> Iterator[Kernel]:
         if inputs := known.get(name := f"{module.parent.name}/{module.stem}"):
             inputs.kernel = re.findall(r"_kernel void @(\w+)", module.read_text())[0]
             yield Kernel(name, module, inputs)
-    for source in sorted(PROBES.glob("*.cl")):
+    for source in (PROBES / "probes.cl", PROBES / "images.cl"):
         module = work / f"{source.stem}.ll"
         flags = ["-target", "spir64", "-cl-std=CL2.0", "-O1", "-S", "-emit-llvm"]
         run("clang-22", *flags, source, "-o", module)
