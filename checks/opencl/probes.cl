@@ -115,7 +115,7 @@ kernel void sub_groups(BUFFERS) {
     PUT(sub_group_reduce_add(a)), PUT(sub_group_reduce_min((int)a)), PUT(sub_group_all(a & 15));
     PUT(sub_group_scan_inclusive_add(a)), PUT(sub_group_scan_exclusive_max(a));
     PUT_FLOAT(sub_group_reduce_max(x)), PUT(sub_group_any((a & 15) == 0));
-    PUT(sub_group_shuffle(a, b & 7)), PUT(sub_group_shuffle_xor(a, 1));
+    PUT(sub_group_shuffle(a, b & 3)), PUT(sub_group_shuffle_xor(a, 1));
     if (a & 1) PUT(sub_group_ballot(b & 1).x), PUT(sub_group_broadcast_first(b));
 }
 

@@ -161,7 +161,8 @@ impl<'a> Pipeline<'a> {
         let call_width = width::common(self.module, &callers, self.settings)?;
 
         let mut empty = SharedLayout::default();
-        empty.bytes = self.settings.has_shared_null.into();
+        // A cast to a flat pointer takes 0 for null too.
+        empty.bytes = (self.settings.has_shared_null || self.has_generic_shared).into();
         let (mut shared, mut context) = (empty.clone(), StackContext::default());
         let mut functions = Vec::new();
         for id in others {
