@@ -67,8 +67,9 @@ class Tools:
             "-abiver",
             "2",
         ]
-        said = run("env", "-C", self.work, "sh", "-c", '"$@" 2>&1', "sh", *finalize)
-        if faults := re.findall(r".*(?:error|warning|out.of.bound).*", said, re.IGNORECASE):
+        # The finalizer's status is 1 even if it only says that it spilled.
+        said = run("env", "-C", self.work, "sh", "-c", '"$@" 2>&1; [ $? -le 1 ]', "sh", *finalize)
+        if faults := re.findall(r".*(?:error|warning|mismatch|out.of.bound).*", said, re.IGNORECASE):
             raise Failure(faults[0])
         run(*self.ours(module, "ours.zebin", *flags))
         if "Binary is VALID" not in run("ocloc", "validate", "-file", self.work / "ours.zebin"):

@@ -10,8 +10,9 @@ pub struct Target {
     pub simd_widths: &'static [u32],
     /// The most shared local memory of a workgroup.
     pub shared_bytes: u32,
-    /// The load and store cache's messages replace the older data port's.
+    /// The messages of the load and store cache, and the older ones of the data port.
     pub has_lsc: bool,
+    pub has_data_port: bool,
     /// `add3` and `bfn`.
     pub has_ternary_integers: bool,
     /// 64-bit moves, sums and shifts. Nothing has 64-bit products or logic.
@@ -36,6 +37,7 @@ static TARGETS: [Target; 3] = [
         simd_widths: &[8, 16, 32],
         shared_bytes: 64 << 10,
         has_lsc: false,
+        has_data_port: true,
         has_ternary_integers: false,
         has_wide_integers: false,
         has_doubles: false,
@@ -52,6 +54,7 @@ static TARGETS: [Target; 3] = [
         simd_widths: &[8, 16, 32],
         shared_bytes: 64 << 10,
         has_lsc: true,
+        has_data_port: true,
         has_ternary_integers: true,
         has_wide_integers: false,
         has_doubles: false,
@@ -68,6 +71,7 @@ static TARGETS: [Target; 3] = [
         simd_widths: &[16, 32],
         shared_bytes: 128 << 10,
         has_lsc: true,
+        has_data_port: false,
         has_ternary_integers: true,
         has_wide_integers: true,
         has_doubles: true,

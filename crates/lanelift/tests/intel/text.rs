@@ -40,6 +40,14 @@ fn uniform_values_are_scalars() {
 }
 
 #[test]
+fn eight_lanes_move_vectors_through_the_data_port() {
+    let body =
+        "%a = load <4 x i32>, ptr addrspace(1) %own\nstore <4 x i32> %a, ptr addrspace(1) %p";
+    assert!(compile(body, &options("dg2", Some(16))).contains(":d32x4"));
+    assert!(!compile(body, &options("dg2", Some(8))).contains(":d32x4"));
+}
+
+#[test]
 fn many_live_values_narrow_the_threads() {
     let body = "%a = load volatile <64 x i32>, ptr addrspace(1) %own
         store volatile <64 x i32> %a, ptr addrspace(1) %own";

@@ -16,6 +16,8 @@ pub struct Usage {
     types: u16,
     /// A message reads or writes it, so it starts a register.
     pub is_payload: bool,
+    /// A message reads this much of it.
+    pub least_bytes: u8,
 }
 
 impl Usage {
@@ -135,6 +137,7 @@ impl Printer<'_> {
         let (usage, lanes, register) =
             (self.usages[var.index()], self.run_of(data.class), self.target.register_bytes);
         let mut size = lanes * u32::from(data.bytes) * u32::from(data.components);
+        size = size.max(usage.least_bytes.into());
         if matches!(data.origin, Origin::LocalId(_)) {
             size = size.max(register);
         }

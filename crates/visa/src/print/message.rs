@@ -7,6 +7,8 @@ use crate::mir::{Fence, Inst, Message, Op, Source, Surface};
 
 /// The most lanes of the older atomic message with 64-bit addresses.
 const STATELESS_ATOMIC_LANES: u32 = 8;
+/// A message of the load and store cache has room for this many lanes, even if it has fewer.
+const LEAST_LSC_LANES: u32 = 16;
 
 /// As the newer and the older messages call it.
 fn atomic_names(op: AtomicOp) -> [&'static str; 2] {
@@ -65,7 +67,7 @@ impl Printer<'_> {
                     && matches!(inst.op, Op::Atomic(..));
                 let most = if is_narrow { STATELESS_ATOMIC_LANES } else { u32::MAX };
                 self.each_run(inst, most, |this, lanes, is_masked| {
-                    match this.target.has_lsc {
+                    match this.takes_newer(inst, message, lanes) {
                         true => this.newer(inst, message, lanes, is_masked),
                         false => this.older(inst, message, lanes, is_masked),
                     }
@@ -74,6 +76,12 @@ impl Printer<'_> {
             }
             _ => self.each_run(inst, u32::MAX, |this, lanes, _| this.image(inst, lanes)),
         }
+    }
+
+    fn takes_newer(&self, inst: &Inst, message: Message, lanes: u32) -> bool {
+        let is_full = lanes >= LEAST_LSC_LANES || lanes == 1 && message.bytes >= 4;
+        let needs_newer = message.is_coherent || matches!(inst.op, Op::Atomic(..));
+        self.target.has_lsc && (is_full || needs_newer || !self.target.has_data_port)
     }
 
     fn fence(&mut self, fence: Fence) {
@@ -124,6 +132,11 @@ impl Printer<'_> {
             _ => self.out.push_str(" flat["),
         }
         self.raw(inst.sources[0], false);
+        if let (Some(address), Surface::Stateless) = (inst.sources[0].var(), message.surface)
+            && (is_masked || message.bytes < 4)
+        {
+            self.usages[address.index()].least_bytes = (8 * LEAST_LSC_LANES) as u8;
+        }
         self.out.push_str(if message.surface == Surface::Stateless { "]:a64" } else { "]:a32" });
         match inst.op {
             Op::Store(_) => data(self, inst.sources[1]),

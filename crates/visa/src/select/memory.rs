@@ -78,9 +78,13 @@ impl Selector<'_> {
         let most = match class {
             Class::Uniform if !self.target.has_lsc => 1,
             Class::Uniform => MAX_THREAD_BYTES / bytes,
+            // At eight lanes, only the data port packs components, and it has no say over caches.
+            _ if place.is_coherent && self.target.has_data_port => 1,
             _ => MAX_LANE_BYTES / bytes,
         };
-        let has_three = self.target.has_lsc || place.surface != Surface::Stateless;
+        let has_three = !self.target.has_data_port
+            || class == Class::Uniform
+            || place.surface != Surface::Stateless;
         let count = match left.min(most) {
             3 if has_three => 3,
             count => 1 << count.ilog2(),
