@@ -196,7 +196,7 @@ impl<'a> Pipeline<'a> {
             instructions(func).any(|value| matches!(func[value].op, Op::Intel(op) if tells(op)))
         });
         match width::requested(&self.module.functions[id], self.settings)? {
-            None if can_tell => Ok(Some(width::USUAL)),
+            None if can_tell => Ok(Some(self.settings.target.native_lanes())),
             width => Ok(width),
         }
     }

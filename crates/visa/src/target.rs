@@ -8,6 +8,9 @@ pub struct Target {
     pub platform: &'static str,
     pub register_bytes: u32,
     pub simd_widths: &'static [u32],
+    /// The narrowest that is chosen unasked. `ocloc validate` takes every register for 32 bytes,
+    /// and so refuses the local ids of 16 lanes in larger ones.
+    pub least_default_width: u32,
     /// The most shared local memory of a workgroup.
     pub shared_bytes: u32,
     /// The messages of the load and store cache, and the older ones of the data port.
@@ -35,6 +38,7 @@ static TARGETS: [Target; 3] = [
         platform: "TGLLP",
         register_bytes: 32,
         simd_widths: &[8, 16, 32],
+        least_default_width: 8,
         shared_bytes: 64 << 10,
         has_lsc: false,
         has_data_port: true,
@@ -52,6 +56,7 @@ static TARGETS: [Target; 3] = [
         platform: "DG2",
         register_bytes: 32,
         simd_widths: &[8, 16, 32],
+        least_default_width: 8,
         shared_bytes: 64 << 10,
         has_lsc: true,
         has_data_port: true,
@@ -69,6 +74,7 @@ static TARGETS: [Target; 3] = [
         platform: "PVCXT",
         register_bytes: 64,
         simd_widths: &[16, 32],
+        least_default_width: 32,
         shared_bytes: 128 << 10,
         has_lsc: true,
         has_data_port: false,

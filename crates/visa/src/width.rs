@@ -5,8 +5,6 @@ use ir::{Error, Func, Function, Module};
 use crate::coalesce::Pressure;
 use crate::{Settings, Target};
 
-/// For code that must have its width before its registers are known. Every target has it.
-pub const USUAL: u32 = 16;
 /// Of a thread's 128, those that the payload and the finalizer's own needs leave.
 const FREE_REGISTERS: u32 = 116;
 const MAX_GROUP_THREADS: u32 = 64;
@@ -50,16 +48,17 @@ pub fn common(module: &Module, kernels: &[Func], settings: &Settings) -> Result<
             return Err(Error::new(func.loc, message));
         }
     }
-    Ok(common.unwrap_or(USUAL))
+    Ok(common.unwrap_or(settings.target.native_lanes()))
 }
 
 /// The widest that one instruction can do without spills, or else the narrowest.
 pub fn fitting(func: &Function, pressure: Pressure, target: &Target) -> u32 {
-    let allowed = || target.simd_widths.iter().copied().filter(|&width| width >= least(func));
+    let least = least(func).max(target.least_default_width);
+    let allowed = || target.simd_widths.iter().copied().filter(|&width| width >= least);
     let fits = |&width: &u32| {
         let bytes =
             u64::from(width) * u64::from(pressure.lane_bytes) + u64::from(pressure.uniform_bytes);
         width <= target.native_lanes() && bytes <= (FREE_REGISTERS * target.register_bytes).into()
     };
-    allowed().rfind(fits).or(allowed().next()).unwrap_or(USUAL)
+    allowed().rfind(fits).or(allowed().next()).unwrap_or(target.native_lanes())
 }
