@@ -15,11 +15,12 @@ Tree = dict[str, Any]
 ADDRESSING = {"none": 0, "clamp_edge": 2, "clamp_border": 4, "repeat": 6, "mirror": 8}
 
 
-def dump(source: Path, target: str, simd: int, folder: Path) -> bool:
+def dump(source: Path, target: str, simd: int | None, folder: Path) -> bool:
     """Compiles OpenCL C or SPIR-V into `folder`, unless that was done. Says whether it worked."""
     if not folder.exists():
         folder.mkdir(parents=True)
-        settings = ["ShaderDumpEnable=1", f"DumpToCustomDir={folder}", f"ForceOCLSIMDWidth={simd}"]
+        settings = ["ShaderDumpEnable=1", f"DumpToCustomDir={folder}"]
+        settings += [f"ForceOCLSIMDWidth={simd}"] if simd else []
         language = ["-spirv_input"] if source.suffix == ".spv" else ["-options", "-cl-std=CL2.0"]
         command = ["ocloc", "compile", "-q", *language, "-file", str(source), "-device", target]
         command += ["--format", "zebin", "-out_dir", str(folder), "-output", "kernel"]
@@ -68,6 +69,9 @@ def launch_lines(kernel: Tree, argument_count: int) -> list[str]:
     unused = set(range(argument_count))
     for field in kernel["payload_arguments"]:
         unused.discard(index := field.get("arg_index"))
+        # IGC pads some small values, so their sizes are not those of the arguments.
+        if field["arg_type"] == "arg_byvalue":
+            field.setdefault("source_offset", 0)
         if index in table:
             field["bti_value"] = table[index]
         lines.append("payload " + " ".join(f"{key}={value}" for key, value in field.items()))

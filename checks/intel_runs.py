@@ -27,11 +27,12 @@ WIDTHS = {"tgllp": (8, 16, 32), "dg2": (8, 16, 32), "pvc": (16, 32)}
 PROBES = Path(__file__).with_name("opencl")
 # Two workgroups, of which the last thread is not full at any width.
 PROBE_LANES = 52
-# Where IGC 1.0.12504 itself breaks a rule, by what the simulator says.
-IGC_FAULTS = {
-    "has no 64-bit integer arithmetic.*: shl ": "IGC rotates 64 bits with instructions that pvc alone has",
-    "out-of-bounds region.*svm_block_st": "IGC stores 16 bytes from its 8-byte frame pointer",
-}
+# Where IGC 1.0.12504 itself is wrong: what the module has, what the simulator says, and why.
+IGC_FAULTS = [
+    ("i64 @llvm.fshl|i64> @llvm.fshl", "has no 64-bit", "IGC rotates with 64-bit instructions"),
+    ("i64> @llvm.fshl", "address is undefined", "IGC rotates only a vector's first element"),
+    ("", "out-of-bounds region.*\n.*svm_block_st", "IGC stores 16 bytes of an 8-byte variable"),
+]
 
 
 @dataclass
@@ -72,6 +73,14 @@ def kernels(corpus: Path, work: Path) -> Iterator[Kernel]:
             yield Kernel(f"{source.stem}/{name}", module, probe_inputs(source, name), source)
 
 
+def fault_of_igc(kernel: Kernel, failure: Failure) -> str | None:
+    module = kernel.module.read_text()
+    for has, says, cause in IGC_FAULTS:
+        if re.search(has, module) and re.search(says, str(failure)):
+            return cause
+    return None
+
+
 @dataclass
 class Runner:
     options: argparse.Namespace
@@ -80,16 +89,18 @@ class Runner:
     dumping = Lock()
 
     def igc(self, kernel: Kernel, target: str, simd: int, work: Path) -> str | None:
-        folder, source = self.dumps / f"{kernel.module.stem}-{target}-{simd}", kernel.source
+        # For the corpus, IGC chooses the width.
+        source, width = kernel.source, simd if kernel.source else None
+        folder = self.dumps / f"{kernel.module.stem}-{target}-{width or 'chosen'}"
         # pvc has no sampler, and there IGC leaves out the reads of an image.
         if target == "pvc" and "spirv.Image" in kernel.module.read_text():
             return None
+        spirv = work / "kernel.spv"
         with self.dumping:
-            if not source:
-                source = work / "kernel.spv"
+            if not source and not folder.exists():
                 flags = ["-mtriple=spirv64-unknown-unknown", "-filetype=obj"]
-                run("llc-22", *flags, kernel.module, "-o", source)
-            if not igc_dumps.dump(source, target, simd, folder):
+                run("llc-22", *flags, kernel.module, "-o", spirv)
+            if not igc_dumps.dump(source or spirv, target, width, folder):
                 return None
             inputs = kernel.inputs
             text = igc_dumps.launchable(folder, target, simd, inputs.kernel, len(inputs.args))
@@ -122,13 +133,8 @@ class Runner:
                             run(lanelift, "run", work / "kernel.visaasm", "--launch", launch)
                             verdicts.append("right")
                     except Failure as failure:
-                        faults = [
-                            it
-                            for text, it in IGC_FAULTS.items()
-                            if re.search(text, str(failure), re.DOTALL)
-                        ]
-                        if faults and self.options.igc:
-                            verdicts.append(f"rightly refused: {faults[0]}")
+                        if self.options.igc and (cause := fault_of_igc(kernel, failure)):
+                            verdicts.append(f"rightly refused: {cause}")
                         else:
                             failures.append(f"{target}, SIMD{simd}: {failure}")
         self.runs.extend(verdicts + ["wrong"] * len(failures))

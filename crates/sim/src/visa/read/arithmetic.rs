@@ -172,7 +172,10 @@ impl<'a> Reader<'a> {
             Takes::Narrow => narrow,
         } && match name {
             "shr" => matches!(first, Type::Unsigned(_)),
-            "addc" | "subb" => all(&|ty| ty == Type::UD),
+            "addc" | "subb" => {
+                all(&|ty| matches!(ty, Type::Unsigned(_)))
+                    && result.is_none_or(|it| it.ty == Type::UD)
+            }
             "mulh" | "madw" => all(&|ty| ty.bits() == 32),
             "add3" | "bfn" => all(&|ty| matches!(ty.bits(), 16 | 32)),
             "divm" | "sqrtm" => all(&|ty| ty.bits() >= 32),
