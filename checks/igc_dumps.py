@@ -61,10 +61,8 @@ def launch_lines(kernel: Tree, argument_count: int) -> list[str]:
         for kind in ("global", "scratch")
     )
     ids = sum(field["size"] for field in kernel.get("per_thread_payload_arguments", []))
-    lines = [
-        f"kernel simd_size={settings['simd_size']} slm_size={settings.get('slm_size', 0)} "
-        f"private_size={private} scratch_size={scratch} local_id={ids}"
-    ]
+    sizes = f"slm_size={settings.get('slm_size', 0)} private_size={private} scratch_size={scratch}"
+    lines = [f"kernel simd_size={settings['simd_size']} {sizes} local_id={ids}"]
     table = {row["arg_index"]: row["bti_value"] for row in kernel.get("binding_table_indices", [])}
     unused = set(range(argument_count))
     for field in kernel["payload_arguments"]:

@@ -69,7 +69,9 @@ class Tools:
         ]
         # The finalizer's status is 1 even if it only says that it spilled.
         said = run("env", "-C", self.work, "sh", "-c", '"$@" 2>&1; [ $? -le 1 ]', "sh", *finalize)
-        if faults := re.findall(r".*(?:error|warning|mismatch|out.of.bound).*", said, re.IGNORECASE):
+        if faults := re.findall(
+            r".*(?:error|warning|mismatch|out.of.bound).*", said, re.IGNORECASE
+        ):
             raise Failure(faults[0])
         run(*self.ours(module, "ours.zebin", *flags))
         # The validator takes registers for 32 bytes, and so refuses even ocloc's own of these.

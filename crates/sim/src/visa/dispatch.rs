@@ -16,8 +16,8 @@ use crate::value::{Value, low_bits, set_bits};
 use crate::{Arg, Error, Launch};
 
 const MAX_PAYLOAD_BYTES: u32 = 16 << 10;
-/// Of private and of scratch memory, for one thread.
-const MAX_THREAD_BYTES: u64 = 64 << 20;
+/// The variables, private and scratch memory of all its threads.
+const MAX_GROUP_BYTES: u64 = 1 << 30;
 /// The slot of a workgroup's first thread, and the distance to the next. Both are odd enough that
 /// every field of `%sr0` counts.
 const FIRST_SLOT: u64 = 107;
@@ -164,10 +164,13 @@ impl<'p> Dispatch<'p> {
         self.private_bytes = size("private_size")? * u64::from(self.program.width);
         self.scratch_bytes = size("scratch_size")?;
         self.local_id_bytes = size("local_id")?.min(MAX_PAYLOAD_BYTES.into()) as u32;
+        let threads = u64::from(self.launch.group_lanes().div_ceil(self.program.width));
+        let own =
+            self.private_bytes + self.scratch_bytes + u64::from(self.program.kernel.frame_bytes());
         if note.number("simd_size")? != self.program.width {
             Err(fault("`simd_size` is not the kernel's `SimdSize`"))
-        } else if self.private_bytes.max(self.scratch_bytes) > MAX_THREAD_BYTES {
-            Err(unsupported("more than 64 MiB of private memory for a thread"))
+        } else if threads * own > MAX_GROUP_BYTES {
+            Err(unsupported("more than 1 GiB of variables and private memory in a workgroup"))
         } else {
             Ok(())
         }
