@@ -23,6 +23,12 @@ fn messages_lay_their_elements_out_by_register() {
 }
 
 #[test]
+fn a_narrow_lsc_message_still_has_room_for_16_lanes() {
+    kernel("lsc_load.ugm (M1, 8) u0:d32x2 bti(0)[own]:a32").fails("bytes 64 to 95 of `u0`");
+    kernel("gather4_scaled.RG (M1, 8) buffer 0:ud own.0 u0.0").gives(|lane| lane % 8 + lane / 8);
+}
+
+#[test]
 fn only_the_newer_messages_clear_what_a_byte_leaves() {
     kernel("lsc_load.ugm ALL u0:d8c32 bti(0)[own]:a32").gives(|lane| lane);
     assert_eq!(kernel("gather_scaled.1 ALL buffer 0:ud own.0 u0.0").words(), [None; 16]);

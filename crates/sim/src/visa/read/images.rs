@@ -51,7 +51,7 @@ impl<'a> Reader<'a> {
         }
         dwords(Some(data))?;
         let numbers = channels(words[1], "rgba")?;
-        let rows = self.rows(data, 4, numbers.len())?;
+        let rows = data.rows(self.platform.least_lanes(), 4, numbers.len())?;
         Ok(Some(Action::Image(Box::new(ImageAccess {
             surface,
             kind,

@@ -29,6 +29,9 @@ const ATOMICS: [(&str, Atomic); 19] = [
     ("xor", Atomic::Xor),
 ];
 
+/// The finalizer makes no narrower message, under the options that Intel's compiler gives it.
+const LEAST_LANES: u32 = 16;
+
 /// `name:d32x4t`
 struct Data<'a> {
     raw: Option<Raw<'a>>,
@@ -172,7 +175,7 @@ impl<'a> Reader<'a> {
             Some(raw) if is_transposed => {
                 offsets.clone().map(|offset| raw.row(offset, size)).collect::<Result<_, _>>()?
             }
-            Some(raw) => self.rows(raw, size.max(4), elements.len())?,
+            Some(raw) => raw.rows(LEAST_LANES, size.max(4), elements.len())?,
         };
         let alignment = if is_transposed || elements.len() > 1 { size } else { 1 };
         Ok(Access { size, alignment, elements: offsets.zip(rows).collect(), ..access })

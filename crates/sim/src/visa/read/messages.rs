@@ -129,15 +129,9 @@ impl<'a> Reader<'a> {
         Ok(access)
     }
 
-    /// The lanes of each lane-wise element. Each element has at least a register to itself.
-    pub(super) fn rows(&self, data: Raw, size: u32, count: usize) -> Result<Vec<Region>, Stop> {
-        let stride = self.lanes.count.max(self.platform.least_lanes()) * size;
-        (0..count as u32).map(|index| data.row(index * stride, size)).collect()
-    }
-
     fn with_channels(&mut self, access: Access, letters: &str) -> Result<Access, Stop> {
         let (channels, data) = (channels(letters, "rgba")?, self.required_raw()?);
-        let rows = self.rows(data, 4, channels.len())?;
+        let rows = data.rows(self.platform.least_lanes(), 4, channels.len())?;
         Ok(Access { elements: channels.iter().map(|it| 4 * it).zip(rows).collect(), ..access })
     }
 
@@ -150,7 +144,7 @@ impl<'a> Reader<'a> {
         } else if count > 1 && self.lanes.count < 8 {
             return Err(fault("several blocks need 8 lanes or more"));
         } else {
-            let rows = self.rows(data, size, count as usize)?;
+            let rows = data.rows(self.platform.least_lanes(), size, count as usize)?;
             access.elements = (0..).step_by(size as usize).zip(rows).collect();
         }
         Ok(access)

@@ -297,6 +297,12 @@ impl Raw<'_> {
         self.named.1.ty
     }
 
+    /// One row after another, each with room for at least so many lanes.
+    pub fn rows(self, least_lanes: u32, size: u32, count: usize) -> Result<Vec<Region>, Stop> {
+        let stride = self.lanes.max(least_lanes) * size;
+        (0..count as u32).map(|index| self.row(index * stride, size)).collect()
+    }
+
     /// One element of `size` bytes for each lane, from `offset` on.
     pub fn row(self, offset: u32, size: u32) -> Result<Region, Stop> {
         let start = inside(self.named, self.offset + offset, self.lanes * size)?;
