@@ -18,14 +18,6 @@ pub struct Program {
     pub variables: Vec<Variable>,
 }
 
-impl Program {
-    /// What the finalizer takes to make the code of one kernel.
-    pub fn text_of(&self, kernel: &Kernel) -> String {
-        let functions = kernel.functions.iter().map(|&index| self.functions[index].text.as_str());
-        [VERSION, &kernel.text].into_iter().chain(functions).collect()
-    }
-}
-
 #[derive(Default)]
 pub struct Kernel {
     pub name: String,

@@ -164,6 +164,7 @@ fn pointer(head: Map, mode: &str, space: &str, access: &str) -> Map {
 fn buffer(head: Map, mode: &str, argument: &Argument) -> Map {
     match argument.source.pointer {
         Some(Space::Constant) => pointer(head, mode, "constant", "readonly"),
+        _ if argument.source.read_only => pointer(head, mode, "global", "readonly"),
         _ => pointer(head, mode, "global", "readwrite"),
     }
 }

@@ -52,7 +52,8 @@ fn random_kernels_agree_on_intel() {
 
 #[test]
 fn variables_agree_with_the_interpreter() {
-    let setups: Vec<_> = ["gfx1100", "gfx942", "sm_90"].into_iter().flat_map(Setup::all).collect();
+    let setups: Vec<_> =
+        ["gfx1100", "gfx942", "sm_90", "dg2"].into_iter().flat_map(Setup::all).collect();
     let mut tally = lanelift_fuzz::Tally::default();
     for (seed, setup) in (0..).zip(&setups) {
         let text = lanelift_fuzz::generate_described(seed, &setup.target, &[]);

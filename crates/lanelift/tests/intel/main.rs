@@ -2,6 +2,8 @@
 
 mod errors;
 mod text;
+#[cfg(unix)]
+mod zebin;
 
 use lanelift::{CompileOptions, Diagnostic, Input, RunOptions};
 use sim::{Arg, Array, Element, Launch};

@@ -25,8 +25,19 @@ fn launch(room: usize) -> Launch {
     Launch::new("k", [1; 3], [64, 1, 1], vec![out, Arg::Value(2u32.to_le_bytes().into())])
 }
 
+fn for_intel(text: &str) -> String {
+    let id = "%wide = call i64 @_Z12get_local_idj(i32 0), !dbg !40\n%lane = trunc i64 %wide to i32";
+    let text = text.replace("%lane = call i32 @llvm.amdgcn.workitem.id.x()", id);
+    format!("target triple = \"spir64\"\ndeclare i64 @_Z12get_local_idj(i32)\n{text}")
+        .replace("amdgpu_kernel", "spir_kernel")
+}
+
 fn run(text: &str, target: Option<&str>, launch: &Launch) -> Result<lanelift::Outcome, String> {
-    let text = if target == Some("sm_90") { for_nvidia(text) } else { text.to_owned() };
+    let text = match target {
+        Some("sm_90") => for_nvidia(text),
+        Some("tgllp" | "dg2" | "pvc") => for_intel(text),
+        _ => text.to_owned(),
+    };
     let options = RunOptions { compile: options(target, false), trace: None };
     lanelift::run(input(&text), launch, options).map_err(|error| error.message)
 }
@@ -41,8 +52,16 @@ fn stop(text: &str, target: Option<&str>, line: u32) -> String {
     frames.chain(variables).collect::<Vec<_>>().join(" ")
 }
 
-const TARGETS: [Option<&str>; 5] =
-    [None, Some("gfx1100"), Some("gfx942"), Some("gfx803"), Some("sm_90")];
+const TARGETS: [Option<&str>; 8] = [
+    None,
+    Some("gfx1100"),
+    Some("gfx942"),
+    Some("gfx803"),
+    Some("sm_90"),
+    Some("tgllp"),
+    Some("dg2"),
+    Some("pvc"),
+];
 
 #[test]
 fn a_lane_shows_its_own_values_after_a_divergent_loop() {

@@ -4,7 +4,6 @@ use dwarf::{Expression, FrameRule};
 
 use super::native::{Effect, FRAME, Target};
 use super::registers::{Link, Registers};
-use crate::finalizer::debug_data::{Object, Place, Subroutine};
 use crate::finalizer::listing::Instruction;
 
 pub type Rules = Vec<(u32, FrameRule)>;
@@ -16,31 +15,21 @@ pub fn kernel(registers: &Registers) -> Rules {
     ]
 }
 
-/// A subroutine has no frame of its own, and the address to return to is a variable like any other.
-pub fn subroutine(registers: &Registers, subroutine: Option<&Subroutine>) -> Rules {
+/// A subroutine has no frame of its own. It returns through a register, which holds the address
+/// throughout unless the finalizer has spilled that.
+pub fn subroutine(registers: &Registers, effects: &[Effect]) -> Rules {
     let mut rules = kernel(registers);
-    let place = subroutine.and_then(|it| it.return_address.first()).map(|interval| interval.place);
-    let address = match place {
-        Some(Place::Register { register, byte }) => registers.dword(register, byte),
-        Some(Place::Scratch { offset, is_in_frame }) => {
-            if is_in_frame { registers.frame() } else { registers.scratch() }
-                .plus(offset.into())
-                .load(4)
-        }
-        _ => return rules,
-    };
-    rules[1].1 = FrameRule::Value(registers.return_address(), address);
+    let is_kept = |&at: &u32| effects.iter().all(|effect| !effect.extent().contains(&at));
+    if let Some(at) = effects.iter().find_map(|effect| effect.returns_through).filter(is_kept) {
+        let address = registers.dword(at / registers.register_bytes, at % registers.register_bytes);
+        rules[1].1 = FrameRule::Value(registers.return_address(), address);
+    }
     rules
 }
 
 /// A function's frame starts at the stack pointer that it finds. It stores the register of links there, and then
 /// makes that address its frame pointer.
-pub fn function(
-    registers: &Registers,
-    object: &Object,
-    code: &[Instruction<'_>],
-    effects: &[Effect],
-) -> Rules {
+pub fn function(registers: &Registers, code: &[Instruction<'_>], effects: &[Effect]) -> Rules {
     let links = registers.general(registers.count - 1);
     let unframed = [
         FrameRule::Frame(registers.on_stack(Link::StackPointer)),
@@ -48,19 +37,18 @@ pub fn function(
         FrameRule::Unchanged(links),
     ];
     let mut rules: Rules = unframed.iter().map(|rule| (0, rule.clone())).collect();
-    let after =
-        |instruction: &Instruction<'_>| instruction.offset + instruction.size - object.start;
-    if let Some(framed) = object.frame_pointer.first().map(|interval| &interval.range) {
-        let saved = [
+    let after = |instruction: &Instruction<'_>| instruction.offset + instruction.size;
+    let pointer = registers.link_byte(Link::FramePointer);
+    let changes = code.iter().zip(effects).filter(|(_, effect)| effect.extent().contains(&pointer));
+    let mut changes = changes.map(|(instruction, _)| after(instruction));
+    if let Some((made, restored)) = changes.next().zip(changes.next_back()) {
+        let framed = [
             FrameRule::Frame(registers.frame()),
             FrameRule::Value(registers.return_address(), Expression::new().load(4)),
             FrameRule::Saved(links, Expression::new()),
         ];
-        rules.extend(saved.map(|rule| (*framed.start(), rule)));
-        let restored = code.iter().map(after).find(|end| end > framed.end());
-        rules.extend(
-            restored.into_iter().flat_map(|offset| unframed.clone().map(|rule| (offset, rule))),
-        );
+        rules.extend(framed.map(|rule| (made, rule)));
+        rules.extend(unframed.map(|rule| (restored, rule)));
     }
 
     // A register that is stored before it is first written is being saved.

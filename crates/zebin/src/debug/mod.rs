@@ -33,7 +33,7 @@ use crate::finalizer::source::Source;
 use crate::layout::Layout;
 use native::{Effect, FRAME, SCRATCH};
 use places::Places;
-use registers::Registers;
+use registers::{Link, Registers};
 
 /// A kernel with its subroutines, or a function that is reached by stack calls, as the finalizer left it.
 pub struct Finalized<'a> {
@@ -121,18 +121,13 @@ impl<'a> Describer<'a> {
                 effects: &effects[run.clone()],
                 origins: &origins,
                 prologue: if index == 0 { prologue } else { 0 },
+                frame_pointer: registers.link_byte(Link::FramePointer),
                 lost_in_calls: lost_in_calls.each_ref().map(Vec::as_slice),
             };
             let frame = match (index, unit.entry) {
                 (0, Some(_)) => frames::kernel(&registers),
-                (0, None) => frames::function(&registers, unit.object, unit.instructions, &effects),
-                _ => {
-                    let first = unit.instructions[run].iter().find_map(|it| it.source).unwrap_or(0);
-                    frames::subroutine(
-                        &registers,
-                        unit.object.subroutines.iter().find(|it| it.instructions.contains(&first)),
-                    )
-                }
+                (0, None) => frames::function(&registers, &instructions, native.effects),
+                _ => frames::subroutine(&registers, native.effects),
             };
             let told = body.account.as_ref().and_then(|account| {
                 let places = Places::new(&account.storage, &addresses);
@@ -239,7 +234,7 @@ fn addresses(unit: &Finalized<'_>, register_bytes: u32) -> Vec<Option<u32>> {
         .object
         .variables
         .iter()
-        .filter_map(|(name, intervals)| Some((&name[..], address(intervals.first()?.place)?)));
+        .filter_map(|(name, places)| Some((&name[..], address(*places.first()?)?)));
     // An input is where the runtime puts it, even if nothing reads it.
     let by_name: FxHashMap<_, _> = placed.chain(unit.source.inputs.iter().copied()).collect();
     unit.source.variables.iter().map(|name| by_name.get(name).copied()).collect()

@@ -47,6 +47,8 @@ pub struct Effect {
     pub is_fill: bool,
     /// The first register that a spill stores.
     pub spilled: Option<u32>,
+    /// The byte of the registers at which a `ret` finds its address.
+    pub returns_through: Option<u32>,
 }
 
 impl Effect {
@@ -141,6 +143,10 @@ fn effect(instruction: &Instruction<'_>, register_bytes: u32) -> Effect {
         is_predicated: guard.contains('f') && mnemonic != "sel",
         is_fill: flow == Flow::Send && comment.contains("fill"),
         spilled,
+        returns_through: register_number(operand)
+            .zip(number_after(operand, "."))
+            .filter(|_| mnemonic == "ret")
+            .map(|(register, dword)| register * register_bytes + 4 * dword),
     }
 }
 
@@ -182,4 +188,65 @@ fn spill_target(comment: &str, size: Option<u32>) -> Target {
     Target::Block(
         start.zip(size).map_or(SCRATCH..FRAME + SCRATCH, |(start, size)| start..start + size),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn effect_of(line: &str) -> Effect {
+        let (text, comment) = line.split_once("//").unwrap_or((line, ""));
+        effect(&Instruction { offset: 0, size: 16, source: None, block: 0, text, comment }, 32)
+    }
+
+    #[test]
+    fn lines_say_what_they_write() {
+        for (line, extent) in [
+            ("(W) add (1|M0) r3.2<1>:ud r2.0<0;1,0>:ud 0x10:ud", 104..108),
+            ("(~f0.1) mov (16|M16) (lt)f1.0 (sat)r2.1<2>:w r9.0<1;1,0>:w", 66..128),
+            ("bfn.(s0&s1|s2) (8|M0) r7.0<1>:ud r3.0<1;0>:ud r4.0<1;0>:ud r5.0<1>:ud", 224..256),
+            ("cmp (8|M0) (gt)f1.0 null<1>:ud r6.0<0;1,0>:ud r4.0<1;1,0>:ud", 0..0),
+            ("mul (8|M0) acc0.0<1>:d r2.0<1;1,0>:uw 72:w", 0..0),
+            ("mov (8|M0) r[a0.0]<1>:d 0:w", 0..SCRATCH),
+            ("load.ugm.d32x2.a64 (16|M0) r10:4 [r16:4] {$7}", 320..448),
+            ("store.ugm.d32.a64 (16|M0) [r18:4] r26:2", 0..0),
+            ("send.dc1 (8|M0) r18 r104 null 0x0 0x02406003 // wr:1+0, rd:4; read", 576..704),
+            (
+                "send.dc0 (16|M0) null r3 r42 0x80 0x0 // wr:1h+2, rd:0; spill: V from offset[3x32]",
+                SCRATCH + 96..SCRATCH + 160,
+            ),
+            (
+                "(W) store.ugm.d32x32t.a32 (1|M16) ss[a0.2][r126:1] r60:4 {$1} // spill to FP[2*32] of ?",
+                FRAME + 64..FRAME + 192,
+            ),
+            ("call (8|M0) r5.2 helper", 168..176),
+            ("ret (8|M0) r5.2", 0..0),
+        ] {
+            assert_eq!(effect_of(line).extent(), extent, "{line}");
+        }
+        assert_eq!(effect_of("ret (8|M0) r5.2").returns_through, Some(168));
+    }
+
+    #[test]
+    fn only_a_masked_write_in_the_same_layout_spares_other_lanes() {
+        use crate::debug::places::Spot;
+        let reading = visa::debug::Reading::Plain;
+        let spot = Spot { runs: [64, 256].into(), run_lanes: 16, stride: 4, bytes: 4, reading };
+        // The lanes that are touched, those that are filled, and those that another lane touches.
+        for (line, expected) in [
+            ("mov (16|M0) r2.0<1>:d 0:w", (0xffff, 0xffff, 0)),
+            ("mov (8|M24) r9.0<1>:f 0:w", (0xff << 24, 0xff << 24, 0)),
+            ("mov (16|M0) r8.0<1>:d 0:w", (0xffff << 16, 0, 0xffff << 16)),
+            ("mov (16|M0) r2.1<2>:w 0:w", (0xffff, 0, 0)),
+            ("mov (16|M0) r2.0<1>:w 0:w", (0xff, 0, 0xff)),
+            ("(W) mov (1|M0) r3.1<1>:d 0:w", (1 << 9, 1 << 9, 1 << 9)),
+        ] {
+            let meeting = spot.meet(&effect_of(line));
+            assert_eq!(
+                (meeting.touched, meeting.filled, meeting.touched & !meeting.own),
+                expected,
+                "{line}"
+            );
+        }
+    }
 }

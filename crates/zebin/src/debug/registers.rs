@@ -47,6 +47,11 @@ impl Registers {
             .intel_register_bits(32)
     }
 
+    /// Its place among the bytes of all registers.
+    pub fn link_byte(&self, which: Link) -> u32 {
+        (self.count - 1) * self.register_bytes + 4 * which as u32
+    }
+
     pub fn link(&self, which: Link) -> Expression {
         self.dword(self.count - 1, 4 * which as u32)
     }

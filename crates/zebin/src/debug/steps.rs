@@ -12,7 +12,7 @@ use debug::{Block, Code, Graph, Label, Merge, Step};
 use rustc_hash::FxHashMap;
 use visa::debug::{Account, Role};
 
-use super::native::{Effect, Flow, Target};
+use super::native::{Effect, FRAME, Flow, SCRATCH, Target};
 use super::places::Places;
 use crate::finalizer::listing::Instruction;
 
@@ -24,6 +24,8 @@ pub struct Native<'a> {
     pub origins: &'a [Option<usize>],
     /// How many of them load the kernel's inputs.
     pub prologue: usize,
+    /// The byte of the registers at which it starts.
+    pub frame_pointer: u32,
     /// What a subroutine may write, and what a stack call may.
     pub lost_in_calls: [&'a [Range<u32>]; 2],
 }
@@ -225,6 +227,11 @@ impl Teller<'_> {
             }
             self.steps[block].push(Step::Clobber(place));
             self.trampled[block].extend((!is_own || !is_here).then_some(place));
+        }
+        if effect.extent().contains(&self.native.frame_pointer) {
+            self.near.clear();
+            self.places.near(FRAME..FRAME + SCRATCH, &mut self.near);
+            self.steps[block].extend(self.near.iter().map(|&place| Step::Clobber(place)));
         }
         if effect.flow == Flow::Call {
             let is_subroutine =

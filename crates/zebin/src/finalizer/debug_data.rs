@@ -1,34 +1,18 @@
-//! Reads the finalizer's debug data: where functions, vISA instructions and vISA variables ended up.
+//! Reads the finalizer's debug data for where functions and vISA variables ended up.
 //!
-//! The format is in the appendix of the vISA specification, but names have 16-bit lengths, and the intervals of a
-//! subroutine's return address are 16-bit too.
-
-use std::ops::RangeInclusive;
+//! The format is in the appendix of the vISA specification, but names have 16-bit lengths, and the
+//! intervals of a subroutine's return address are 16-bit too. The rest is less exact than the
+//! listing, and is passed over.
 
 const MAGIC: u32 = 0xdead_d010;
 
-/// A kernel, or a function that is reached by stack calls. Offsets count from its `start`.
+/// A kernel, or a function that is reached by stack calls.
 #[derive(Debug, Default)]
 pub struct Object {
     pub name: String,
     pub start: u32,
-    /// Their intervals are in vISA instructions.
-    pub variables: Vec<(String, Vec<Interval>)>,
-    pub subroutines: Vec<Subroutine>,
-    /// Its intervals are in bytes.
-    pub frame_pointer: Vec<Interval>,
-}
-
-#[derive(Debug)]
-pub struct Subroutine {
-    pub instructions: RangeInclusive<u32>,
-    pub return_address: Vec<Interval>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Interval {
-    pub range: RangeInclusive<u32>,
-    pub place: Place,
+    /// Each with its place in each interval of its life, which is always the same.
+    pub variables: Vec<(String, Vec<Place>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,17 +71,15 @@ impl Input<'_> {
         // Two maps of vISA instructions to offsets. The listing has the same for every native instruction.
         self.list(4, pair).and(self.list(4, pair))?;
         object.variables = self.list(4, |input| input.name().zip(input.intervals(2)))?;
-        object.subroutines = self.list(2, |input| {
-            input.name()?;
-            let instructions = input.number(4)?..=input.number(4)?;
-            Some(Subroutine { instructions, return_address: input.intervals(2)? })
-        })?;
+        // Each subroutine's name, its instructions, and where its return address is.
+        self.list(2, |input| input.name().and(pair(input)).and(input.intervals(2)))?;
         let _frame_size = self.number(2)?;
-        let mut optional =
-            || if self.number(1)? != 0 { self.intervals(4) } else { Some(Vec::new()) };
-        object.frame_pointer = optional()?;
-        // The caller's frame pointer and the address to return to have fixed places in the frame.
-        optional().and(optional())?;
+        // The frame pointer, the caller's, and the address to return to.
+        for _ in 0..3 {
+            if self.number(1)? != 0 {
+                self.intervals(4)?;
+            }
+        }
         // The registers that the callee saves, and those that the caller does.
         for _ in 0..2 {
             self.list(2, |input| {
@@ -107,19 +89,18 @@ impl Input<'_> {
         Some(object)
     }
 
-    fn intervals(&mut self, bytes: usize) -> Option<Vec<Interval>> {
+    fn intervals(&mut self, bytes: usize) -> Option<Vec<Place>> {
         self.list(2, |input| {
-            let range = input.number(bytes)?..=input.number(bytes)?;
+            input.number(bytes).and(input.number(bytes))?;
             let (_declared_as, kind, bits) = (input.number(1)?, input.number(1)?, input.number(4)?);
             let (register, part) = (bits & 0xffff, bits >> 16);
-            let place = match kind {
+            Some(match kind {
                 0 | 1 => Place::Other,
                 2 => Place::Register { register, byte: part },
                 _ => {
                     Place::Scratch { offset: (bits << 1) as i32 >> 1, is_in_frame: bits >> 31 == 0 }
                 }
-            };
-            Some(Interval { range, place })
+            })
         })
     }
 }
