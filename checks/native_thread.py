@@ -42,10 +42,10 @@ class Instruction:
     next: int
     ignores_mask: bool
     is_inverted: bool
-    predicate: str | None
+    predicate: str
     name: str
     lanes: range
-    relation: str | None
+    relation: str
     flag: str
     operands: list[str]
     options: str

@@ -63,7 +63,9 @@ def arguments(kernel: Tree) -> dict[int, object]:
             found[entry["arg_index"]] = max(end, found.get(entry["arg_index"], 4))
         elif entry["arg_type"] == "arg_bypointer":
             keys = ("addrspace", "access_type", "image_type", "sampler_type")
-            found[entry["arg_index"]] = [entry.get(key) for key in keys]
+            # Whether a buffer is only read is a hint, which each compiler proves in its own way.
+            known = entry | {"access_type": None} if entry["addrspace"] == "global" else entry
+            found[entry["arg_index"]] = [known.get(key) for key in keys]
     return found
 
 
@@ -80,8 +82,8 @@ def compare_containers(ours: Zebin, theirs: Zebin) -> None:
     known = {it.name: it for it in theirs.symbols if it.section.startswith(".data")}
     for it in ours.symbols:
         if other := known.get(it.name):
-            pair = [(one.info, one.section, one.size) for one in (it, other)]
-            expect(f"the symbol {it.name}", *pair)
+            fields = [(one.info, one.section, one.size) for one in (it, other)]
+            expect(f"the symbol {it.name}", *fields)
 
 
 def compare_kernel(name: str, ours: Zebin, theirs: Zebin, target: str) -> None:

@@ -24,7 +24,17 @@ from elftools.common.utils import struct_parse
 from elftools.dwarf.callframe import FDE
 from elftools.elf.elffile import ELFFile
 
-from native_thread import BASE, BINDINGS, BUFFERS, PRIVATE, SCRATCH, SURFACES, Thread, parse
+from native_thread import (
+    BASE,
+    BINDINGS,
+    BUFFERS,
+    PRIVATE,
+    SCRATCH,
+    SURFACES,
+    Instruction,
+    Thread,
+    parse,
+)
 from tools import Failure, parser, report, run
 from zebin import CLANG_FLAGS, IGA_PLATFORMS, expect
 from zebin_file import Tree, Zebin
@@ -83,7 +93,7 @@ class Image:
                     + symbol.value
                 )
                 struct.pack_into("<Q", self.bytes, starts[name[5:]] + offset, address + addend)
-        self.code = {}
+        self.code: dict[int, Instruction] = {}
         for kernel in self.zebin.info["kernels"]:
             start, size = starts[f".text.{kernel['name']}"], len(self.zebin.code(kernel["name"]))
             path.with_suffix(".bin").write_bytes(self.bytes[start : start + size])
@@ -96,7 +106,8 @@ class Image:
                 path.with_suffix(".bin"),
             )
             self.code |= {it.address: it for it in parse(listing, start, size)}
-        self.dwarf = ELFFile(io.BytesIO(self.bytes)).get_dwarf_info(relocate_dwarf_sections=False)
+        file: Any = ELFFile(io.BytesIO(self.bytes))
+        self.dwarf = file.get_dwarf_info(relocate_dwarf_sections=False)
         self.unit = next(self.dwarf.iter_CUs())
         rows = (entry.state for entry in self.dwarf.line_program_for_CU(self.unit).get_entries())
         self.stops = {
@@ -146,7 +157,9 @@ class Image:
                     entries = self.dwarf.location_lists().get_location_list_at_offset(
                         location.value
                     )
-                    expression = next((it.loc_expr for it in self.covering(entries, address)), [])
+                    expression: list[int] = next(
+                        (it.loc_expr for it in self.covering(entries, address)), []
+                    )
                 else:
                     expression = location.value if location else []
                 place = (

@@ -94,12 +94,14 @@ impl<'a> Describer<'a> {
         let line =
             |it: &Instruction<'_>| Some(unit.source.lines.get(it.source? as usize)?.original);
         let prologue = unit.instructions.partition_point(|it| it.offset < unit.entry.unwrap_or(0));
-        let lines: Vec<_> = unit
-            .instructions
-            .iter()
-            .enumerate()
-            .map(|(index, it)| line(it).filter(|_| index >= prologue))
-            .collect();
+        // What the finalizer adds at the kernel's end has the number of the last subroutine's `ret`.
+        let last = bodies.get(1..).and_then(<[Body]>::last).map(|body| body.lines.end - 1);
+        let is_true = |index: usize, line| {
+            index >= prologue && (Some(line) != last || effects[index].returns_through.is_some())
+        };
+        let lines = unit.instructions.iter().enumerate();
+        let lines: Vec<_> =
+            lines.map(|(index, it)| line(it).filter(|&line| is_true(index, line))).collect();
         let runs = runs_of_bodies(bodies, unit.instructions, &lines);
         let addresses = addresses(unit, target.register_bytes);
         let lost_in_calls =
