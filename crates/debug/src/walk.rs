@@ -53,6 +53,9 @@ struct Placed {
     shown: Shown,
 }
 
+/// A variable, and the first bit of a piece of it.
+type Key = (Instance, u32);
+
 /// The locations of a piece that have yet to end.
 struct Open {
     piece: Piece,
@@ -71,9 +74,9 @@ struct Walker<'a> {
     missed: &'a mut Missed,
     /// The function's statements, in the order of their locations.
     statements: Vec<Statement>,
-    open: FxHashMap<(Instance, u32), Open>,
+    open: FxHashMap<Key, Open>,
     /// What to close when a place is written, by the key of `open` and its first location.
-    watchers: FxHashMap<Place, Vec<((Instance, u32), usize)>>,
+    watchers: FxHashMap<Place, Vec<(Key, usize)>>,
     rows: Rows,
     out: Described,
 }
@@ -358,7 +361,7 @@ impl Walker<'_> {
         self.close_all(offset, stop);
     }
 
-    fn close(&mut self, key: (Instance, u32), offset: u32) {
+    fn close(&mut self, key: Key, offset: u32) {
         if let Some(open) = self.open.remove(&key) {
             self.out.variables[open.lives].iter_mut().for_each(|live| live.code.end = offset);
         }
