@@ -224,9 +224,7 @@ impl Debug {
                 else {
                     continue;
                 };
-                if std::mem::replace(&mut line, Some((last.file, last.line))) != line
-                    || first.is_stmt
-                {
+                if line.replace((last.file, last.line)) != line || first.is_stmt {
                     let (own, column) =
                         if first.is_stmt { (first.line, first.column) } else { (0, 0) };
                     put!(&mut out, "\t.loc ", first.file + 1, " ", own, " ", column);

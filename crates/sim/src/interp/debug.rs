@@ -28,9 +28,12 @@ enum Content {
     At(u64),
 }
 
-/// What each lane's variables were last given in one call: an offset, a size and the content.
+/// An offset, a size and the content.
+type Part = (u32, u32, Content);
+
+/// What each lane's variables were last given in one call.
 #[derive(Default)]
-pub struct Variables(FxHashMap<(usize, Instance), Vec<(u32, u32, Content)>>);
+pub struct Variables(FxHashMap<(usize, Instance), Vec<Part>>);
 
 pub struct Watch {
     pub visits: Visits,
