@@ -305,7 +305,12 @@ impl Generator {
         let area = if self.sometimes(Feature::Flat, 4) { self.flat(&area) } else { area };
         let ty = match self.rng.u32(..8) {
             0 if self.has(Feature::Narrow) => self.pick(&[I8, I16]),
-            1 | 2 if self.has_wide_atomics() => I64,
+            1 | 2
+                if self.has_wide_atomics()
+                    && (self.has_wide_lds_atomics || area.ty == Ty::ptr(GLOBAL)) =>
+            {
+                I64
+            }
             _ => I32,
         };
         let index = self.below(AREA / ty.bytes());

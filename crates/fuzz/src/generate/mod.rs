@@ -159,6 +159,8 @@ struct Generator {
     rng: Rng,
     family: Family,
     has_fma: bool,
+    /// 64-bit atomics in shared memory.
+    has_wide_lds_atomics: bool,
     is_shader: bool,
     features: Vec<Feature>,
     uniform_percent: u32,
@@ -213,6 +215,7 @@ fn generate_case(seed: u64, target: &str, without: &[Feature], is_described: boo
         rng,
         family: Family::of(target),
         has_fma: processor.is_none_or(|processor| processor.has_fma),
+        has_wide_lds_atomics: visa::Target::named(target).is_none_or(|intel| intel.has_lsc),
         is_shader: processor.is_some_and(|processor| !processor.runs_kernels()),
         features,
         groups,
