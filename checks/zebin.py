@@ -2,15 +2,13 @@
 """Compiles spir64 kernels to zebins, and compares each field with what Intel's `ocloc` writes.
 
 `ocloc validate` looks only at the structure, so this also checks the metadata against the code, and
-with --specification against the tables of Intel's zeinfo.md. --speed compares compile times.
+with --specification against the tables of Intel's zeinfo.md.
 """
 
 import argparse
 import itertools
 import os
 import re
-import statistics
-import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -202,18 +200,6 @@ def words(node: Any, key: str = "") -> Iterator[str]:
         yield node
 
 
-def cpu_seconds(*command: str | Path) -> float:
-    """The least of five runs, with the children."""
-
-    def once() -> float:
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        expect(f"the status of {command[0]}", status, 0)
-        return usage.ru_utime + usage.ru_stime
-
-    return min(once() for _ in range(5))
-
-
 @dataclass
 class Checker:
     options: argparse.Namespace
@@ -300,34 +286,6 @@ class Checker:
                     compare_kernel(kernel["name"], ours, theirs, self.target)
         return f"are valid for {self.target}, and agree with ocloc's"
 
-    def speed(self, modules: dict[str, Path], empty: Path) -> None:
-        """An empty kernel's time stands for start-up."""
-
-        def times(module: Path) -> list[float]:
-            output = empty.with_name("timed")
-            return [cpu_seconds(*command(module, output)) for command in (self.ours, self.theirs)]
-
-        start, rows = times(empty), []
-        for name, module in modules.items():
-            try:
-                rows.append(times(module))
-            except Failure:
-                continue
-            print(
-                f"{name:45} {1e3 * rows[-1][0]:7.1f} ms, ocloc {1e3 * rows[-1][1]:7.1f}", flush=True
-            )
-        net = [
-            [max(time - least, 1e-3) for time, least in zip(row, start, strict=True)]
-            for row in rows
-        ]
-        print(f"start-up: {1e3 * start[0]:.1f} ms, ocloc {1e3 * start[1]:.1f}")
-        for title, table in (("with start-up", rows), ("without", net)):
-            mean = statistics.geometric_mean(theirs / ours for ours, theirs in table)
-            total = sum(row[1] for row in table) / sum(row[0] for row in table)
-            print(
-                f"{self.target}, {title}: {mean:.2f} times ocloc's speed, {total:.2f} by total time"
-            )
-
 
 def main() -> int:
     command = parser(__doc__)
@@ -335,23 +293,13 @@ def main() -> int:
     command.add_argument("--corpus", type=Path, default=os.environ.get("LANELIFT_CORPUS"))
     command.add_argument("--only", default="", help="a regular expression for the names")
     command.add_argument("--specification", type=Path, help="the path of Intel's zeinfo.md")
-    command.add_argument("--speed", action="store_true")
     options = command.parse_args()
     found = sorted((options.corpus / "spir64").glob("*/*.ll")) if options.corpus else []
-    modules = {f"{path.parent.name}/{path.stem}": path for path in found}
+    modules = {f"{path.parent.name}/{path.stem}": path for path in found} | {"probe": PROBE}
+    modules = {name: path for name, path in modules.items() if re.search(options.only, name)}
     failed: list[str] = []
-    with TemporaryDirectory() as folder:
-        work = Path(folder)
-        (work / "empty.cl").write_text("kernel void empty() {}\n")
-        run("clang-22", *CLANG_FLAGS, work / "empty.cl", "-o", work / "empty.ll")
-        modules |= {} if options.speed else {"probe": PROBE}
-        modules = {name: path for name, path in modules.items() if re.search(options.only, name)}
-        for target in options.target.split(","):
-            checker = Checker(options, target)
-            if options.speed:
-                checker.speed(modules, work / "empty.ll")
-            else:
-                failed += report(modules, checker.check, options.jobs)
+    for target in options.target.split(","):
+        failed += report(modules, Checker(options, target).check, options.jobs)
     return bool(failed)
 
 
