@@ -7,7 +7,7 @@ use ir::EntityRef;
 use smallvec::SmallVec;
 
 use crate::Target;
-use crate::mir::{Inst, Modifier, Op, SHL, Source, Ty, Unit};
+use crate::mir::{Class, Inst, Modifier, Op, SHL, Source, Ty, Unit};
 
 /// The truth tables of the three sources of `bfn`.
 const SOURCE_TABLES: [u8; 3] = [0xaa, 0xcc, 0xf0];
@@ -40,7 +40,7 @@ pub fn combine(unit: &mut Unit, target: &Target) {
             _ if !is_on_dwords(unit, inst) => None,
             Op::Add => combiner.sum(inst, target),
             Op::And | Op::Or | Op::Xor | Op::Not if target.has_ternary_integers => {
-                combiner.logic(inst)
+                combiner.logic(inst).filter(|(_, sources)| combiner.is_never_split(inst, sources))
             }
             _ => None,
         };
@@ -122,6 +122,13 @@ impl Combiner<'_> {
                 _ => None,
             }
         })
+    }
+
+    /// The finalizer splits a `bfn` that has strided operands, and loses its truth table.
+    fn is_never_split(&self, inst: &Inst, sources: &[Source]) -> bool {
+        let vars =
+            sources.iter().filter_map(|source| source.var()).chain(inst.dst.map(|it| it.var));
+        vars.map(|var| self.unit.vars[var]).all(|it| it.class == Class::Uniform || it.bytes <= 4)
     }
 
     fn logic(&self, inst: &Inst) -> Option<(Op, [Source; 3])> {

@@ -26,6 +26,6 @@ pub use ir::{Image, ImageShape};
 pub use pipeline::{Context, Settings, compile, optimized_text};
 pub use program::{
     Argument, ArgumentKind, Function, Input, InputKind, Kernel, Program, VERSION, Variable,
-    VariableAddress,
+    VariableAddress, image_type,
 };
 pub use target::Target;

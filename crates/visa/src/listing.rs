@@ -5,7 +5,7 @@
 
 use ir::put;
 
-use crate::{ArgumentKind, ImageShape, Input, InputKind, Kernel, Program, VERSION};
+use crate::{ArgumentKind, Input, InputKind, Kernel, Program, VERSION, image_type};
 
 impl Program {
     pub fn listing(&self, module: &ir::Module) -> String {
@@ -50,27 +50,11 @@ fn describe(kernel: &Kernel, out: &mut String) {
     put!(out, "//@ kernel simd_size=", kernel.simd, " slm_size=", kernel.shared_bytes);
     put!(out, " private_size=", kernel.private_bytes, " local_id=", kernel.per_thread_bytes, "\n");
     for &Input { kind, offset, size } in &kernel.inputs {
-        let (name, argument) = match kind {
-            InputKind::Argument(index) => {
-                describe_argument(kernel, index, offset, size, out);
-                continue;
-            }
-            InputKind::BufferOffset(index) => ("buffer_offset", Some(index)),
-            InputKind::GlobalOffset => ("global_id_offset", None),
-            InputKind::GlobalSize => ("global_size", None),
-            InputKind::LocalSize => ("local_size", None),
-            InputKind::EnqueuedLocalSize => ("enqueued_local_size", None),
-            InputKind::GroupCount => ("group_count", None),
-            InputKind::WorkDimensions => ("work_dimensions", None),
-            InputKind::PrivateBase => ("private_base_stateless", None),
-            InputKind::ImageWidth(index) => ("image_width", Some(index)),
-            InputKind::ImageHeight(index) => ("image_height", Some(index)),
-            InputKind::ImageDepth(index) => ("image_depth", Some(index)),
-            InputKind::ImageArraySize(index) => ("image_array_size", Some(index)),
-            InputKind::ImageChannelType(index) => ("image_channel_data_type", Some(index)),
-            InputKind::ImageChannelOrder(index) => ("image_channel_order", Some(index)),
-            InputKind::SamplerSnap(index) => ("sampler_snap_wa", Some(index)),
-        };
+        let (name, argument) = kind.described();
+        if let InputKind::Argument(index) = kind {
+            describe_argument(kernel, index, offset, size, out);
+            continue;
+        }
         put!(out, "//@ payload arg_type=", name, " offset=", offset, " size=", size);
         put!(out, argument.map(|_| " arg_index="), argument, "\n");
     }
@@ -120,21 +104,8 @@ fn describe_argument(kernel: &Kernel, index: u32, offset: u32, size: u32, out: &
             put!(out, " addrmode=slm addrspace=local slm_alignment=", align)
         }
         ArgumentKind::Image { image, surface } => {
-            let shape = match image.shape {
-                ImageShape::Buffer => "buffer",
-                ImageShape::Line => "1d",
-                ImageShape::LineArray => "1d_array",
-                ImageShape::Plane => "2d",
-                ImageShape::PlaneArray => "2d_array",
-                ImageShape::Volume => "3d",
-            };
-            put!(
-                out,
-                " addrmode=stateful addrspace=image bti_value=",
-                surface,
-                " image_type=image_",
-                shape
-            );
+            put!(out, " addrmode=stateful addrspace=image bti_value=", surface);
+            put!(out, " image_type=", image_type(image.shape));
         }
         ArgumentKind::Sampler { index } => {
             put!(out, " addrmode=stateful addrspace=sampler sampler_index=", index)

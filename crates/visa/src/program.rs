@@ -2,6 +2,8 @@
 
 use ir::Image;
 
+use ir::ImageShape;
+
 use crate::Target;
 use crate::debug::Body;
 
@@ -110,6 +112,42 @@ pub enum InputKind {
     ImageChannelType(u32),
     ImageChannelOrder(u32),
     SamplerSnap(u32),
+}
+
+impl InputKind {
+    /// Its `arg_type` in a zebin, if it is passed by value, and the argument that it tells of.
+    pub fn described(self) -> (&'static str, Option<u32>) {
+        match self {
+            Self::Argument(index) => ("arg_byvalue", Some(index)),
+            Self::BufferOffset(index) => ("buffer_offset", Some(index)),
+            Self::GlobalOffset => ("global_id_offset", None),
+            Self::GlobalSize => ("global_size", None),
+            Self::LocalSize => ("local_size", None),
+            Self::EnqueuedLocalSize => ("enqueued_local_size", None),
+            Self::GroupCount => ("group_count", None),
+            Self::WorkDimensions => ("work_dimensions", None),
+            Self::PrivateBase => ("private_base_stateless", None),
+            Self::ImageWidth(index) => ("image_width", Some(index)),
+            Self::ImageHeight(index) => ("image_height", Some(index)),
+            Self::ImageDepth(index) => ("image_depth", Some(index)),
+            Self::ImageArraySize(index) => ("image_array_size", Some(index)),
+            Self::ImageChannelType(index) => ("image_channel_data_type", Some(index)),
+            Self::ImageChannelOrder(index) => ("image_channel_order", Some(index)),
+            Self::SamplerSnap(index) => ("sampler_snap_wa", Some(index)),
+        }
+    }
+}
+
+/// As a zebin names it.
+pub fn image_type(shape: ImageShape) -> &'static str {
+    match shape {
+        ImageShape::Buffer => "image_buffer",
+        ImageShape::Line => "image_1d",
+        ImageShape::LineArray => "image_1d_array",
+        ImageShape::Plane => "image_2d",
+        ImageShape::PlaneArray => "image_2d_array",
+        ImageShape::Volume => "image_3d",
+    }
 }
 
 #[derive(Clone, Debug)]

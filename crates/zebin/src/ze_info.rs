@@ -1,7 +1,7 @@
 //! `.ze_info`: what the runtime must do to launch each kernel.
 
 use ir::Space;
-use visa::{Argument, ArgumentKind, Image, ImageShape, Input, InputKind, Kernel, Program};
+use visa::{Argument, ArgumentKind, Image, Input, InputKind, Kernel, Program, image_type};
 
 use crate::Error;
 use crate::device::Device;
@@ -31,7 +31,10 @@ pub fn write(module: &ir::Module, program: &Program, code: &[Code]) -> Result<St
         });
     let root = Map::default()
         .with("version", quoted(VERSION))
-        .with_list("kernels", kernels().map(|(kernel, code)| describe(device, kernel, code)))
+        .with_list(
+            "kernels",
+            kernels().map(|(kernel, code)| describe(module, device, kernel, code)),
+        )
         .with_list("functions", exported)
         .with_list("kernels_misc_info", program.kernels.iter().map(source_arguments));
     Ok(root.to_document())
@@ -58,9 +61,14 @@ fn triple(sizes: Option<[u32; 3]>) -> Option<String> {
     sizes.map(|[x, y, z]| format!("[ {x}, {y}, {z} ]"))
 }
 
-fn describe(device: &Device, kernel: &Kernel, code: &Code) -> Map {
-    let attributes =
-        Map::default().with_some("reqd_work_group_size", triple(kernel.required_group_size));
+fn describe(module: &ir::Module, device: &Device, kernel: &Kernel, code: &Code) -> Map {
+    let source = kernel.id.and_then(|id| module.functions[id].kernel.as_ref());
+    let (width, hint) = (source.and_then(|it| it.wave_size), source.map(|it| &it.vector_type_hint));
+    let attributes = Map::default()
+        .with_some("intel_reqd_sub_group_size", width)
+        .with_some("reqd_work_group_size", triple(kernel.required_group_size))
+        .with_some("vec_type_hint", hint.filter(|it| !it.is_empty()).map(|it| quoted(it)))
+        .with_some("work_group_size_hint", triple(source.and_then(|it| it.group_size_hint)));
     let settings = Map::default()
         .with_set("barrier_count", u32::from(kernel.has_barrier))
         .with("grf_count", code.registers)
@@ -71,6 +79,7 @@ fn describe(device: &Device, kernel: &Kernel, code: &Code) -> Map {
         .with_set("inline_data_payload_size", device.inline_bytes)
         .with_set("offset_to_skip_per_thread_data_load", code.after_local_ids)
         .with_some("required_work_group_size", triple(kernel.required_group_size))
+        .with_some("required_sub_group_size", width)
         .with("simd_size", kernel.simd)
         .with_set("slm_size", kernel.shared_bytes)
         .with("subgroup_independent_forward_progress", true);
@@ -106,38 +115,16 @@ fn payload(kernel: &Kernel) -> impl Iterator<Item = Map> {
 }
 
 fn register_input(kernel: &Kernel, &Input { kind, offset, size }: &Input) -> Map {
-    let of = |name, index| entry(name, offset, size).with("arg_index", index);
-    let whole = |name| entry(name, offset, size);
-    match kind {
-        InputKind::Argument(index) => {
-            let argument = &kernel.arguments[index as usize];
-            match argument.kind {
-                ArgumentKind::Buffer { surface: None } => {
-                    buffer(of("arg_bypointer", index), "stateless", argument)
-                }
-                ArgumentKind::Buffer { .. } => of("buffer_address", index),
-                ArgumentKind::Local { align } => {
-                    pointer(of("arg_bypointer", index), "slm", "local", "readwrite")
-                        .with("slm_alignment", align)
-                }
-                _ => of("arg_byvalue", index),
-            }
+    let (name, index) = kind.described();
+    let head = |name| entry(name, offset, size).with_some("arg_index", index);
+    let InputKind::Argument(index) = kind else { return head(name) };
+    let argument = &kernel.arguments[index as usize];
+    match argument.kind {
+        ArgumentKind::Buffer { .. } => buffer(head("arg_bypointer"), "stateless", argument),
+        ArgumentKind::Local { align } => {
+            pointer(head("arg_bypointer"), "slm", "local", "readwrite").with("slm_alignment", align)
         }
-        InputKind::BufferOffset(index) => of("buffer_offset", index),
-        InputKind::GlobalOffset => whole("global_id_offset"),
-        InputKind::GlobalSize => whole("global_size"),
-        InputKind::LocalSize => whole("local_size"),
-        InputKind::EnqueuedLocalSize => whole("enqueued_local_size"),
-        InputKind::GroupCount => whole("group_count"),
-        InputKind::WorkDimensions => whole("work_dimensions"),
-        InputKind::PrivateBase => whole("private_base_stateless"),
-        InputKind::ImageWidth(index) => of("image_width", index),
-        InputKind::ImageHeight(index) => of("image_height", index),
-        InputKind::ImageDepth(index) => of("image_depth", index),
-        InputKind::ImageArraySize(index) => of("image_array_size", index),
-        InputKind::ImageChannelType(index) => of("image_channel_data_type", index),
-        InputKind::ImageChannelOrder(index) => of("image_channel_order", index),
-        InputKind::SamplerSnap(index) => of("sampler_snap_wa", index),
+        _ => head(name),
     }
 }
 
@@ -175,17 +162,6 @@ fn image_access(image: Image) -> (&'static str, &'static str) {
         (true, true) => ("readwrite", "__read_write"),
         (false, true) => ("writeonly", "__write_only"),
         (_, false) => ("readonly", "__read_only"),
-    }
-}
-
-fn image_type(shape: ImageShape) -> &'static str {
-    match shape {
-        ImageShape::Buffer => "image_buffer",
-        ImageShape::Line => "image_1d",
-        ImageShape::LineArray => "image_1d_array",
-        ImageShape::Plane => "image_2d",
-        ImageShape::PlaneArray => "image_2d_array",
-        ImageShape::Volume => "image_3d",
     }
 }
 

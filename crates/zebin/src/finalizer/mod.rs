@@ -141,7 +141,7 @@ fn gather<'a>(
     program: &'a Program,
     index: usize,
     sources: &[Source<'_>],
-    files: Files,
+    mut files: Files,
     mut describer: Option<&mut Describer<'a>>,
 ) -> Result<Code, &'static str> {
     let (kernel, listing) = (&program.kernels[index], Listing::parse(&files.listing, &files.code)?);
@@ -161,6 +161,7 @@ fn gather<'a>(
     for (&(object, function, source), end) in parts.iter().zip(ends) {
         let instructions = listing.within(object.start..end);
         functions.extend(function.map(|function| (function, object.start..end)));
+        source.restore_truth_tables(instructions, &mut files.code);
         relocations.extend(source.relocations(instructions, &files.code));
         if let Some(describer) = &mut describer {
             let bodies =

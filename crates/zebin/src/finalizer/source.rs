@@ -12,6 +12,7 @@ use crate::container::RelocationKind;
 /// What the finalizer puts where the loader is to put an address, in an instruction's last dword.
 const PLACEHOLDER: u32 = 0x6e10_ca2e;
 const IMMEDIATE_OFFSET: u32 = 12;
+const BFN: u8 = 0x6b;
 
 #[derive(Default)]
 pub struct Source<'a> {
@@ -27,6 +28,8 @@ pub struct Line<'a> {
     /// Its number in the text as it came.
     pub original: u32,
     half_of: Option<(&'a str, RelocationKind)>,
+    /// Of a `bfn`.
+    truth_table: Option<u8>,
 }
 
 /// The symbol, the variable, and the offset in it.
@@ -62,12 +65,22 @@ impl<'a> Source<'a> {
                     [RelocationKind::LowHalf, RelocationKind::HighHalf].into_iter().enumerate()
                 {
                     let _ = writeln!(out, "faddr {symbol} {alias}(0,{element})<1>");
-                    source.lines.push(Line { original, half_of: Some((symbol, half)) });
+                    source.lines.push(Line {
+                        original,
+                        half_of: Some((symbol, half)),
+                        truth_table: None,
+                    });
                 }
             } else {
                 out.extend([line, "\n"]);
                 source.note_declaration(line);
-                source.lines.extend(is_numbered.then_some(Line { original, half_of: None }));
+                let table = line.strip_prefix("bfn.x").and_then(|rest| rest.get(..2));
+                let truth_table = table.and_then(|digits| u8::from_str_radix(digits, 16).ok());
+                source.lines.extend(is_numbered.then_some(Line {
+                    original,
+                    half_of: None,
+                    truth_table,
+                }));
             }
             original += u32::from(is_numbered);
         }
@@ -89,6 +102,20 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// A `bfn` that the finalizer has split has whatever was in memory as its truth table.
+    pub fn restore_truth_tables(&self, instructions: &[Instruction<'_>], code: &mut [u8]) {
+        for instruction in instructions.iter().filter(|it| it.size == 16) {
+            let line = instruction.source.and_then(|line| self.lines.get(line as usize));
+            let bytes = &mut code[instruction.offset as usize..];
+            if let Some(table) =
+                line.and_then(|line| line.truth_table).filter(|_| bytes[0] & 0x7f == BFN)
+            {
+                bytes[10] = bytes[10] & 15 | table << 4;
+                bytes[11] = bytes[11] & 15 | table & 0xf0;
+            }
+        }
+    }
+
     /// Those in `instructions`, which were made of this source and are part of `code`.
     pub fn relocations(
         &self,
@@ -101,5 +128,21 @@ impl<'a> Source<'a> {
             let is_placeholder = code[offset as usize..].starts_with(&PLACEHOLDER.to_le_bytes());
             is_placeholder.then(|| Relocation { offset, kind, symbol: symbol.to_owned() })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{BFN, Instruction, Source};
+
+    #[test]
+    fn a_lost_truth_table_is_put_back() {
+        let source = Source::write(".decl V\nbody:\n bfn.xa5 (M1, 32) V\n", 64, &mut String::new());
+        let mut code = [0x42; 16];
+        code[0] = BFN;
+        let native =
+            Instruction { offset: 0, size: 16, source: Some(1), block: 0, text: "", comment: "" };
+        source.restore_truth_tables(&[native], &mut code);
+        assert_eq!(code[9..13], [0x42, 0x52, 0xa2, 0x42]);
     }
 }
