@@ -30,12 +30,19 @@ DIALECTS = {
         "amdgcn.workitem.id": "nvvm.read.ptx.sreg.tid",
         "amdgcn.workgroup.id": "nvvm.read.ptx.sreg.ctaid",
     },
+    r"dg2|pvc|tgllp|--simd|\.visaasm": {
+        '"amdgcn-amd-amdhsa"': '"spir64"\ndeclare i32 @_Z12get_local_idj(i32)\ndeclare i32 @_Z12get_group_idj(i32)',
+        "amdgpu_kernel": "spir_kernel",
+        "llvm.amdgcn.workitem.id.x()": "_Z12get_local_idj(i32 0)",
+        "llvm.amdgcn.workgroup.id.x()": "_Z12get_group_idj(i32 0)",
+    },
 }
 # For a page that shows an error: the command that gives it.
 ERRORS = {
     "assembler.md": "cp errors/kernel.s . && lanelift as kernel.s --target gfx1100",
     "inline-assembly.md": "cp errors/kernel.ll . && lanelift compile kernel.ll --target gfx1100",
     "simulator.md": "lanelift as errors/k.s -o k.o && lanelift link k.o -o k.hsaco && lanelift run k.hsaco --kernel k --arg @x.npy",
+    "visa-simulator.md": "cp errors/k.visaasm . && lanelift run k.visaasm --kernel k",
     "ptx-simulator.md": "cp errors/k.ptx . && lanelift run k.ptx --kernel k --arg @x.npy",
 }
 NOT_RUN = ("cargo", "pip", "(cd", "for", "./saxpy", "cc", "export", "target/checked/xtask")
@@ -63,7 +70,10 @@ class Folder:
         for name, array in (arrays | dict.fromkeys("abc", x[:256])).items():
             np.save(path / name, array)
         launch = next(it for it in examples(Path("docs/simulator.md")) if it.language == "json")
-        (path / "add.launch.json").write_text(launch.text)
+        for name in ("add.launch.json", "launch.json"):
+            (path / name).write_text(launch.text)
+        # What clang has written in an example stays for its later commands.
+        self.from_clang: set[str] = set()
         self.must("lanelift compile add.ll --target gfx1100 && cp add.hsaco kernel.hsaco")
         self.must("lanelift compile add.ll --target gfx1100 --emit asm -o kernel.s")
         self.must("echo 'other: s_endpgm' | lanelift as - --target gfx1100 -o other.o")
@@ -74,12 +84,14 @@ class Folder:
         for pattern, words in DIALECTS.items():
             for amd, own in words.items() if re.search(pattern, command) else ():
                 text = text.replace(amd, own)
-        for name in ("add.ll", "kernel.ll", "variants/one.ll", "variants/two.ll"):
+        self.from_clang |= {f"{stem}.ll" for stem in re.findall(r"(\w+)\.cl\b", command)}
+        for name in {"add.ll", "kernel.ll", "variants/one.ll", "variants/two.ll"} - self.from_clang:
             (self.path / name).write_text(text)
         for name in re.findall(r"[\w.]+\.bc\b", command):
             self.must(f"llvm-as-22 add.ll -o {name}")
-        if " add.ptx" in command:
-            self.must("lanelift compile add.ll --target sm_90")
+        for name, target in (("add.ptx", "sm_90"), ("add.visaasm", "dg2")):
+            if f" {name}" in command:
+                self.must(f"lanelift compile add.ll --target {target}")
 
     def shell(self, command: str) -> tuple[int, str]:
         shell = ["bash", "-o", "pipefail", "-c", command]
