@@ -90,6 +90,8 @@ impl Generator {
             23 | 24 => self.call_helper(),
             25 => self.rotate(),
             33 if nests && self.has(Feature::Branches) => self.loads_across_branch(),
+            34 if self.body.loops.is_empty() && self.has(Feature::Loops) => self.reread_in_nest(),
+            35 if self.has(Feature::Float) => self.observe_sign_change(),
             29 => return self.input_run(&Value::new(Ty::ptr(GLOBAL), "%ints"), INPUT_BYTES),
             30 | 31 if nests && self.has(Feature::Poison) => return self.partly_defined(),
             26..=28 => {
@@ -280,6 +282,33 @@ impl Generator {
     }
 
     fn counted_loop(&mut self) {
+        self.loop_around(|this| {
+            this.statement();
+            this.some_statements();
+        });
+    }
+
+    /// Reads a word in a loop that writes nothing itself, but whose inner loop changes that word.
+    fn reread_in_nest(&mut self) -> Option<()> {
+        let ty = self.area_type()?;
+        let (cell, start) = (self.area(ty), self.operand(I32));
+        self.store(&start, &cell, 4);
+        let sum = self.declare(I32.constant(0), Spread::Divergent);
+        self.loop_around(|this| {
+            let (before, seen) = (this.read(sum), this.load(I32, &cell, 4));
+            let after = this.mixed(&before, &seen);
+            this.write(sum, after);
+            this.loop_around(|this| {
+                let changed = this.with_constant("add", &seen, 77);
+                this.store(&changed, &cell, 4);
+            });
+        });
+        let sum = self.read(sum);
+        self.observe(&sum);
+        Some(())
+    }
+
+    fn loop_around(&mut self, body: impl FnOnce(&mut Self)) {
         let ty = Ty::int(self.pick(&[32, 32, 0]).max(self.int_width().clamp(8, 64)));
         let spread = self.any_spread();
         let (start, step): (i64, i64) =
@@ -327,10 +356,10 @@ impl Generator {
             let next = this.with_constant(flags, &index, step);
             this.write(counter, next.clone());
             if tests_first {
-                let (again, body) =
+                let (again, inside) =
                     (this.compare(predicate, &index, &end), this.body.function.label());
-                this.branch(&again, body, exit);
-                this.enter(body);
+                this.branch(&again, inside, exit);
+                this.enter(inside);
             }
             let spread = this.body.variables[counter].spread;
             this.remember(&index, spread);
@@ -345,8 +374,7 @@ impl Generator {
             }
             let next_trip = if tests_first && !place.convergent { header } else { latch };
             this.body.loops.push(Loop { targets: Some((exit, next_trip)), body: place });
-            this.statement();
-            this.some_statements();
+            body(this);
             this.body.bounded.truncate(outer);
             this.body.loops.pop();
             this.body.function.jump(latch);

@@ -17,9 +17,10 @@ impl Generator {
     }
 
     /// Changes an integer's top bit by a float operation, which must keep a NaN's other bits.
-    pub(super) fn sign_as_float(&mut self, ty: Ty) -> Option<Value> {
-        let float = Some(ty.with(self.float_format())).filter(|it| it.width() == ty.width())?;
-        let mut bits = self.operand(ty);
+    pub(super) fn observe_sign_change(&mut self) -> Option<()> {
+        let float = Ty::of(self.float_format());
+        let ty = Ty::int(float.width());
+        let mut bits = self.value(ty, super::Spread::Divergent);
         if self.rng.bool() {
             bits = self.with_constant("or", &bits, 0x7ff << (ty.width() - 12));
         }
@@ -28,7 +29,9 @@ impl Generator {
             true => self.overloaded("fabs", &[&value]),
             false => self.emit(float, format!("fneg {value}")),
         };
-        Some(self.cast("bitcast", &changed, ty))
+        let bits = self.cast("bitcast", &changed, ty);
+        self.observe(&bits);
+        Some(())
     }
 
     /// An operand, often under the negation or absolute value that source modifiers absorb.

@@ -68,11 +68,6 @@ impl Generator {
             9 if self.has(Feature::Float) && ty.width() <= 64 => self.float_to_integer(ty),
             10..=12 => self.idiom(ty),
             13 if ty.width() >= 8 => self.flagged(ty),
-            15 if self.has(Feature::Float)
-                && let Some(value) = self.sign_as_float(ty) =>
-            {
-                value
-            }
             14 if ty == I32 && self.has(Feature::TargetIntrinsics) => self.target_integer(),
             _ => {
                 let opcode = self.pick(&["add", "add", "sub", "mul", "and", "or", "xor", "xor"]);

@@ -229,6 +229,11 @@ impl Generator {
                 let pointer = self.element_at(ty, area, &index);
                 let loaded = self.load(ty, &pointer, ty.bytes());
                 self.observe(&loaded);
+            } else if self.one_in(5) && self.has(Feature::Narrow) {
+                // It covers a part of a neighbour, which must not move past it.
+                let (byte, offset) = (self.resize("zext", &carried, 8), self.rng.u32(..ty.bytes()));
+                let pointer = self.byte_at(&pointer, offset);
+                self.store(&byte, &pointer, 1);
             } else if self.rng.bool() {
                 self.store(&carried, &pointer, ty.bytes());
                 carried = self.with_constant("add", &carried, 77);
