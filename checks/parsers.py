@@ -218,8 +218,8 @@ def main() -> int:
     clean = True
     for parser in options.parsers or SOURCES:
         corpus = WORK / parser / "corpus"
-        if not corpus.exists() or options.seeds:
-            corpus.mkdir(parents=True, exist_ok=True)
+        corpus.mkdir(parents=True, exist_ok=True)
+        if options.seeds or not any(corpus.iterdir()):
             folders = [Path("crates"), Path("examples"), *options.seeds]
             for seed in seeds(parser, options.bin / "lanelift", folders):
                 (corpus / hashlib.sha1(seed[:MAX_BYTES]).hexdigest()).write_bytes(seed[:MAX_BYTES])

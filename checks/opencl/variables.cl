@@ -1,6 +1,6 @@
 // Variables of many kinds in little code, as a seed for the readers of debug information.
 enum colour { RED, GREEN };
-typedef struct { float x; int counts[2]; unsigned flag : 3; } item;
+typedef struct { float x; int counts[2]; char flag; } item;
 
 static int twice(int n) {
     int result = 2 * n;

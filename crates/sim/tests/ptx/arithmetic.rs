@@ -110,6 +110,7 @@ fn floats_round_and_flush_as_asked() {
         ("fma.rn.relu.bf16x2 %r0, 0xbf804000, 0x40004000, 0", 0x0000_4080),
         ("mul.ftz.f16 %h0, 0x0400, 0x3800", 0),
         ("neg.bf16x2 %r0, 0x3f80bf80", 0xbf80_3f80),
+        ("neg.f32 %r0, 0f7fc00001", 0x7fff_ffff),
     ]);
 }
 

@@ -282,8 +282,14 @@ pub fn decode(d: &mut Decoder, ty: Type) -> Result<Action, Stop> {
         "min" | "max" => extremes(d, real),
         "neg" | "abs" => {
             let keeps = if d.opcode == "neg" { u64::MAX } else { !real.sign() };
+            // A NaN gives an unspecified one, except that `abs.f64` passes it through.
+            let passes_nan = d.opcode == "abs" && ty.kind == Kind::Double;
             d.compute(ty, [ty], move |[a]| {
-                ty.pack(|index| (real.flush(ty.element(a, index)) ^ real.sign()) & keeps)
+                ty.pack(|index| match ty.element(a, index) {
+                    bits if !real.decode(bits).is_nan() => (real.flush(bits) ^ real.sign()) & keeps,
+                    bits if passes_nan => bits,
+                    _ => real.encode(f64::NAN),
+                })
             })
         }
         "copysign" => d.compute(ty, [ty; 2], move |[a, b]| a & real.sign() | b & !real.sign()),
