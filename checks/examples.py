@@ -45,7 +45,18 @@ ERRORS = {
     "visa-simulator.md": "cp errors/k.visaasm . && lanelift run k.visaasm --kernel k",
     "ptx-simulator.md": "cp errors/k.ptx . && lanelift run k.ptx --kernel k --arg @x.npy",
 }
-NOT_RUN = ("cargo", "pip", "(cd", "for", "./saxpy", "cc", "export", "target/checked/xtask")
+MODULES = {"add.ll", "kernel.ll", "saxpy.ll", "variants/one.ll", "variants/two.ll"}
+NOT_RUN = (
+    "apt-get",
+    "cargo",
+    "pip",
+    "(cd",
+    "for",
+    "./saxpy",
+    "cc",
+    "export",
+    "target/checked/xtask",
+)
 
 
 @dataclass
@@ -85,7 +96,7 @@ class Folder:
             for amd, own in words.items() if re.search(pattern, command) else ():
                 text = text.replace(amd, own)
         self.from_clang |= {f"{stem}.ll" for stem in re.findall(r"(\w+)\.cl\b", command)}
-        for name in {"add.ll", "kernel.ll", "variants/one.ll", "variants/two.ll"} - self.from_clang:
+        for name in MODULES - self.from_clang:
             (self.path / name).write_text(text)
         for name in re.findall(r"[\w.]+\.bc\b", command):
             self.must(f"llvm-as-22 add.ll -o {name}")
