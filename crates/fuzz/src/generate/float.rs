@@ -22,7 +22,7 @@ impl Generator {
         let ty = Ty::int(float.width());
         let mut bits = self.value(ty, super::Spread::Divergent);
         if self.rng.bool() {
-            bits = self.with_constant("or", &bits, 0x7ff << (ty.width() - 12));
+            bits = self.with_constant("or", &bits, 0x7ff_i64 << (ty.width() - 12));
         }
         let value = self.cast("bitcast", &bits, float);
         let changed = match self.rng.bool() {
