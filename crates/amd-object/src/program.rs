@@ -373,7 +373,8 @@ impl<'a> Program<'a> {
                 symbol.kind = SymbolKind::HsaKernel;
             }
         }
-        let target = metadata::target_name(&self.target, self.abi.os);
+        // Outside HSA, LLVM's assembler refuses a target ID with features.
+        let target = format!("{}--{}", self.abi.os.triple(), self.target.processor().name);
         note::append(&mut notes, note::ISA_NAME, |out| out.extend_from_slice(target.as_bytes()));
         if self.abi.os == Os::Pal {
             let tree = pal::metadata(self.pal_metadata, &described)?;

@@ -147,7 +147,16 @@ impl Printer<'_> {
             write!(self.out, "\t.file {} ", self.lines.file_number(index as u32))?;
             if index > 0 && root.is_some_and(|root| root.name == file.name) {
                 let path = std::path::Path::new(file.directory).join(file.name);
-                writeln!(self.out, "{}", Quoted(path.as_os_str().as_encoded_bytes()))?;
+                match file.name.rsplit_once('/').filter(|_| path.as_os_str() == file.name) {
+                    // It is one path already.
+                    Some((folder, name)) => writeln!(
+                        self.out,
+                        "{} {}",
+                        Quoted(folder.as_bytes()),
+                        Quoted(name.as_bytes())
+                    )?,
+                    None => writeln!(self.out, "{}", Quoted(path.as_os_str().as_encoded_bytes()))?,
+                }
             } else {
                 writeln!(
                     self.out,

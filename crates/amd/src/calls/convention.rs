@@ -31,8 +31,8 @@ pub const INPUTS: [(Inputs, u16); 7] = [
 /// Whether s0 to s3 hold the resource of the scratch memory, and the stack pointer counts the bytes
 /// of the whole wave.
 pub fn has_scratch_resource(target: &Target) -> bool {
-    !target.has(Feature::ArchitectedFlatScratch)
-        && !(target.has(Feature::EnableFlatScratch) && target.has(Feature::FlatScratchInsts))
+    let is_asked = target.has(Feature::EnableFlatScratch) && target.has(Feature::FlatScratchInsts);
+    !is_asked && !target.has(Feature::ArchitectedFlatScratch)
 }
 
 /// By how many bits the stack pointer is shifted against a private address.

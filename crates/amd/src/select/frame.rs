@@ -82,6 +82,9 @@ impl Frame {
         self.survey(func, around, prepared, target)?;
         let limits = Limits::of(target);
         self.lay_out_slots(func, target, &limits)?;
+        if self.is_graphics(func) {
+            self.refuse_launch(func, target)?;
+        }
         if is_callee {
             (self.preloaded, self.lds_bytes, self.uses_dynamic_lds) = (0, 0, false);
             self.needs.dynamic_lds |= self.shared.iter().any(|it| is_dynamic(&globals[it.0]));
@@ -95,7 +98,7 @@ impl Frame {
             return Ok(());
         }
         if kernel.shader.is_some() {
-            self.place_shader_inputs(func, target)?;
+            self.place_shader_inputs(func, target);
         } else {
             self.place_kernel_inputs(kernel, target);
         }
@@ -142,8 +145,13 @@ impl Frame {
             (self.inputs.sgpr(Inputs::WORKITEM_ID_Y, self.user_sgprs) as u16, 0);
     }
 
-    /// A shader has only its arguments, and what the hardware keeps in registers of its own.
-    fn place_shader_inputs(&mut self, func: &ir::Function, target: &Target) -> Result<(), Error> {
+    /// Whether it is a shader, or a function in the convention for shaders' callees.
+    fn is_graphics(&self, func: &ir::Function) -> bool {
+        graph::attributes(func).shader.is_some() || self.boundary.convention == ir::Convention::Gfx
+    }
+
+    /// Such code has only its arguments, and what the hardware keeps in registers of its own.
+    fn refuse_launch(&self, func: &ir::Function, target: &Target) -> Result<(), Error> {
         let own = if target.has(Feature::ArchitectedSGPRs) {
             GROUP_IDS.into_iter().collect()
         } else {
@@ -155,6 +163,10 @@ impl Frame {
                 "a shader gets no ids and no pointers from a launch: it takes what it needs as arguments",
             ));
         }
+        Ok(())
+    }
+
+    fn place_shader_inputs(&mut self, func: &ir::Function, target: &Target) {
         let sgprs = convention::registers(&self.boundary.layout.arguments)
             .filter(|it| it.0 == Bank::Scalar);
         self.first_unused = sgprs.last().map_or(self.boundary.entry.first_sgpr, |(_, reg)| reg + 1);
@@ -164,7 +176,6 @@ impl Frame {
             self.boundary.entry.first_sgpr.into(),
             if is_merged { 5 } else { self.first_unused },
         );
-        Ok(())
     }
 
     /// Where the code finds the input that the hardware puts in an SGPR.
@@ -205,6 +216,11 @@ impl Frame {
                 Op::Amd(AmdOp::DispatchPointer) => Inputs::DISPATCH_PTR,
                 Op::Amd(AmdOp::QueuePointer) => Inputs::QUEUE_PTR,
                 Op::Amd(AmdOp::DispatchId) => Inputs::DISPATCH_ID,
+                Op::Amd(AmdOp::SharedAperture | AmdOp::PrivateAperture)
+                    if self.is_graphics(func) =>
+                {
+                    continue;
+                }
                 Op::Amd(AmdOp::SharedAperture | AmdOp::PrivateAperture)
                 | Op::SpaceCast { from: Space::Shared | Space::Private, .. }
                     if !target.has(Feature::ApertureRegs) =>

@@ -189,6 +189,10 @@ impl Selector<'_> {
 
     /// Before GFX9 no register holds the apertures, but the queue does.
     pub(super) fn aperture_from_queue(&mut self, space: Space) -> Operand {
+        if self.registers.queue == Val::NONE {
+            // A shader has no queue, so none of its flat pointers lies in an aperture.
+            return Operand::constant(u32::MAX);
+        }
         let offset = if space == Space::Shared { 0x40 } else { 0x44 };
         let loaded = self.once(Purpose::Aperture, &[Operand::constant(offset)], |this| {
             let queue =

@@ -58,7 +58,8 @@ const HINTS: &[&str] = &[
     "flat-for-global", "load-store-opt", "max-private-element-size-4", "max-private-element-size-8",
     "max-private-element-size-16", "promote-alloca", "real-true16", "si-scheduler",
     "+auto-waitcnt-before-barrier", "+mad-mac-f32-insts", "+safe-cu-prefetch", "+safe-smem-prefetch",
-    "+unsafe-ds-offset-folding", "-mfma-inline-literal-bug", "-user-sgpr-init16-bug",
+    "+unsafe-ds-offset-folding", "-d16-write-vgpr32", "-mfma-inline-literal-bug", "-nsa-encoding",
+    "-user-sgpr-init16-bug",
 ];
 
 /// Applies the features that code generation heeds. Any other must leave the target as it is.
@@ -66,7 +67,7 @@ fn with_features(mut target: Target, list: &str) -> Result<Target, String> {
     for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
         let name = entry.strip_prefix(['+', '-']).unwrap_or_default();
         let changed = match entry {
-            _ if HINTS.contains(&name) || !name.is_empty() && HINTS.contains(&entry) => continue,
+            _ if HINTS.contains(&name) || HINTS.contains(&entry) => continue,
             "+wavefrontsize32" => target.with_wave_size(32),
             "+wavefrontsize64" => target.with_wave_size(64),
             _ => target.with_features(entry),

@@ -55,3 +55,20 @@ fn a_retired_cache_instruction_is_not_dropped() {
         "{error}"
     );
 }
+
+#[test]
+fn a_shaders_callee_has_no_launch() {
+    let compile = |body: &str| {
+        let text = format!(
+            "target triple = \"amdgcn--amdpal\"
+            define amdgpu_gfx void @f(ptr inreg %p, i64 inreg %x) {{\n{body}\nret void\n}}"
+        );
+        let options =
+            lanelift::CompileOptions { target: Some("gfx704".into()), ..Default::default() };
+        let input = lanelift::Input { name: "test.ll", bytes: text.as_bytes() };
+        lanelift::compile(input, &options).map(drop).map_err(|error| error.to_string())
+    };
+    assert_eq!(compile("%old = atomicrmw xchg ptr %p, i64 %x seq_cst"), Ok(()));
+    let reads = "%id = call i32 @llvm.amdgcn.workgroup.id.x()\nstore i32 %id, ptr %p";
+    assert!(compile(reads).is_err_and(|error| error.contains("no ids")));
+}
