@@ -57,7 +57,11 @@ impl<'a> Described<'a> {
         starts: impl IntoIterator<Item = (u32, Loc)>,
         size: u32,
     ) -> &mut Function<'a> {
-        let rows = debug::line_rows(&self.module.locations, starts);
+        let mut rows = debug::line_rows(&self.module.locations, starts);
+        // Where others have statements, this function has none, whatever was inlined into it.
+        if body.account.is_none() && self.module.locations.debug.is_some() {
+            rows.iter_mut().for_each(|row| (row.is_stmt, row.prologue_end) = (false, false));
+        }
         self.add(body, debug::Described { rows, ..Default::default() }, size)
     }
 
