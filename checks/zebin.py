@@ -32,7 +32,6 @@ FIXED_SETTINGS = (
     "has_global_atomics",
     "has_stack_calls",
     "inline_data_payload_size",
-    "required_sub_group_size",
     "required_work_group_size",
     "subgroup_independent_forward_progress",
 )
