@@ -126,7 +126,8 @@ fn retired_and_constrained_intrinsics_are_instructions() {
         (
             "amdgcn.ds.fadd.f32(ptr addrspace(3) %p, float %x, i32 4, i32 0, i1 true)".to_owned(),
             r#"atomicrmw volatile fadd ptr addrspace(3) %p, float %x syncscope("agent") acquire,
-               !amdgpu.no.fine.grained.memory !{}, !amdgpu.ignore.denormal.mode !{}"#,
+               !amdgpu.no.fine.grained.memory !{}, !amdgpu.ignore.denormal.mode !{},
+               !noalias.addrspace !{i32 5, i32 6}"#,
         ),
     ] {
         assert_eq!(function(&format!("call float @llvm.{call}")), function(plain));
