@@ -284,6 +284,7 @@ impl Walker<'_> {
         };
         // Where the effects of the last instruction show.
         let (mut stops, mut effects) = (stops.into_iter().peekable(), 0);
+        let mut latest = None;
         for step in block.steps.clone() {
             let Step::Instruction(instruction) = code.steps[step] else {
                 if stops.peek().is_some() || !self.open.is_empty() {
@@ -298,6 +299,7 @@ impl Walker<'_> {
             {
                 self.rows.add(instruction.offset, placed.statement.source, true);
                 context = Some(placed.statement.context);
+                latest = Some((placed.statement.locs, placed.statement.context));
                 self.stop(&placed, (&contents, source), instruction.offset);
             } else if !instruction.can_stop {
                 self.close_all(instruction.offset, usize::MAX);
@@ -312,7 +314,13 @@ impl Walker<'_> {
             {
                 self.rows.add(instruction.offset, source, false);
             }
-            let context = context.or_else(|| self.context_of(instruction.loc));
+            // Stops keep their order with calls, so a call is in the copy that stopped last.
+            let own = latest.filter(|([first, last], _)| {
+                instruction.is_call
+                    && (first.index()..=last.index()).contains(&instruction.loc.index())
+            });
+            let context =
+                context.or(own.map(|it| it.1)).or_else(|| self.context_of(instruction.loc));
             if let Some(context) =
                 context.filter(|&it| self.out.spans.last().is_none_or(|last| last.1 != it))
             {

@@ -74,11 +74,12 @@ pub fn check_variables(case: &Case, setup: &Setup, tally: &mut Tally) -> Result<
         let visit = visits
             .get(&(hit.lane, hit.line))
             .ok_or_else(|| wrong("the interpreter does not stop".into()))?;
-        // The interpreter knows no name for a function without debug information.
-        let frames: Vec<_> =
-            hit.frames.iter().filter(|frame| frame.1 != 0 && !frame.0.contains('.')).collect();
+        // `helper.even` has no debug information, so what it inlines of `helper` has no frame.
+        let frames = hit.frames.iter().filter(|frame| frame.1 != 0);
+        let frames: Vec<_> = frames.map(|it| (it.0.split('.').next(), it.1)).collect();
         // Unwinding ends early where a return address was saved in a lane that is not active.
-        if frames.is_empty() || !frames.iter().copied().eq(visit.frames.iter().take(frames.len())) {
+        let expected = visit.frames.iter().map(|it| (Some(&*it.0), it.1));
+        if frames.is_empty() || !frames.iter().copied().eq(expected.take(frames.len())) {
             return Err(wrong(format!(
                 "the frames are {:?}, expected {:?}",
                 hit.frames, visit.frames
