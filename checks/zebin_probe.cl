@@ -34,7 +34,7 @@ kernel void arguments(global int *out, constant int *in, local int *given, int n
     atomic_inc(out + 3);
 }
 
-__attribute__((intel_reqd_sub_group_size(16), work_group_size_hint(8, 2, 1)))
+__attribute__((intel_reqd_sub_group_size(32), work_group_size_hint(8, 2, 1)))
 kernel void images(read_only image2d_t in, write_only image2d_t out, sampler_t sampler, float4 scale) {
     int2 at = (int2)(get_global_id(0), get_image_width(in));
     float4 sum = read_imagef(in, SAMPLER, at + 1) + read_imagef(in, edge, at);
