@@ -74,6 +74,8 @@ struct Walker<'a> {
     missed: &'a mut Missed,
     /// The function's statements, in the order of their locations.
     statements: Vec<Statement>,
+    /// Of the latest stop in inlined code.
+    inlined: Option<Context>,
     open: FxHashMap<Key, Open>,
     /// What to close when a place is written, by the key of `open` and its first location.
     watchers: FxHashMap<Place, Vec<(Key, usize)>>,
@@ -96,6 +98,7 @@ pub fn describe(
     let (stopped, open, watchers, rows, out) = Default::default();
     let bindings = Bindings::new(func, cfg);
     let mut walker = Walker {
+        inlined: None,
         facts: &facts,
         locations,
         tables,
@@ -262,13 +265,13 @@ impl Walker<'_> {
         }
     }
 
-    /// The scope of the statement that an instruction comes from. Of its inlined copies, one in the
-    /// current frame is the likeliest.
+    /// The scope of the statement that an instruction comes from. Of its inlined copies, the one
+    /// that had the latest stop is the likeliest.
     fn context_of(&self, loc: Loc) -> Option<Context> {
         let earlier = &self.statements
             [..self.statements.partition_point(|it| it.locs[0].index() <= loc.index())];
         let last = earlier.last().filter(|it| loc.index() <= it.locs[1].index())?;
-        let frame = self.out.spans.last().and_then(|span| span.1.frame);
+        let frame = self.inlined.and_then(|it| it.frame);
         let copies = earlier.iter().rev().take(16).take_while(|it| it.locs == last.locs);
         Some(copies.map(|it| it.context).find(|it| it.frame == frame).unwrap_or(last.context))
     }
@@ -284,7 +287,6 @@ impl Walker<'_> {
         };
         // Where the effects of the last instruction show.
         let (mut stops, mut effects) = (stops.into_iter().peekable(), 0);
-        let mut latest = None;
         for step in block.steps.clone() {
             let Step::Instruction(instruction) = code.steps[step] else {
                 if stops.peek().is_some() || !self.open.is_empty() {
@@ -299,7 +301,7 @@ impl Walker<'_> {
             {
                 self.rows.add(instruction.offset, placed.statement.source, true);
                 context = Some(placed.statement.context);
-                latest = Some((placed.statement.locs, placed.statement.context));
+                self.inlined = context.filter(|it| it.frame.is_some()).or(self.inlined);
                 self.stop(&placed, (&contents, source), instruction.offset);
             } else if !instruction.can_stop {
                 self.close_all(instruction.offset, usize::MAX);
@@ -314,13 +316,7 @@ impl Walker<'_> {
             {
                 self.rows.add(instruction.offset, source, false);
             }
-            // Stops keep their order with calls, so a call is in the copy that stopped last.
-            let own = latest.filter(|([first, last], _)| {
-                instruction.is_call
-                    && (first.index()..=last.index()).contains(&instruction.loc.index())
-            });
-            let context =
-                context.or(own.map(|it| it.1)).or_else(|| self.context_of(instruction.loc));
+            let context = context.or_else(|| self.context_of(instruction.loc));
             if let Some(context) =
                 context.filter(|&it| self.out.spans.last().is_none_or(|last| last.1 != it))
             {
