@@ -84,7 +84,7 @@ def launch_lines(kernel: Tree, argument_count: int) -> list[str]:
 def launchable(folder: Path, target: str, simd: int, name: str, argument_count: int) -> str | None:
     """The text of a dumped kernel with its functions, if IGC made it at this width."""
     zebin = folder / "kernel"
-    kernels = yaml.safe_load(section(zebin, ".ze_info"))["kernels"]
+    kernels = yaml.load(section(zebin, ".ze_info"), yaml.CSafeLoader)["kernels"]
     kernel = next((kernel for kernel in kernels if kernel["name"] == name), None)
     if not kernel or kernel["execution_env"]["simd_size"] != simd:
         return None

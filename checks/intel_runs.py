@@ -30,7 +30,7 @@ PROBE_LANES = 52
 # Where IGC 1.0.12504 itself is wrong: what the module has, what the simulator says, and why.
 IGC_FAULTS = [
     ("i64 @llvm.fshl|i64> @llvm.fshl", "has no 64-bit", "IGC rotates with 64-bit instructions"),
-    ("i64> @llvm.fshl", "address is undefined", "IGC rotates only a vector's first element"),
+    ("> @llvm.fshl", "address is undefined", "IGC rotates only a vector's first element"),
     ("", "out-of-bounds region.*\n.*svm_block_st", "IGC stores 16 bytes of an 8-byte variable"),
 ]
 
@@ -141,7 +141,9 @@ class Runner:
         if failures:
             raise Failure(f"{len(failures)} runs fail, first {failures[0]}")
         kind = "probes" if kernel.source else "corpus kernels"
-        return f"{kind} {'agree' if 'right' in verdicts else 'are not compiled'}"
+        return (
+            f"{kind} {'agree' if 'right' in verdicts else 'are not compiled, or rightly refused'}"
+        )
 
 
 def main() -> int:

@@ -301,6 +301,9 @@ impl<'p> Dispatch<'p> {
         // Reserved bits read as zero, but those above the fields say other things.
         let others = low_bits(32) & !low_bits(64 - (fields | 1).leading_zeros());
         frame.set(predefined::SR0, 4, Value { bits: state, undefined: others });
+        if platform.is_high_performance {
+            frame.set(predefined::R0 + 8, 1, Value::defined(index as u64));
+        }
         for (at, bits) in [
             (predefined::R0 + 4, group[0].into()),
             (predefined::R0 + 20, if fields == 0 { slot } else { 0 }),
