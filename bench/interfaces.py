@@ -8,8 +8,10 @@ many runs.
 import argparse
 import ctypes
 import os
+import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,7 +21,7 @@ from scoreboard import best_time, run, warm_time
 
 import lanelift
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+KERNELS = ("vector_add", "attention")
 TARGET = "gfx1100"
 
 
@@ -50,9 +52,16 @@ def through_c(library: Path, text: bytes) -> float:
     return least(lambda: c.lanelift_result_free(c.lanelift_compile(*arguments)))
 
 
-def commands(program: Path, source: Path, data: Path, work: Path) -> dict[str, float]:
+def commands(program: Path, corpus: Path, kernel: str, work: Path) -> dict[str, float]:
     code, text, output, target = work / "a.hsaco", work / "a.s", work / "out", f"--target={TARGET}"
-    launch: list[str | Path] = ["--launch", source.with_suffix(".launch.json"), "--data", data]
+    source, for_ptx = (corpus / folder / f"triton/{kernel}.ll" for folder in (TARGET, "sm_90"))
+    launch, ptx_launch = (
+        [f"--launch={path.with_suffix('.launch.json')}", f"--data={corpus / 'data'}"]
+        for path in (source, for_ptx)
+    )
+    [(busiest, _)] = Counter(
+        re.findall(r"DILocation\(line: ([1-9]\d*)", source.read_text())
+    ).most_common(1)
     run(["llvm-as-22", source, "-o", work / "a.bc"])
     lines: dict[str, list[str | Path]] = {
         "compile": ["compile", source, target, "-o", code],
@@ -65,6 +74,11 @@ def commands(program: Path, source: Path, data: Path, work: Path) -> dict[str, f
         "info": ["info", code],
         "run": ["run", code, *launch],
         "run, interpreted": ["run", source, *launch],
+        "compile -g": ["compile", source, target, "-g", "-o", output],
+        "info --variables": ["info", "--variables", output],
+        "run --break": ["run", output, *launch, f"--break={busiest}", "--lane=0"],
+        "compile to PTX": ["compile", for_ptx, "--target=sm_90a", "-o", work / "a.ptx"],
+        "run PTX": ["run", work / "a.ptx", *ptx_launch],
     }
     return {f"lanelift {name}": best_time([[program, *line]]) for name, line in lines.items()}
 
@@ -92,17 +106,17 @@ def main() -> int:
     parser.add_argument("--bin", type=Path, default=Path("target/release"))
     parser.add_argument("--corpus", type=Path, default=os.environ.get("LANELIFT_CORPUS", "corpus"))
     options = parser.parse_args()
-    folder, large = options.bin.resolve(), options.corpus / TARGET / "triton/attention.ll"
-    columns = []
-    for source, data in ((EXAMPLES / "saxpy.ll", EXAMPLES), (large, options.corpus / "data")):
+    folder, columns = options.bin.resolve(), []
+    sources = [options.corpus / TARGET / f"triton/{kernel}.ll" for kernel in KERNELS]
+    for source in sources:
         with TemporaryDirectory() as work:
-            times = commands(folder / "lanelift", source, data, Path(work))
+            times = commands(folder / "lanelift", options.corpus, source.stem, Path(work))
         columns.append(times | calls(folder, source))
-    print(f"{'milliseconds':30}{'saxpy':>10}{'attention':>10}")
+    print(f"{'milliseconds':30}", *KERNELS)
     for name in columns[0]:
         print(f"{name:30}", *(f"{column[name] * 1e3:9.3f}" for column in columns))
     print(f"start-up: {best_time([[folder / 'lanelift', '--version']]) * 1e3:.2f} ms")
-    print(f"two Python threads: {two_threads(large.read_bytes()):.2f} times one")
+    print(f"two Python threads: {two_threads(sources[-1].read_bytes()):.2f} times one")
     return 0
 
 

@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 from triton.language import constexpr, tensor
 
+from common import Array
 from triton_case import Case, normal, random
 from triton_rows import softmax_of
 
@@ -163,7 +164,7 @@ def quantize_case() -> Case:
     levels = random("quantize").integers(-127, 128, (128, 128)).astype(np.int8)
     levels[:, 5] = 127
     inputs = {"source": (levels / 4).astype(np.float16), "ROWS": 16, "GROUP": 128}
-    outputs = {"levels": levels, "scales": np.full(128, 0.25, np.float32)}
+    outputs: dict[str, Array] = {"levels": levels, "scales": np.full(128, 0.25, np.float32)}
     return Case("quantize", quantize, (8,), inputs, outputs, 1e-6)
 
 
@@ -277,7 +278,9 @@ def recurrence(
 ) -> None:
     row = ROWS * tl.program_id(0) + tl.arange(0, ROWS)[:, None]
     at = row * STEPS + tl.arange(0, STEPS)[None, :]
-    _, state = tl.associative_scan((tl.sigmoid(tl.load(gates + at)), tl.load(source + at)), 1, chain)
+    _, state = tl.associative_scan(
+        (tl.sigmoid(tl.load(gates + at)), tl.load(source + at)), 1, chain
+    )
     tl.store(result + at, state)
 
 
