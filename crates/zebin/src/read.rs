@@ -13,6 +13,8 @@ use crate::layout::{NOTES, PRODUCT_NOTE};
 use crate::yaml::Map;
 
 type Header = FileHeader64<Le>;
+/// Bytes, after their offset in the file.
+type Placed<'a> = (u64, &'a [u8]);
 
 pub struct Zebin<'a> {
     /// `None` for a processor that is no target of ours.
@@ -115,7 +117,7 @@ impl<'a> Zebin<'a> {
     }
 
     /// The address and the code of each kernel, without its padding.
-    fn kernel_code(&self) -> Result<FxHashMap<&'a [u8], (u64, &'a [u8])>, Error> {
+    fn kernel_code(&self) -> Result<FxHashMap<&'a [u8], Placed<'a>>, Error> {
         let mut found = FxHashMap::default();
         for symbol in
             self.symbols.iter().filter(|it| it.st_type() == elf::STT_FUNC && it.st_value(Le) == 0)
