@@ -111,6 +111,9 @@ class Runner:
     def ours(self, kernel: Kernel, target: str, simd: int, work: Path) -> str | None:
         if target != "pvc" and re.search(r"\bdouble\b", kernel.module.read_text()):
             return None
+        # Without a sampler, pvc has only the simplest reads of an image, and the probes use others.
+        if target == "pvc" and kernel.module.stem == "images":
+            return None
         flags = ["--target", target, "--simd", str(simd), "-o", str(work / "ours.visaasm")]
         run(self.options.bin / "lanelift", "compile", kernel.module, *flags)
         return (work / "ours.visaasm").read_text()
