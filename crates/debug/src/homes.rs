@@ -268,8 +268,10 @@ impl<'a> View<'a> {
             }
             (Op::Load(_), address)
                 if let (Term::Value(base), offset) = self.facts.func.origin(address)
+                    && let Term::Constant(further) = args[1]
                     && self.facts.func[base].op == Op::KernelArguments
-                    && let Some(given) = target.argument(offset as u32, bits, self) =>
+                    && let Some(given) =
+                        target.argument(offset as u32 + further as u32, bits, self) =>
             {
                 return Some(truncated(given, bits));
             }
@@ -298,8 +300,9 @@ impl<'a> View<'a> {
                 return Some(a.then(&b).constant(from.into()).op(dw::DW_OP_shl).op(dw::DW_OP_or));
             }
             Op::Load(access) => {
-                let home =
-                    target.memory(access.space, a, self).filter(|home| home.address_class == 0)?;
+                let address = if args[1] == Term::Constant(0) { a } else { binary(dw::DW_OP_plus) };
+                let home = target.memory(access.space, address, self);
+                let home = home.filter(|home| home.address_class == 0)?;
                 return Some(home.expression.load(bits as u8 / 8));
             }
             Op::Add | Op::PtrAdd => binary(dw::DW_OP_plus),

@@ -14,7 +14,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Context, Instance, Scope};
-use crate::{Block, EntityRef, Function, Loc, Op, SourceLine, Space, Type, Value};
+use crate::{Block, EntityRef, Flags, Function, Loc, Op, SourceLine, Space, Type, Value};
 
 /// How many operations deep a value is recomputed.
 const MAX_DEPTH: u32 = 12;
@@ -212,6 +212,11 @@ impl Function {
     /// How a debugger can compute a value from its operands.
     pub fn recipe(&self, value: Value) -> Option<RecipeData> {
         let (inst, operands) = (&self[value], self.args(value));
+        match inst.op {
+            Op::Load(_) if inst.ty != Type::Tuple => return self.reread(value, inst.ty, 0),
+            Op::Result(index) => return self.reread(operands[0], inst.ty, 4 * u64::from(index)),
+            _ => {}
+        }
         let is_simple = match inst.op {
             Op::Freeze | Op::Select | Op::Extract(_) | Op::Pack | Op::And | Op::Or | Op::Xor => {
                 true
@@ -222,7 +227,6 @@ impl Function {
             Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::KernelArguments => true,
             Op::UDiv | Op::URem | Op::SDiv | Op::UMulHigh => inst.ty.bits() <= 32,
             Op::SpaceCast { .. } | Op::Amd(crate::AmdOp::FrameBase) => true,
-            Op::Load(access) => matches!(access.space, Space::Constant | Space::Parameter),
             _ => false,
         };
         let operand = |at: usize| operands.get(at).map_or(Term::Constant(0), |&it| Term::Value(it));
@@ -231,6 +235,23 @@ impl Function {
             ty: inst.ty,
             operand_bits: operands.first().map_or(0, |&first| self[first].ty.bits() as u8),
             args: std::array::from_fn(operand),
+        })
+    }
+
+    /// A part of what a load gave, if its memory never changes. The second operand is the offset.
+    fn reread(&self, load: Value, ty: Type, offset: u64) -> Option<RecipeData> {
+        let inst = &self[load];
+        let Op::Load(access) = inst.op else { return None };
+        let is_unchanging = matches!(access.space, Space::Constant | Space::Parameter)
+            || access.space == Space::Global && inst.flags.contains(Flags::INVARIANT);
+        let address = self.args(load)[0];
+        (is_unchanging && !inst.flags.intersects(Flags::SPARSE | Flags::VOLATILE)).then(|| {
+            RecipeData {
+                op: inst.op,
+                ty,
+                operand_bits: self[address].ty.bits() as u8,
+                args: [Term::Value(address), Term::Constant(offset), Term::Constant(0)],
+            }
         })
     }
 
