@@ -214,6 +214,14 @@ fn set_form(plan: &mut Plan<'_>, form: ImageForm, target: &Target) -> Result<(),
     ] {
         plan.modifiers.flags.set(flag, form.contains(bit));
     }
+    // There the hardware counts a register for each half, and would reach past the operand.
+    let miscounts = |bug, word| target.has(bug) && plan.opcode.name().contains(word);
+    if form.contains(ImageForm::SHORT_DATA)
+        && (miscounts(Feature::ImageStoreD16Bug, "store")
+            || miscounts(Feature::ImageGather4D16Bug, "gather4"))
+    {
+        return Err("the processor miscounts its 16-bit data");
+    }
     let is_short = form.contains(ImageForm::SHORT_ADDRESSES);
     if form.contains(ImageForm::SHORT_GRADIENTS) && target.has(Feature::G16) {
         plan.opcode = Opcode::from_name(&format!("{}_g16", plan.opcode.name()))

@@ -109,6 +109,9 @@ fn a_missing_instruction_names_the_processors_that_have_it() {
         store float %t, GLOBAL %out";
     let error = refusal(image, ("gfx942", 64));
     assert!(error.contains("gfx942 lacks") && error.contains("gfx1100"), "{error}");
+    let halves = "call void @llvm.amdgcn.image.store.1d(<4 x half> zeroinitializer, i32 15, i32 %id, <8 x i32> zeroinitializer, i32 0, i32 0)";
+    let error = refusal(halves, ("gfx810", 64));
+    assert!(error.contains("gfx810 lacks") && error.contains("gfx900"), "{error}");
 }
 
 /// The last dword of a resource for untyped accesses.
